@@ -1,0 +1,33 @@
+"""Forebench tells a forecaster which model to trust.
+
+Names are imported on first use, so that a worker or `forebench --help` does not pay for pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bench.core.contract import Forecast as Forecast
+    from bench.core.contract import Task as Task
+    from bench.core.errors import FitError as FitError
+    from bench.core.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "FitError": "bench.core.errors",
+    "Forecast": "bench.core.contract",
+    "InputError": "bench.core.errors",
+    "Task": "bench.core.contract",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

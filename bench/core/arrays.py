@@ -1,0 +1,24 @@
+"""Array types, and index arithmetic on flat arrays with offsets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+Times = NDArray[Any]
+"""datetime64[us] for dated series, int64 for the others."""
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each of several runs starts when they are laid end to end, and where the last ends."""
+    return np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`arange(start, start + length)` for each pair, laid end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

@@ -1,0 +1,71 @@
+"""The regular grid of times on which a dataset's series lie."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bench.core.arrays import Ints, Times
+
+Unit = Literal["step", "second", "minute", "hour", "day", "business_day", "week", "month"]
+
+_NAMES: dict[tuple[Unit, int], str] = {
+    ("month", 12): "yearly",
+    ("month", 3): "quarterly",
+    ("month", 1): "monthly",
+    ("week", 1): "weekly",
+    ("day", 1): "daily",
+    ("business_day", 1): "business days",
+    ("hour", 1): "hourly",
+}
+_NUMPY_UNITS = {"second": "s", "minute": "m", "hour": "h", "day": "D", "week": "W"}
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A step of `every` units. Every field is plain JSON, because run.json stores it."""
+
+    unit: Unit = "step"
+    """`step` is for series with no dates, whose times are integers."""
+    every: int = 1
+    month_end: bool = False
+    """Months are dated by their last day."""
+    timezone: str | None = None
+    """Set where times are UTC instants, to be shown in this zone. Otherwise they are wall times."""
+
+    @property
+    def dated(self) -> bool:
+        return self.unit != "step"
+
+    @property
+    def name(self) -> str:
+        if not self.dated:
+            return "none"
+        units = f"{self.every} {self.unit.replace('_', ' ')}s" if self.every > 1 else self.unit
+        return _NAMES.get((self.unit, self.every), f"every {units}")
+
+    def advance(self, times: Times, steps: Ints) -> Times:
+        """The times that lie `steps` after `times`, on the same anchor. The two broadcast."""
+        count = np.asarray(steps) * self.every
+        if not self.dated:
+            return np.asarray(times + count)
+        days = times.astype("datetime64[D]")
+        if self.unit == "business_day":
+            return np.asarray(np.busday_offset(days, count) + (times - days))
+        if self.unit == "month":
+            months = times.astype("datetime64[M]")
+            last_day = (months + count + 1).astype("datetime64[D]") - 1
+            same_day = np.minimum(months + count + (days - months), last_day)
+            return np.asarray((last_day if self.month_end else same_day) + (times - days))
+        return np.asarray(times + count.astype(f"timedelta64[{_NUMPY_UNITS[self.unit]}]"))
+
+    def labels(self, times: Times) -> list[str]:
+        """ISO text: dates alone where every time is midnight, plain numbers without dates."""
+        if not self.dated:
+            return [str(time) for time in times.tolist()]
+        if self.timezone:
+            return list(np.datetime_as_string(times, unit="s", timezone="UTC").tolist())
+        whole_days = self.unit not in ("second", "minute", "hour")
+        if whole_days and (times == times.astype("datetime64[D]")).all():
+            return list(np.datetime_as_string(times, unit="D").tolist())
+        return list(np.datetime_as_string(times, unit="s").tolist())

@@ -1,0 +1,1 @@
+"""From files and frames to series, and from series to folds."""

@@ -1,0 +1,1 @@
+"""The Box-Jenkins workup of one series."""

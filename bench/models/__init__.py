@@ -1,0 +1,1 @@
+"""The roster: built-in models, transforms, library adapters and plugins."""

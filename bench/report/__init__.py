@@ -1,0 +1,1 @@
+"""Figures, pages and printed tables, from a finished run or diagnosis alone."""

@@ -1,0 +1,1 @@
+"""Fitting in parallel: batches, worker pools and the cache."""

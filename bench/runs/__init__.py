@@ -1,0 +1,1 @@
+"""The run folder: writing it, publishing it and reading it back."""

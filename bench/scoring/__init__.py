@@ -1,0 +1,1 @@
+"""From forecasts to metrics, leaderboards, verdicts and comparisons."""
