@@ -1,0 +1,50 @@
+"""Numbers and names as the pages print them."""
+
+from collections.abc import Sequence
+from math import floor, isfinite, log10
+
+DASH = "–"
+_SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A value to at least `digits` significant digits, or a dash where there is none."""
+    if value is None or value != value:
+        return DASH
+    if value == 0 or not isfinite(value):
+        return f"{value + 0:g}"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(digits - 1 - floor(log10(abs(value))), 0)}f}"
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    return DASH if share is None or share != share else f"{share:z,.{decimals}%}"
+
+
+def tick_labels(values: Sequence[float]) -> list[str]:
+    """The shortest labels that give evenly spaced ticks exactly: 0.5, 1,200, 40k, 2.5M."""
+    largest = max(map(abs, values), default=0.0)
+    step = abs(values[1] - values[0]) if len(values) > 1 else largest
+    if not step:
+        return [f"{value:zg}" for value in values]
+    if not 1e-4 <= largest < 1e15:
+        digits = floor(log10(largest)) - floor(log10(step * 1.001)) + 1
+        return [f"{round(value / step) * step:z.{digits}g}" for value in values]
+    unit, suffix = next(
+        (pair for pair in _SUFFIXES if largest >= max(pair[0], 1e4) and step >= pair[0] / 10.01),
+        (1.0, ""),
+    )
+    decimals = max(-floor(log10(step / unit * 1.001)), 0)
+    return [
+        f"{value / unit:z,.{decimals}f}{suffix}" if abs(value) > step / 1e3 else "0"
+        for value in values
+    ]
+
+
+def shorten(name: str, most: int) -> str:
+    """A name for a figure, where text cannot wrap. Both ends stay: a grid's names differ last."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    if len(name) <= most:
+        return name
+    return f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"

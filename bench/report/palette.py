@@ -1,0 +1,49 @@
+"""One colour, marker and dash for each model, the same in figures and in HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+COLOURS = (
+    "#332288", "#44aa99", "#cc6677", "#999933", "#88ccee",
+    "#882255", "#117733", "#ddcc77", "#aa4499",
+)  # fmt: skip
+"""Paul Tol's 'muted' scheme, which is safe for colour-blind readers."""
+INK = "#1c2430"
+MUTED = "#5d6875"
+GRID = "#e4e7eb"
+
+# No scheme has thirty safe colours. Each further round of the nine takes another shade, marker
+# and dash, so that no model is told from another by a shade alone.
+_ROUNDS = (
+    (0.0, "o", "circle", "solid"),
+    (0.3, "s", "square", "dashed"),
+    (-0.3, "^", "triangle", "dotted"),
+    (0.5, "D", "diamond", "dashdot"),
+)
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    marker: str
+    """For matplotlib."""
+    shape: str
+    """The same marker, as a CSS class of base.html."""
+    dash: str
+
+
+def looks(models: Sequence[str]) -> dict[str, Look]:
+    """Each model's look, by its place on the roster."""
+    found = {}
+    for index, model in enumerate(models):
+        lap, place = divmod(index, len(COLOURS))
+        lightening, marker, shape, dash = _ROUNDS[lap % len(_ROUNDS)]
+        found[model] = Look(shade(COLOURS[place], lightening), marker, shape, dash)
+    return found
+
+
+def shade(colour: str, lightening: float) -> str:
+    """A colour mixed with that share of white, or of black where the share is negative."""
+    target = 255 if lightening > 0 else 0
+    mixed = (round(part + abs(lightening) * (target - part)) for part in bytes.fromhex(colour[1:]))
+    return "#" + bytes(mixed).hex()
