@@ -1,0 +1,152 @@
+"""From whatever the user names (a YAML file, a data file, a built-in, a dict) to a Config."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench.config.roster import model_specs as model_specs
+from bench.config.schema import ConfigKeys, DatasetKeys, SplitKeys, validate
+from bench.config.yaml_file import read_yaml
+from bench.core.errors import InputError, Location, suggest
+from bench.core.specs import Config, DatasetSpec, MetricSpec, ModelSpec, SplitSpec
+
+_NOT_IN_A_FOLDER_NAME = re.compile(r"[/\\\x00-\x1f]|^\.+$")
+
+
+def is_yaml(source: Any) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() in (".yaml", ".yml")
+
+
+def load_config(source: Any) -> Config:
+    return config_for(source, {})
+
+
+def config_for(source: Any, keys: dict[str, Any]) -> Config:
+    """`keys` are dataset and split keys given as flags. They win over the source's own."""
+    given = {
+        key: value
+        for key, value in keys.items()
+        if value is not None and not (isinstance(value, tuple) and not value)
+    }
+    split = {key: given.pop(key) for key in SplitKeys.model_fields if key in given}
+    validate(SplitKeys, split, Location())
+    validate(DatasetKeys, given, Location())
+    if given.get("test_path") and is_yaml(source):
+        given["test_path"] = Path(given["test_path"]).absolute()
+
+    name, base = None, Path()
+    if is_yaml(source):
+        raw, where = read_yaml(Path(source))
+        name, base = Path(source).stem, Path(source).parent
+    elif isinstance(source, dict):
+        raw, where = source, Location()
+    elif isinstance(source, str | Path):
+        raw, where = {"datasets": [_file_or_builtin(source)]}, Location(str(source))
+    else:
+        raw, where = {"datasets": [{"frame": source}]}, Location("the frame")
+
+    top = validate(ConfigKeys, raw, where)
+    validate(SplitKeys, top.split, where.at("split"))
+    datasets: dict[str, DatasetSpec] = {}
+    for index, entry in enumerate(top.datasets):
+        at = where.at("datasets", index)
+        spec = _dataset_spec(entry, given, base, at, top.split, split)
+        if datasets.setdefault(spec.name, spec) is not spec:
+            raise at.error(f"two datasets are named '{spec.name}'. Give each its own `name`.")
+    if top.name and _NOT_IN_A_FOLDER_NAME.search(top.name):
+        raise where.at("name").error(
+            f"`name` names a folder, so it cannot be {top.name!r}. Use --out for another place."
+        )
+    models = model_specs(top.models, base, where.at("models"))
+    return Config(
+        name=top.name or name or _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))),
+        datasets=tuple(datasets.values()),
+        models=models,
+        metrics=tuple(
+            MetricSpec(metric, base, where.at("metrics", index))
+            for index, metric in enumerate(top.metrics)
+        ),
+        baseline=_baseline(top.baseline, models, where.at("baseline")),
+        levels=tuple(int(x) if x.is_integer() else x for x in sorted(set(top.levels))),
+        timeout=top.timeout,
+        seed=top.seed,
+    )
+
+
+def _file_or_builtin(source: str | Path) -> dict[str, Any]:
+    path = Path(source)
+    if path.is_dir() and not str(source).isidentifier():
+        raise InputError(f"{source} is a folder. Name a config or a data file.")
+    if isinstance(source, str) and source.isidentifier() and not path.is_file():
+        return {"name": source}
+    return {"path": str(source)}
+
+
+def _dataset_spec(
+    entry: Any,
+    flags: dict[str, Any],
+    base: Path,
+    where: Location,
+    shared_split: dict[str, Any],
+    split_flags: dict[str, Any],
+) -> DatasetSpec:
+    if isinstance(entry, str | Path):
+        entry = {"path" if Path(entry).suffix else "name": entry}
+    elif hasattr(entry, "shape"):
+        entry = {"frame": entry}
+    keys = validate(DatasetKeys, entry | flags if isinstance(entry, dict) else entry, where)
+    if keys.path and keys.frame is not None:
+        raise where.error("a dataset has `path` or `frame`, not both. Remove one.")
+    if not keys.name and not keys.path and keys.frame is None:
+        raise where.error("this dataset has no source. Give a `path`, or a built-in's `name`.")
+    path, test_path = (
+        base / Path(text).expanduser() if text else None for text in (keys.path, keys.test_path)
+    )
+    validate(SplitKeys, keys.split, where.at("split"))
+    layers = {("split",): shared_split, (*where.path, "split"): keys.split, (): split_flags}
+    return DatasetSpec(
+        **dict(keys)
+        | {
+            "name": keys.name or (Path(path.name.removesuffix(".gz")).stem if path else "data"),
+            "path": path,
+            "test_path": test_path,
+            "split": _split_spec(layers, where),
+            "where": where,
+        }
+    )
+
+
+def _split_spec(layers: dict[Any, dict[str, Any]], dataset: Location) -> SplitSpec:
+    """Later layers override earlier ones key by key, and each key keeps the line that set it."""
+    merged: dict[str, Any] = {}
+    lines: dict[Any, int] = {}
+    if dataset.path in dataset.lines:
+        lines[("split",)] = dataset.lines[dataset.path]
+    for path, layer in layers.items():
+        layer = {key: value for key, value in layer.items() if value is not None}
+        counted = layer.keys() & {"origins", "step"}
+        if "cutoffs" in layer and counted:
+            raise replace(dataset, path=(*path, "cutoffs")).error(
+                f"`cutoffs` takes the place of `{min(counted)}`. Remove one of them."
+            )
+        for key in ("origins", "step") if "cutoffs" in layer else ("cutoffs",) if counted else ():
+            merged.pop(key, None)
+        merged |= layer
+        for keys in [(), *((key,) for key in layer)]:
+            if (*path, *keys) in dataset.lines:
+                lines[("split", *keys)] = dataset.lines[(*path, *keys)]
+    where = Location(dataset.file, lines, ("split",))
+    return SplitSpec(**dict(validate(SplitKeys, merged, where)), where=where)
+
+
+def _baseline(chosen: str | None, models: tuple[ModelSpec, ...], where: Location) -> str:
+    names = [model.name for model in models]
+    if chosen is None:
+        seasonal = [
+            m.name for m in models if isinstance(m.model, str) and m.model == "seasonal_naive"
+        ]
+        return "seasonal_naive" if "seasonal_naive" in names else (seasonal or names)[0]
+    if chosen not in names:
+        raise where.error(f"the baseline '{chosen}' is not on the roster. {suggest(chosen, names)}")
+    return chosen

@@ -1,0 +1,60 @@
+"""A Config as the plain data that run.json keeps, in the keys of a config file."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
+
+PYTHON_OBJECT = "<python> "
+"""Marks a model or metric that was handed over as an object, which a file cannot bring back."""
+
+
+def plain_config(config: Config) -> dict[str, Any]:
+    return {
+        "name": config.name,
+        "datasets": [_keys_set(dataset) for dataset in config.datasets],
+        "models": [_plain_model(model) for model in config.models],
+        "baseline": config.baseline,
+        "metrics": [_reference(spec.metric) for spec in config.metrics],
+        "levels": list(config.levels),
+        "timeout": config.timeout,
+        "seed": config.seed,
+    }
+
+
+def _keys_set(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for field in fields(spec):
+        value = getattr(spec, field.name)
+        if field.name in ("where", "base", "frame", "model", "params") or value == field.default:
+            continue
+        if isinstance(value, SplitSpec):
+            value = _keys_set(value)
+        elif isinstance(value, Path):
+            value = value.as_posix()
+        plain[field.name] = list(value) if isinstance(value, tuple) else value
+    return plain
+
+
+def _plain_model(spec: ModelSpec) -> dict[str, Any]:
+    plain = {"name": spec.name, "model": _reference(spec.model)} | _keys_set(spec)
+    if spec.transform:
+        plain["transform"] = [
+            step.name if step.argument is None else {step.name: step.argument}
+            for step in spec.transform
+        ]
+    if spec.params:
+        try:
+            plain["params"] = json.loads(json.dumps(spec.params, allow_nan=False))
+        except (TypeError, ValueError):
+            plain["params"] = {key: repr(value) for key, value in spec.params.items()}
+            plain["model"] = PYTHON_OBJECT + plain["model"].removeprefix(PYTHON_OBJECT)
+    return plain
+
+
+def _reference(thing: Any) -> str:
+    if isinstance(thing, str):
+        return thing
+    return PYTHON_OBJECT + getattr(thing, "__qualname__", type(thing).__qualname__)

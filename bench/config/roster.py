@@ -1,0 +1,105 @@
+"""The `models` of a config as named entries, with grids expanded."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from bench.config.schema import ModelKeys, validate
+from bench.core.errors import Location
+from bench.core.specs import ModelSpec, TransformSpec
+
+MOST_MODELS = 1_000
+_LIBRARIES = ("statsforecast:", "sktime:")
+
+
+def model_specs(
+    entries: Sequence[Any], base: Path = Path(), where: Location | None = None
+) -> tuple[ModelSpec, ...]:
+    where = where or Location(path=("models",))
+    specs: list[ModelSpec] = []
+    for index, entry in enumerate(entries):
+        raw = entry if isinstance(entry, dict) else {"model": entry}
+        keys = validate(ModelKeys, raw, where.at(index))
+        if len(specs) + prod(map(len, keys.grid.values())) > MOST_MODELS:
+            raise where.at(index).error(
+                f"a roster may have at most {MOST_MODELS:,} entries. Use a smaller grid."
+            )
+        specs += _expand(keys, base, where.at(index))
+    return _named(specs)
+
+
+def _expand(keys: ModelKeys, base: Path, where: Location) -> Iterator[ModelSpec]:
+    """The entries of one line. Those that the user did not name have no name yet."""
+    model = keys.name if keys.model is None else keys.model
+    if model is None:
+        raise where.error("this entry names no model. Add one, such as `model: ets`.")
+    for key in keys.grid.keys() & keys.params.keys():
+        raise where.at("grid", key).error(f"'{key}' is in both `params` and `grid`. Keep one.")
+    # A bad grid value is reported as a bad parameter, so it needs the grid's line.
+    grid_lines = {
+        (*where.path, "params", key): where.lines[(*where.path, "grid", key)]
+        for key in keys.grid
+        if where.lines
+    }
+    transform = tuple(
+        TransformSpec(step) if isinstance(step, str) else TransformSpec(*next(iter(step.items())))
+        for step in keys.transform
+    )
+    for values in product(*keys.grid.values()):
+        chosen = dict(zip(keys.grid, values, strict=True))
+        name = keys.name or ""
+        if chosen:
+            name = _with_params(name or _with_transform(_plain_name(model), transform), chosen)
+        yield ModelSpec(
+            name=name,
+            model=model,
+            params=keys.params | chosen,
+            transform=transform,
+            bias_adjust=keys.bias_adjust,
+            intervals=keys.intervals,
+            regressors=keys.regressors,
+            base=base,
+            where=replace(where, lines={**where.lines, **grid_lines}) if grid_lines else where,
+        )
+
+
+def _named(specs: list[ModelSpec]) -> tuple[ModelSpec, ...]:
+    """An unnamed entry takes its model's name, with its settings if another has that name too."""
+    plain = [spec.name or _plain_name(spec.model) for spec in specs]
+    uses = Counter(plain)
+    named: dict[str, ModelSpec] = {}
+    for spec, name in zip(specs, plain, strict=True):
+        if not spec.name and uses[name] > 1:
+            name = _with_params(_with_transform(name, spec.transform), spec.params)
+        if name in named:
+            raise spec.where.error(f"two models are named '{name}'. Give each its own `name`.")
+        named[name] = replace(spec, name=name)
+    return tuple(named.values())
+
+
+def _plain_name(model: Any) -> str:
+    if isinstance(model, str):
+        return model if model.startswith(_LIBRARIES) else model.rpartition(":")[2] or model
+    return getattr(model, "__name__", type(model).__name__)
+
+
+def _with_transform(name: str, transform: tuple[TransformSpec, ...]) -> str:
+    steps = (
+        step.name + ("" if step.argument is None else f"{step.argument:g}") for step in transform
+    )
+    return "_".join([*steps, name])
+
+
+def _with_params(name: str, params: dict[str, Any]) -> str:
+    settings = ", ".join(f"{key}={_spelled(value)}" for key, value in params.items())
+    return f"{name}({settings})" if settings else name
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_spelled, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
