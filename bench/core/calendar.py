@@ -1,7 +1,9 @@
 """The regular grid of times on which a dataset's series lie."""
 
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -19,6 +21,25 @@ _NAMES: dict[tuple[Unit, int], str] = {
     ("hour", 1): "hourly",
 }
 _NUMPY_UNITS = {"second": "s", "minute": "m", "hour": "h", "day": "D", "week": "W"}
+# The cycles that make a season, in units, the most usual first.
+_CYCLES: dict[Unit, tuple[int, ...]] = {
+    "second": (86_400, 3_600, 60),
+    "minute": (1_440,),
+    "hour": (24,),
+    "day": (7,),
+    "business_day": (5,),
+    "week": (52,),
+    "month": (12,),
+}
+_LONGEST_SEASON = 1_440
+_HORIZONS = {
+    "yearly": 6,
+    "quarterly": 8,
+    "weekly": 13,
+    "daily": 14,
+    "business days": 10,
+    "hourly": 48,
+}
 
 
 @dataclass(frozen=True)
@@ -32,10 +53,28 @@ class Calendar:
     """Months are dated by their last day."""
     timezone: str | None = None
     """Set where times are UTC instants, to be shown in this zone. Otherwise they are wall times."""
+    day: int | None = None
+    """The day that dates a month, where February is too short to show it: 29 or 30."""
 
     @property
     def dated(self) -> bool:
         return self.unit != "step"
+
+    @property
+    def within_day(self) -> bool:
+        return self.unit in ("second", "minute", "hour")
+
+    @property
+    def season(self) -> int:
+        """The default season: the steps in a year, a week or a day, where they divide it."""
+        cycles = (cycle for cycle in _CYCLES.get(self.unit, ()) if cycle % self.every == 0)
+        seasons = (cycle // self.every for cycle in cycles)
+        return next((season for season in seasons if season <= _LONGEST_SEASON), 1)
+
+    @property
+    def horizon(self) -> int:
+        """The default horizon."""
+        return _HORIZONS.get(self.name, 48 if self.within_day and self.season > 24 else 12)
 
     @property
     def name(self) -> str:
@@ -55,7 +94,8 @@ class Calendar:
         if self.unit == "month":
             months = times.astype("datetime64[M]")
             last_day = (months + count + 1).astype("datetime64[D]") - 1
-            same_day = np.minimum(months + count + (days - months), last_day)
+            into_month = np.timedelta64(self.day - 1, "D") if self.day else days - months
+            same_day = np.minimum(months + count + into_month, last_day)
             return np.asarray((last_day if self.month_end else same_day) + (times - days))
         return np.asarray(times + count.astype(f"timedelta64[{_NUMPY_UNITS[self.unit]}]"))
 
@@ -64,8 +104,8 @@ class Calendar:
         if not self.dated:
             return [str(time) for time in times.tolist()]
         if self.timezone:
-            return list(np.datetime_as_string(times, unit="s", timezone="UTC").tolist())
-        whole_days = self.unit not in ("second", "minute", "hour")
-        if whole_days and (times == times.astype("datetime64[D]")).all():
+            zone, instants = ZoneInfo(self.timezone), times.astype("datetime64[s]").tolist()
+            return [time.replace(tzinfo=UTC).astimezone(zone).isoformat() for time in instants]
+        if not self.within_day and (times == times.astype("datetime64[D]")).all():
             return list(np.datetime_as_string(times, unit="D").tolist())
         return list(np.datetime_as_string(times, unit="s").tolist())

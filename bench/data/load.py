@@ -1,0 +1,60 @@
+"""From what a config says of a dataset to its series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bench.core.dataset import Dataset
+from bench.core.errors import suggest
+from bench.core.specs import DatasetSpec
+from bench.data.builtin import BUILTIN_DATASETS, load_builtin
+from bench.data.wording import quoted
+
+_FILE_KEYS = (
+    *("time", "value", "id", "regressors", "frequency", "time_format", "decimal", "separator"),
+    *("encoding", "sheet", "na_values", "layout", "test_path"),
+)
+
+
+def load_dataset(spec: DatasetSpec) -> Dataset:
+    if spec.path is None and spec.frame is None:
+        dataset = _builtin(spec)
+    else:
+        # Imported here, so that built-in datasets load without pandas.
+        from bench.data.read import read_dataset
+
+        dataset = read_dataset(spec)
+    dataset = _chosen(dataset, spec)
+    return replace(dataset, season=spec.season or dataset.season, nonnegative=spec.nonnegative)
+
+
+def _builtin(spec: DatasetSpec) -> Dataset:
+    if spec.name not in BUILTIN_DATASETS:
+        raise spec.where.at("name").error(
+            f"unknown dataset {quoted(spec.name)}. {suggest(spec.name, BUILTIN_DATASETS)} "
+            "For a file of your own, give its `path`."
+        )
+    for key in _FILE_KEYS:
+        if getattr(spec, key):
+            raise spec.where.at(key).error(
+                f"`{key}` says how to read a file, and '{spec.name}' is built in. "
+                f"Remove `{key}`, or give a `path`."
+            )
+    return load_builtin(spec.name)
+
+
+def _chosen(dataset: Dataset, spec: DatasetSpec) -> Dataset:
+    """The part that `series` and `limit` keep, in the data's own order."""
+    if not spec.series and not spec.limit:
+        return dataset
+    places = {name: place for place, name in enumerate(dataset.ids)}
+    for index, name in enumerate(spec.series):
+        if name not in places:
+            raise spec.where.at("series", index).error(
+                f"dataset '{spec.name}' has no series {quoted(name)}. {suggest(name, places)}"
+            )
+    kept = np.unique([places[name] for name in spec.series or places])[: spec.limit]
+    if len(kept) == len(places):
+        return dataset
+    note = f"Kept {len(kept):,} of {len(places):,} series, as asked."
+    return replace(dataset.take(kept), notes=(*dataset.notes, note))
