@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from bench.core.contract import Task as Task
     from bench.core.errors import FitError as FitError
     from bench.core.errors import InputError as InputError
+    from bench.experiment.check import check as check
+    from bench.experiment.compare import compare as compare
+    from bench.experiment.diagnose import diagnose as diagnose
+    from bench.experiment.finished import Run as Run
+    from bench.experiment.finished import load as load
+    from bench.experiment.init import init as init
+    from bench.experiment.run import run as run
 
 __version__ = "0.1.0"
 
@@ -18,7 +25,14 @@ _HOMES = {
     "FitError": "bench.core.errors",
     "Forecast": "bench.core.contract",
     "InputError": "bench.core.errors",
+    "Run": "bench.experiment.finished",
     "Task": "bench.core.contract",
+    "check": "bench.experiment.check",
+    "compare": "bench.experiment.compare",
+    "diagnose": "bench.experiment.diagnose",
+    "init": "bench.experiment.init",
+    "load": "bench.experiment.finished",
+    "run": "bench.experiment.run",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,77 @@
+"""`forebench run`, `init` and `check`."""
+
+import json
+import sys
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import click
+
+import bench
+from bench.cli.options import PATH, backtest_options, cache_dir_option, jobs_option
+from bench.core.errors import InputError, plural
+from bench.core.text import printable
+
+
+@click.command()
+@click.argument("source", metavar="CONFIG|DATAFILE")
+@click.option("--out", type=PATH, metavar="DIR", help="The run folder. Default: results/<name>")
+@jobs_option
+@click.option("--no-cache", is_flag=True, help="Refit everything, and store nothing.")
+@cache_dir_option
+@click.option("--no-report", is_flag=True, help="Do not write report.html.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster.")
+@backtest_options
+def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
+    """Backtest a roster and print its leaderboard.
+
+    A data file or a built-in dataset gets the default roster. The flags from --horizon on are
+    the config's split and dataset keys, and override it.
+    """
+    from bench.report.text import run_text, trouble_text
+
+    finished = bench.run(source, cache=not no_cache, report=not no_report, **options)
+    if trouble := trouble_text(finished.stored):
+        click.echo(trouble, err=True)
+    click.echo("\n" + run_text(finished.stored))
+    if finished.leaderboard["rank"].isna().all():
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("datafile")
+@click.option("--out", type=PATH, metavar="FILE.yaml", help="Default: <the file's name>.yaml")
+@backtest_options
+def init(datafile: str, **options: Any) -> None:
+    """Write a commented config from what a data file holds."""
+    path = bench.init(datafile, **options)
+    click.echo(f"Wrote {path}. Next: forebench run {_quoted(path)}", err=True)
+
+
+@click.command()
+@click.argument("source", metavar="CONFIG|DATAFILE")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@backtest_options
+def check(source: str, as_json: bool, **keys: Any) -> None:
+    """Show how the data is read and split, and try each model."""
+    checked = bench.check(source, **keys)
+    if as_json:
+        click.echo(json.dumps({"datasets": checked.datasets}, indent=2))
+    else:
+        click.echo(printable("\n".join(checked.lines)))
+    if checked.problems:
+        raise InputError(
+            "\n".join(
+                f"{source}: the model '{name}' failed on a made-up series:\n{indent(why, '  ')}"
+                for name, why in checked.problems.items()
+            )
+        )
+    if checked.tried:
+        click.echo(
+            f"Tried {plural(len(checked.tried), 'model')} on a made-up series: all fine.", err=True
+        )
+
+
+def _quoted(path: Path) -> str:
+    return f'"{path}"' if " " in str(path) else str(path)

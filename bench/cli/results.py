@@ -1,0 +1,107 @@
+"""`forebench show`, `compare`, `forecast` and `plot`: the commands on finished runs."""
+
+import re
+import sys
+from pathlib import Path
+
+import click
+
+import bench
+from bench.cli.options import PATH, format_option, jobs_option
+from bench.core.errors import InputError, plural
+from bench.core.text import printable
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@format_option
+def show(run: Path, style: str) -> None:
+    """Print a finished run's leaderboard and verdict."""
+    from bench.report.exports import export
+    from bench.report.text import run_text
+
+    finished = bench.load(run)
+    if style == "table":
+        click.echo(run_text(finished.stored))
+    else:
+        verdicts = [f"{dataset}: {verdict}" for dataset, verdict in finished.verdict.items()]
+        _echo(*export(finished.leaderboard, verdicts, style))
+
+
+@click.command()
+@click.argument("older", type=PATH, metavar="A")
+@click.argument("newer", type=PATH, metavar="[B]", required=False)
+@click.option(
+    "--fail-if-worse",
+    type=click.FloatRange(min=0),
+    metavar="PERCENT",
+    help="Exit with 1 if a model got worse by more than this, or is no longer ranked.",
+)
+@format_option
+def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style: str) -> None:
+    """Show what changed between two runs.
+
+    A and B are run folders or leaderboard CSVs, the older first. A alone is compared with its
+    previous run.
+    """
+    from bench.report.exports import export
+    from bench.report.text import comparison_text
+
+    comparison = bench.compare(older, newer)
+    if style == "table":
+        click.echo(comparison_text(comparison.table, comparison.notes))
+    else:
+        _echo(*export(comparison.table, comparison.notes, style))
+    if fail_if_worse is not None and (worse := comparison.regressions(fail_if_worse)):
+        click.echo(printable("\n".join(worse)), err=True)
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.option("--model", metavar="NAME", help="A roster entry. Default: each dataset's winner.")
+@click.option("--horizon", type=click.IntRange(min=1), metavar="H", help="Default: the run's.")
+@click.option("--future", type=PATH, metavar="FILE", help="The regressors' future values.")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Default: print the CSV.")
+@jobs_option
+def forecast(
+    run: Path,
+    model: str | None,
+    horizon: int | None,
+    future: Path | None,
+    out: Path | None,
+    jobs: int | None,
+) -> None:
+    """Refit the winner on all the data and forecast the future."""
+    from bench.runs.tables import save_csv, write_csv
+
+    table = bench.load(run).forecast(model, horizon, future, jobs=jobs)
+    if out is None:
+        write_csv(table, sys.stdout)
+        return
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        save_csv(table, out)
+    except OSError as error:
+        raise InputError(
+            f"{out}: cannot write it: {error.strerror}. Choose another --out."
+        ) from None
+    click.echo(f"Wrote {plural(len(table), 'forecast')} to {out}", err=True)
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.option("--series", required=True, metavar="ID", help="The series to draw.")
+@click.option("--dataset", metavar="NAME", help="Its dataset, if several have that id.")
+@click.option("--out", type=PATH, metavar="FILE.png|svg|pdf", help="Default: <ID>.png")
+def plot(run: Path, series: str, dataset: str | None, out: Path | None) -> None:
+    """Draw one series with its backtest forecasts."""
+    out = out or Path(re.sub(r"[^\w-]+", "_", series) + ".png")
+    bench.load(run).plot(series, out, dataset)
+    click.echo(f"Wrote {out}", err=True)
+
+
+def _echo(document: str, aside: str) -> None:
+    click.echo(document, nl=False)
+    if aside:
+        click.echo(printable(aside), err=True)

@@ -1,0 +1,67 @@
+"""Everything that can be checked before a fit: the roster, the metrics, the data and the folds."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.core.dataset import Dataset, Folds
+from bench.core.specs import Config
+from bench.core.text import printable
+from bench.data.load import load_dataset
+from bench.data.splits import make_folds
+from bench.data.summary import describe
+from bench.models.model import Model
+from bench.models.roster import resolve
+from bench.models.transforms import check_domain
+from bench.scoring.combine import Combination, is_combination, resolve_combinations
+from bench.scoring.metrics import Metric, resolve_metrics
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    models: tuple[Model, ...]
+    """The entries that are fitted."""
+    combinations: tuple[Combination, ...]
+    """The entries that are made from others' forecasts."""
+    metrics: tuple[Metric, ...]
+    splits: tuple[tuple[Dataset, Folds], ...]
+
+    @property
+    def roster(self) -> tuple[str, ...]:
+        return tuple(spec.name for spec in self.config.models)
+
+
+def make_plan(config: Config) -> Plan:
+    fitted = [spec for spec in config.models if not is_combination(spec)]
+    models = tuple(map(resolve, fitted))
+    combinations = resolve_combinations(config.models)
+    metrics = resolve_metrics(config.metrics, config.levels)
+    splits = []
+    for spec in config.datasets:
+        dataset = load_dataset(spec)
+        for entry in fitted:
+            check_domain(entry, dataset)
+        splits.append((dataset, make_folds(dataset, spec.split)))
+    return Plan(config, models, combinations, metrics, tuple(splits))
+
+
+def opening_lines(plan: Plan) -> list[str]:
+    """How each dataset was read and will be split."""
+    lines = []
+    for dataset, folds in plan.splits:
+        lines += [describe(dataset), f"  Split: {folds.description}"]
+        lines += [f"  Note: {note}" for note in (*dataset.notes, *folds.notes)]
+    return lines
+
+
+def narrator(quiet: bool) -> Say:
+    """Where progress and notes go."""
+
+    def say(line: str) -> None:
+        if not quiet:
+            print(printable(line), file=sys.stderr, flush=True)
+
+    return say

@@ -1,0 +1,68 @@
+"""A table and its notes as CSV, Markdown or LaTeX. Users' names stay text in each."""
+
+import io
+import re
+
+import pandas as pd
+
+from bench.core.text import printable
+from bench.report.text import cells, is_number
+from bench.runs.tables import write_csv
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # after a row's \\, a bare [ or * would be read as its argument
+        "]": "{]}",
+        "*": "{*}",
+    }
+)
+
+
+def export(table: pd.DataFrame, notes: list[str], style: str) -> tuple[str, str]:
+    """The document, and the notes if it has no place for them."""
+    if style == "csv":
+        stream = io.StringIO()
+        write_csv(table, stream)
+        return stream.getvalue(), "\n".join(notes)
+    lines = (_markdown if style == "markdown" else _latex)(table, notes)
+    return "\n".join(lines) + "\n", ""
+
+
+def _one_line(text: str) -> str:
+    return printable(text.replace("\n", " "))
+
+
+def _markdown(table: pd.DataFrame, notes: list[str]) -> list[str]:
+    def escape(text: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+
+    columns = [
+        [escape(name), "---:", *cells(column)]
+        if is_number(column)
+        else [escape(name), ":---", *map(escape, cells(column))]
+        for name, column in table.items()
+    ]
+    rows = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
+    return rows + [f"\n{escape(note)}" for note in notes]
+
+
+def _latex(table: pd.DataFrame, notes: list[str]) -> list[str]:
+    columns = [
+        [_one_line(text).translate(_LATEX) for text in (name, *cells(column))]
+        for name, column in table.items()
+    ]
+    header, *rows = (" & ".join(row) + r" \\" for row in zip(*columns, strict=True))
+    alignment = "".join("r" if is_number(column) else "l" for _, column in table.items())
+    return [
+        *(rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows),
+        *(r"\hline", r"\end{tabular}"),
+        *(f"% {_one_line(note).translate(_LATEX)}" for note in notes),
+    ]

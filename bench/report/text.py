@@ -1,0 +1,160 @@
+"""Leaderboards, failures and comparisons as plain text that reads well at 80 columns."""
+
+import re
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from rich.cells import cell_len, chop_cells
+
+from bench.core.errors import plural
+from bench.core.text import printable
+from bench.runs.stored import StoredRun
+
+_MOST_GROUPS = 10
+_NAME_WIDTH = 30
+_GAP = "  "
+
+
+def run_text(run: StoredRun) -> str:
+    manifest, leaderboard = run.manifest, run.table("leaderboard")
+    sections = []
+    for name, board in leaderboard.groupby("dataset", sort=False):
+        sections.append(_board_text(name, board, manifest["metrics"], manifest["baseline"]))
+        sections.append(_findings_text(manifest["findings"].get(name, {})))
+    if len(overall := run.table("overall").dropna(how="all", axis=1)):
+        overall = overall[overall["rank"].notna()] if "rank" in overall else overall[:0]
+        sections.append("Overall\n" + aligned(_in_percent(overall, "skill", "win_rate"), keys=2))
+        sections.append(_findings_text(manifest["findings"].get("", {})))
+    return "\n\n".join(filter(None, sections))
+
+
+def _board_text(name: str, board: pd.DataFrame, metrics: list[str], baseline: str) -> str:
+    ranked, unranked = board[board["rank"].notna()], board[board["rank"].isna()]
+    lines = [wrapped(f"{name}: no model could be ranked")]
+    if len(ranked):
+        folds = plural(int(ranked["folds"].iloc[0]), "fold")
+        lines = [wrapped(f"{name}: ranked by {metrics[0]} on {folds}; skill is against {baseline}")]
+        table = _in_percent(ranked[["rank", "model", *metrics, "skill"]], "skill")
+        tied = ranked["tied_with_best"].fillna(False).astype(bool)
+        table["rank"] = table["rank"].astype(str) + np.where(tied, "*", " ")
+        if ranked["failed"].any():
+            table["failed"] = ranked["failed"]
+        lines += [aligned(table, keys=2), "* the leader, and those not shown to be worse"]
+    for row in pd.concat([unranked, ranked[ranked["note"] != ""]]).itertuples():
+        lines.append(wrapped(f"{row.model}: {row.note}", hang="  "))
+    return "\n".join(lines)
+
+
+def _findings_text(findings: dict[str, list[str]]) -> str:
+    notes = (wrapped(f"Note: {note}", hang="  ") for note in findings.get("notes", []))
+    return "\n".join([wrapped(" ".join(findings.get("verdict", []))), *notes]).strip()
+
+
+def trouble_text(run: StoredRun) -> str:
+    """Failures and warnings, grouped by model and message."""
+    failures = run.table("failures")
+    failed = zip(failures["model"], failures["message"], [1] * len(failures), strict=True)
+    warned = ((w["model"], w["message"], w["count"]) for w in run.manifest["warnings"])
+    return "\n".join(
+        _grouped("Failed fits (all are in failures.csv):", failed)
+        + _grouped("Warnings (all are in fits.parquet):", warned)
+    )
+
+
+def _grouped(title: str, events: Iterable[tuple[str, str, int]]) -> list[str]:
+    """Messages that differ only in their numbers are one group, shown by its first."""
+    counts: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
+    for model, message, count in events:
+        group = model, re.sub(r"\d+", "0", message)
+        counts[group] += count
+        examples.setdefault(group, message)
+    lines = [
+        wrapped(f"  {group[0]}, {plural(count, 'fit')}: {examples[group][:300]}", hang="    ")
+        for group, count in counts.most_common(_MOST_GROUPS)
+    ]
+    if len(counts) > _MOST_GROUPS:
+        lines.append(f"  and {plural(len(counts) - _MOST_GROUPS, 'other kind')}")
+    return [title, *lines] if lines else []
+
+
+def comparison_text(table: pd.DataFrame, notes: list[str]) -> str:
+    sections = ["\n".join(wrapped(note, hang="  ") for note in notes)]
+    for name, rows in table.groupby("dataset", sort=False):
+        rows = rows.drop(columns="dataset").dropna(how="all", axis=1)
+        sections.append(f"{wrapped(name)}\n{aligned(rows, keys=2)}")
+    return "\n\n".join(filter(None, sections))
+
+
+def wrapped(text: str, hang: str = "") -> str:
+    width = min(shutil.get_terminal_size().columns, 100)
+    return textwrap.fill(printable(text), width, subsequent_indent=hang, break_on_hyphens=False)
+
+
+def aligned(table: pd.DataFrame, keys: int) -> str:
+    """Columns that do not fit go to a further table, which repeats the first `keys` columns."""
+    columns = [
+        _padded([name, *cells(column)], right=is_number(column) or name in _RIGHT)
+        for name, column in table.items()
+    ]
+    room = shutil.get_terminal_size().columns
+    parts = [columns[:keys]]
+    for column in columns[keys:]:
+        needed = sum(cell_len(c[0][0]) + len(_GAP) for c in parts[-1]) + cell_len(column[0][0])
+        if needed > room and len(parts[-1]) > keys:
+            parts.append(columns[:keys])
+        parts[-1].append(column)
+    return "\n\n".join("\n".join(_lines(part)) for part in parts)
+
+
+_RIGHT = ("rank", "skill", "win_rate")
+
+
+def _padded(texts: list[str], right: bool) -> list[list[str]]:
+    """Each cell as lines of one width. A long name folds, so that no two names look alike."""
+    folded = [chop_cells(printable(t.replace("\n", " ")), _NAME_WIDTH) or [""] for t in texts]
+    width = max(cell_len(line) for cell in folded for line in cell)
+
+    def pad(line: str) -> str:
+        space = " " * (width - cell_len(line))
+        return space + line if right else line + space
+
+    return [[pad(line) for line in cell] for cell in folded]
+
+
+def _lines(columns: list[list[list[str]]]) -> Iterable[str]:
+    for row in zip(*columns, strict=True):
+        for depth in range(max(map(len, row))):
+            parts = (cell[depth] if depth < len(cell) else " " * cell_len(cell[0]) for cell in row)
+            yield _GAP.join(parts).rstrip()
+
+
+def is_number(column: pd.Series) -> bool:
+    return bool(column.dtype.kind in "iuf")
+
+
+def cells(column: pd.Series) -> list[str]:
+    """A column as short text: three decimals, fewer for large numbers and more for small ones."""
+    if column.dtype.kind != "f":
+        return ["" if pd.isna(value) else str(value) for value in column]
+    return ["" if pd.isna(value) else _short(value) for value in column]
+
+
+def _short(value: float) -> str:
+    size = abs(value)
+    if size >= 1e10 or 0 < size < 0.01:
+        return f"{value:.3g}"
+    return f"{value:.{0 if size >= 1e4 else 1 if size >= 1e3 else 3}f}"
+
+
+def _in_percent(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    shown = {
+        name: ["" if pd.isna(share) else f"{share:.1%}" for share in table[name]]
+        for name in names
+        if name in table
+    }
+    return table.assign(**shown)
