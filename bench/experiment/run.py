@@ -12,14 +12,13 @@ from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, narrator, opening_lines
 from bench.experiment.tally import Tally, failures_table
 from bench.runner.backtests import Job, Settings, run_jobs
+from bench.runner.cache import DEFAULT_FOLDER
 from bench.runs.folder import TABLES, staged, write_manifest
 from bench.runs.stored import StoredRun, stored_backtest
 from bench.runs.tables import save_csv
 from bench.runs.writer import RunWriter
 from bench.scoring.combine import combine
 from bench.scoring.scores import score_run
-
-CACHE_FOLDER = Path(".forebench-cache")
 
 
 def run(
@@ -51,7 +50,7 @@ def run(
         seed=plan.config.seed,
         timeout=plan.config.timeout,
         jobs=jobs,
-        cache_dir=Path(cache_dir or CACHE_FOLDER) if cache else None,
+        cache_dir=Path(cache_dir or DEFAULT_FOLDER) if cache else None,
         scheduler=scheduler,
         say=say,
         progress=not quiet,
