@@ -1,0 +1,53 @@
+"""The built-in models by name. Each module is imported when one of its models is asked for."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from bench.core.contract import Forecast
+from bench.core.specs import ModelSpec
+from bench.models.fingerprint import builtin_fingerprint
+from bench.models.model import Forecaster, Model
+from bench.models.params import checked_params, parameters_of
+
+BUILTIN_MODULES = {
+    **dict.fromkeys(("naive", "seasonal_naive", "drift", "mean"), "baselines"),
+    **dict.fromkeys(("ses", "holt", "holt_winters", "ets", "ets_blend"), "ets"),
+    **dict.fromkeys(("arima", "airline", "auto_arima"), "arima"),
+}
+
+
+def builtin_function(name: str) -> Callable[..., Forecast]:
+    return getattr(import_module(f"bench.models.{BUILTIN_MODULES[name]}"), name)
+
+
+def resolve_builtin(spec: ModelSpec) -> Model:
+    name, family = spec.model, BUILTIN_MODULES[spec.model]
+    function = builtin_function(name)
+    params = checked_params(name, parameters_of(function, skip=1), spec.params, spec.where)
+    if check := getattr(import_module(function.__module__), "check_params", None):
+        try:
+            check(name, params)
+        except ValueError as error:
+            raise spec.where.at("params").error(str(error)) from None
+    return Model(
+        spec.name,
+        partial(_load, name, params),
+        builtin_fingerprint(name, params),
+        builtin=True,
+        needs_season=_needs_season(name, params),
+        uses_regressors=family == "arima",
+        engines=() if family == "baselines" else (family,),
+    )
+
+
+def _load(name: str, params: dict[str, Any]) -> Forecaster:
+    return partial(builtin_function(name), **params)
+
+
+def _needs_season(name: str, params: dict[str, Any]) -> bool:
+    """Whether the entry fixes a seasonal form, which it may not drop."""
+    if name == "ets":
+        return str(params.get("form")).upper().endswith(("A", "M"))
+    return name in ("holt_winters", "airline") or any(params.get("seasonal_order") or ())

@@ -1,0 +1,110 @@
+"""Every model that can be asked for by name. Listing them imports no forecasting library."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from bench.core.errors import InputError, Location, suggest
+from bench.models.builtin import BUILTIN_MODULES, builtin_function
+from bench.models.params import describe_parameters, parameters_of
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    source: str
+    parameters: str
+    description: str
+
+
+@dataclass(frozen=True)
+class ShortName:
+    target: str
+    """The class in statsforecast."""
+    description: str
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+SHORT_NAMES = {
+    "theta": ShortName("Theta", "The standard Theta method, seasonally adjusted where needed."),
+    "ces": ShortName("AutoCES", "Complex exponential smoothing, its form chosen by AICc."),
+    "mstl": ShortName("MSTL", "STL for one or more seasons, and ETS for what is left."),
+    "tbats": ShortName("AutoTBATS", "Trigonometric seasons, Box-Cox, trend and ARMA errors."),
+    "croston": ShortName("CrostonClassic", "Croston's method for intermittent demand."),
+    # The class has no defaults. 0.1 is the smoothing that CrostonClassic uses.
+    "tsb": ShortName(
+        "TSB",
+        "Teunter-Syntetos-Babai: intermittent demand that may die out.",
+        {"alpha_d": 0.1, "alpha_p": 0.1},
+    ),
+}
+_COMBINATIONS = (
+    ModelInfo(
+        "ensemble", "built-in", "of, method='mean'", "The mean or median of other roster entries."
+    ),
+    ModelInfo(
+        "select", "built-in", "of", "For each series, the entry with the best record so far."
+    ),
+)
+_REFERENCES = (
+    ModelInfo("statsforecast:Name", "statsforecast", "the class's own", "Any of its models."),
+    ModelInfo("sktime:Name", "sktime", "the class's own", "Any of its forecasters or pipelines."),
+    ModelInfo("file.py:name", "plugin", "its own", "A function or class beside the config."),
+    ModelInfo("package.module:name", "plugin", "its own", "A function or class in a package."),
+)
+
+
+def installed_plugins() -> list[EntryPoint]:
+    return sorted(entry_points(group="forebench.models"), key=lambda point: point.name)
+
+
+def list_models() -> list[ModelInfo]:
+    builtins = [_info(name, "built-in", builtin_function(name)) for name in BUILTIN_MODULES]
+    return [*builtins, *_COMBINATIONS, *_short_names(), *_entry_points(), *_REFERENCES]
+
+
+def suggest_model(word: str) -> str:
+    """The library that has a class of this very name, or else the nearest name of ours."""
+    from bench.models.library_index import model_names
+
+    others = (*_COMBINATIONS, *installed_plugins())
+    names = [*BUILTIN_MODULES, *SHORT_NAMES, *(other.name for other in others)]
+    for library in ("statsforecast", "sktime"):
+        if word.lower() not in names and word in model_names(library):
+            return f"Did you mean '{library}:{word}'?"
+    return suggest(word, names)
+
+
+def _info(name: str, source: str, target: Any) -> ModelInfo:
+    takes_task = not inspect.isclass(target)
+    parameters = parameters_of(target, skip=int(takes_task)) if callable(target) else {}
+    description = (inspect.getdoc(target) or "").partition("\n")[0]
+    return ModelInfo(name, source, describe_parameters(parameters), description)
+
+
+def _short_names() -> Iterator[ModelInfo]:
+    from bench.models.library_index import statsforecast_outlines
+
+    for name, short in SHORT_NAMES.items():
+        parameters = {
+            key: parameter.replace(default=short.params.get(key, parameter.default))
+            for key, parameter in statsforecast_outlines()[short.target].parameters.items()
+            if key not in ("season_length", "alias", "prediction_intervals")
+        }
+        source = f"statsforecast:{short.target}"
+        yield ModelInfo(name, source, describe_parameters(parameters), short.description)
+
+
+def _entry_points() -> Iterator[ModelInfo]:
+    from bench.models.plugins import find_plugin
+
+    for point in installed_plugins():
+        source = point.dist.name if point.dist else point.module
+        try:
+            reference, survey = find_plugin(f"{point.module}:{point.attr}", None, Location())
+        except InputError as error:  # one broken package should not hide the rest
+            yield ModelInfo(point.name, source, "", str(error).partition("\n")[0])
+        else:
+            yield _info(point.name, source, survey.sources.call(reference.load))

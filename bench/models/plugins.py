@@ -1,0 +1,132 @@
+"""Loads what `file.py:name` or `package.module:name` refers to."""
+
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import partial, update_wrapper
+from importlib import import_module, invalidate_caches
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from bench.core.errors import InputError, Location, suggest
+from bench.models.sources import Source, Sources, find_on_path, is_installed, is_reserved
+from bench.models.survey import Survey, has_relative_import
+
+_FOLDER_PACKAGE = "forebench_plugin"
+"""Holds a file that cannot be imported under its own name."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A function or class by name, so that it can be passed about without being imported."""
+
+    module: str
+    name: str
+
+    def load(self) -> Any:
+        return attrgetter(self.name)(import_module(self.module))
+
+
+def load_object(reference: str, base: Path, where: Location) -> Any:
+    """The object that `reference` names. A function can import its neighbours when it is called."""
+    found, survey = find_plugin(reference, base, where)
+    loaded = survey.sources.call(found.load)
+    if inspect.isclass(loaded) or not callable(loaded):
+        return loaded
+    return update_wrapper(partial(survey.sources.call, loaded), loaded)
+
+
+def find_plugin(text: str, base: Path | None, where: Location) -> tuple[Reference, Survey]:
+    """Snapshot the plugin's source and import it. With no `base`, it has no neighbours."""
+    place, _, name = (part.strip() for part in text.rpartition(":"))
+    if not place or not all(part.isidentifier() for part in name.split(".")):
+        example = text.rstrip(":") if text.rstrip(":").endswith(".py") else "file.py"
+        raise where.error(f"'{text}' names no function or class. Write it as '{example}:name'.")
+    invalidate_caches()
+    folders = () if base is None else (base.resolve(), Path.cwd())
+    with reporting(f"cannot import {place}", where):
+        if place.endswith(".py") and base is not None:
+            module, sources = _snapshot_file(base / Path(place).expanduser(), base, where)
+        else:
+            module, sources = place, Sources(*folders)
+            _require_module(module, sources, where)
+        survey = Survey(sources)
+        survey.note_import(module)
+        survey.read_sources()
+        imported = sources.call(import_module, module)
+    survey.read_sources()  # it may have extended sys.path, and found more there
+    try:
+        sources.call(attrgetter(name), imported)
+    except AttributeError:
+        own = (k for k, v in vars(imported).items() if getattr(v, "__module__", module) == module)
+        choices = [key for key in own if callable(vars(imported)[key]) and key[0] != "_"]
+        raise where.error(f"{place} has no '{name}'. {suggest(name, choices)}") from None
+    return Reference(module, name), survey
+
+
+@contextmanager
+def reporting(what: str, where: Location) -> Iterator[None]:
+    """Run foreign code in the driver: it prints to stderr, and a failure names the user's line."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise where.error(f"{what}: {_explain(error)}") from None
+
+
+def _explain(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno, frame.line) for frame in frames]
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno, (error.text or "").strip()))
+        cause = f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, ModuleNotFoundError) and error.name:
+        cause += ". Install it where forebench is installed, or put it beside the plugin."
+    ours = str(Path(__file__).parents[1])
+    lines = [
+        f"\n  {file}, line {number}: {code}"
+        for file, number, code in places
+        if code and not file.startswith(ours) and not is_installed("", file)
+    ]
+    return cause + "".join(lines[-5:])
+
+
+def _snapshot_file(path: Path, base: Path, where: Location) -> tuple[str, Sources]:
+    if not path.is_file():
+        beside = sorted(file.name for file in path.parent.glob("*.py"))
+        advice = suggest(path.name, beside) if beside else "The path is relative to the config."
+        raise where.error(f"there is no file {path}. {advice}")
+    path = path.resolve()
+    source, name = Source(str(path), path.read_bytes()), path.stem
+    sources = Sources(path.parent, base.resolve())
+    if _is_taken(name, path) or has_relative_import(source.compiled()):
+        sources.files[_FOLDER_PACKAGE] = Source("", b"", (str(path.parent),))
+        name = f"{_FOLDER_PACKAGE}.{name.replace('.', '_')}"
+    sources.files[name] = source
+    return name, sources
+
+
+def _is_taken(name: str, path: Path) -> bool:
+    """Whether `import name` should go on meaning something other than this file."""
+    if "." in name or is_reserved(name) or (path.parent / name / "__init__.py").exists():
+        return True
+    other = find_on_path(name)
+    return bool(other and other.origin and is_installed(name, other.origin))
+
+
+def _require_module(module: str, sources: Sources, where: Location) -> None:
+    top = module.partition(".")[0]
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise where.error(f"'{module}' is not a module's name. For a file, end it in .py.")
+    if not sources.add(top) and top not in sys.modules and not find_on_path(top):
+        raise where.error(
+            f"there is no module '{top}', installed or beside the config. Install it, or write "
+            "'file.py:name', 'statsforecast:Name' or 'sktime:Name'."
+        )

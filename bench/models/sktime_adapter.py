@@ -1,0 +1,103 @@
+"""Calls an estimator with sktime's interface: `fit(y, X, fh)` and `predict(fh, X)` on pandas."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bench.core.contract import Forecast, Task
+from bench.core.errors import Location
+from bench.models.answers import as_forecast, describe_fit, varying_regressors
+from bench.models.params import parameters_of
+
+_PERIODS = {"second": "s", "minute": "min", "hour": "h", "day": "D"}
+_MONTH_PERIODS = {1: "M", 3: "Q", 12: "Y"}
+_WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+"""The last day of a week that starts on Monday, Tuesday and so on."""
+
+
+def has_interface(estimator: Any) -> bool:
+    """Whether a class or object has `fit` and `predict(fh)`."""
+    predict = getattr(estimator, "predict", None)
+    return hasattr(estimator, "fit") and callable(predict) and "fh" in parameters_of(predict)
+
+
+def takes_regressors(estimator: Any) -> bool:
+    if hasattr(estimator, "get_tag"):
+        return _tag(estimator, "capability:exogenous")
+    return "X" in parameters_of(estimator.fit)
+
+
+def require_dependencies(estimator: Any, where: Location) -> None:
+    """Refuse a class or object whose optional packages are missing, with the cure."""
+    if not hasattr(estimator, "get_class_tag"):
+        return
+    from sktime.utils.dependencies import _check_soft_dependencies
+
+    is_class = isinstance(estimator, type)
+    tags = estimator.get_class_tags() if is_class else estimator.get_tags()
+    needed = tags.get("python_dependencies") or []
+    missing = [
+        requirement if isinstance(requirement, str) else requirement[0]  # a list: any one will do
+        for requirement in ([needed] if isinstance(needed, str) else needed)
+        if not _check_soft_dependencies([requirement], severity="none")
+    ]
+    if missing:
+        name = (estimator if is_class else type(estimator)).__name__
+        command = " ".join(f'"{requirement}"' for requirement in missing)
+        raise where.error(
+            f"{name} needs {' and '.join(missing)}, which sktime does not install. "
+            f"Run: pip install {command}"
+        )
+
+
+def forecast_with(build: Callable[[int, int], Any], task: Task) -> Forecast:
+    import pandas as pd
+
+    task, notes = varying_regressors(task)
+    estimator, index, size = build(task.season, task.seed), time_index(task), len(task.y)
+    past, future = {}, {}
+    if task.regressors is not None:
+        names = list(task.regressor_names)
+        past = {"X": pd.DataFrame(task.regressors, index[:size], names, copy=True)}
+        future = {"X": pd.DataFrame(task.future_regressors, index[size:], names, copy=True)}
+    steps = np.arange(1, task.horizon + 1)
+    takes_horizon = hasattr(estimator, "get_tag") or "fh" in parameters_of(estimator.fit)
+    horizon = {"fh": steps} if takes_horizon else {}
+    estimator.fit(pd.Series(task.y, index[:size], copy=True), **past, **horizon)
+    mean, lower, upper = estimator.predict(fh=steps, **future), None, None
+    if task.levels and _tag(estimator, "capability:pred_int"):
+        coverage = [level / 100 for level in task.levels]
+        bounds = estimator.predict_interval(fh=steps, coverage=coverage, **future)
+        lower, upper = (
+            bounds.xs(side, axis=1, level=-1).sort_index(axis=1).to_numpy().T
+            for side in ("lower", "upper")
+        )
+    spec = describe_fit(estimator, task)
+    return as_forecast(Forecast(mean, lower, upper, spec=spec, notes=notes), task)
+
+
+def time_index(task: Task) -> Any:
+    """The training and future times as periods, which sktime handles best, or else as positions.
+
+    On month-start timestamps its seasonal naive returns NaN, and it miscounts the steps of periods
+    that span several units. Business days have no periods in pandas.
+    """
+    import pandas as pd
+
+    calendar, size = task.calendar, len(task.y) + task.horizon
+    frequency = None
+    if calendar.dated and len(task.times):
+        start = pd.Timestamp(task.times[0])
+        if calendar.unit == "month":
+            frequency = _MONTH_PERIODS.get(calendar.every)
+        elif calendar.every == 1:
+            weekly = f"W-{_WEEK_ENDS[start.weekday()]}"
+            frequency = weekly if calendar.unit == "week" else _PERIODS.get(calendar.unit)
+    return (
+        pd.period_range(start, periods=size, freq=frequency) if frequency else pd.RangeIndex(size)
+    )
+
+
+def _tag(estimator: Any, name: str) -> bool:
+    return hasattr(estimator, "get_tag") and bool(estimator.get_tag(name, False, raise_error=False))
