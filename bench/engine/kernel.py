@@ -21,13 +21,8 @@ def kernel(function: Function, **options: Any) -> Function:
     package = sys.modules[function.__module__].__package__ or ""
     numba.config.CACHE_DIR = str(cache_folder(package))
     try:
-        compiler = numba.njit(
-            cache=True,
-            fastmath=_SAFE_FASTMATH,
-            error_model="numpy",
-            no_cfunc_wrapper=True,
-            **options,
-        )
+        options = {"fastmath": _SAFE_FASTMATH, "error_model": "numpy", **options}
+        compiler = numba.njit(cache=True, no_cfunc_wrapper=True, **options)
         return cast(Function, compiler(function))
     finally:
         numba.config.CACHE_DIR = users_folder
@@ -36,3 +31,8 @@ def kernel(function: Function, **options: Any) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A kernel that only other kernels call. Without a Python wrapper it compiles faster."""
     return kernel(function, no_cpython_wrapper=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """An inner kernel that allocates nothing, so counts no references, and rounds as written."""
+    return kernel(function, no_cpython_wrapper=True, _nrt=False, fastmath=False)

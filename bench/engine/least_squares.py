@@ -13,17 +13,13 @@ takes a function, so the caller keeps the loop, and `advance` says what it needs
 The answer is then `search.point`, and its sum of squares is `progress.cost`.
 """
 
-from functools import partial
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats
-from bench.engine.kernel import inner_kernel, kernel
-
-lean_kernel = partial(kernel, no_cpython_wrapper=True, _nrt=False)
-"""An inner kernel that allocates nothing, and so need not count references to its arrays."""
+from bench.engine.kernel import inner_kernel, lean_kernel
 
 SLOPES, COST, DONE = 0, 1, 2
 

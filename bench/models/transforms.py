@@ -67,7 +67,7 @@ def check_transforms(spec: ModelSpec) -> None:
 
 
 def check_domain(spec: ModelSpec, dataset: Dataset) -> None:
-    """Refuse data that the first curved transform cannot take. Later ones are checked in the fit."""
+    """Refuse data that the first curved transform cannot take. The fit checks later ones."""
     name = next((each.name for each in spec.transform if each.name in CURVED), "")
     if name not in DOMAINS:
         return
