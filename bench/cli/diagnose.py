@@ -1,0 +1,36 @@
+"""`forebench diagnose`."""
+
+import click
+
+from bench.cli.options import PATH, dataset_options
+
+
+@click.command()
+@click.argument("source", metavar="DATASET|DATAFILE|CONFIG")
+@click.option("--series", metavar="ID", help="Which series of a panel. Default: the first.")
+@click.option("--dataset", metavar="NAME", help="Which dataset of a config. Default: the first.")
+@click.option(
+    "--transform",
+    metavar="T",
+    multiple=True,
+    help="Such as log, sqrt, boxcox or boxcox:0.3. Repeat for several.",
+)
+@click.option(
+    "--model",
+    "models",
+    metavar="M",
+    multiple=True,
+    help="A built-in's name, or an order: 2,1,2 or 0,1,1x0,1,1 or 2,1,0+drift. Repeat for "
+    "several. Default: auto_arima, airline and the suggested orders.",
+)
+@click.option("--horizon", metavar="N", help="Steps to forecast. Default: two seasons.")
+@click.option("--out", type=PATH, metavar="DIR", help="Default: results/<name>-diagnosis")
+@dataset_options
+def diagnose(source: str, **options: object) -> None:
+    """Take one series through the Box-Jenkins method.
+
+    Prints a summary, and writes diagnosis.html and diagnosis.json.
+    """
+    from bench.experiment.diagnose import diagnose as work_up
+
+    click.echo(repr(work_up(source, **options)))  # type: ignore[arg-type]
