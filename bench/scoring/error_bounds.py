@@ -53,7 +53,7 @@ def _squared_errors(backtest: Backtest, column: int) -> tuple[Floats, Floats, Fl
 
 
 def _over_steps(curve: Floats, gap: int, horizon: int) -> Floats:
-    """Variance never falls with the step, and grows as a random walk's beyond the last one tested."""
+    """Variance never falls with the step, and past those tested grows as a random walk's."""
     from scipy.optimize import isotonic_regression
 
     tested = np.flatnonzero(np.isfinite(curve))

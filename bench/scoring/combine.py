@@ -1,0 +1,134 @@
+"""`ensemble` and `select`: roster entries made from the forecasts of others, with no refit."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from bench.core.arrays import Bools, Ints
+from bench.core.dataset import Dataset, Folds
+from bench.core.results import Block, Fits, Status
+from bench.scoring.combinations import Combination, is_combination, resolve_combinations
+from bench.scoring.failures import STOPPED
+from bench.scoring.measures import Metric
+from bench.scoring.points import Points, points_of
+
+__all__ = ["Combination", "combine", "is_combination", "resolve_combinations"]
+
+VALUES = ("forecast", "lower", "upper")
+BLANKS: dict[str, Any] = {"O": "", "f": np.nan, "b": False, "i": Status.OK}
+"""What a new column holds, by the kind of its array."""
+
+
+@np.errstate(all="ignore")
+def combine(
+    dataset: Dataset,
+    folds: Folds,
+    block: Block,
+    fits: Fits,
+    fitted: Sequence[str],
+    roster: Sequence[str],
+    combinations: Sequence[Combination],
+    metric: Metric,
+) -> tuple[Block, Fits]:
+    """From a column for each of `fitted` to a column for each of `roster`, in its order."""
+    if list(fitted) == list(roster):
+        return block, fits
+    column = {name: index for index, name in enumerate(roster)}
+    known = [column[name] for name in fitted]
+    block, fits = _widened(block, known, len(roster)), _widened(fits, known, len(roster))
+    for combination in combinations:
+        own, members = column[combination.name], np.array([column[n] for n in combination.of])
+        if combination.method == "select":
+            points = points_of(dataset, folds, block, np.arange(len(block.status)), members)
+            _select(block, fits, own, members, combination, points, metric)
+        else:
+            _average(block, fits, own, members, combination)
+        # It takes as long as its members do, which is what a user must weigh it against.
+        fits.seconds[:, own] = np.nansum(fits.seconds[:, members], axis=1)
+    return block, fits
+
+
+def _widened(record: Any, known: list[int], models: int) -> Any:
+    wide = {}
+    for field in fields(record):
+        array = getattr(record, field.name)
+        if isinstance(array, np.ndarray):
+            shape = (len(array), models, *array.shape[2:])
+            wide[field.name] = np.full(shape, BLANKS[array.dtype.kind], dtype=array.dtype)
+            wide[field.name][:, known] = array
+    return replace(record, **wide)
+
+
+def _average(block: Block, fits: Fits, own: int, members: Ints, entry: Combination) -> None:
+    """Bounds are averaged like the forecasts, so one member without any leaves it with none."""
+    average = np.median if entry.method == "median" else np.mean
+    for name in VALUES:
+        values = getattr(block, name)
+        values[:, own] = average(values[:, members], axis=1) if values.size else np.nan
+    fits.spec[:, own] = f"{entry.method} of {', '.join(entry.of)}"
+    _fail(block, fits, own, members, entry, block.status[:, members] != Status.OK)
+
+
+def _select(
+    block: Block,
+    fits: Fits,
+    own: int,
+    members: Ints,
+    entry: Combination,
+    points: Points,
+    metric: Metric,
+) -> None:
+    """A member that cannot fit a fold is passed over there.
+
+    One that was stopped fails the fold: whether it ran depends on the machine, and the choice
+    must not.
+    """
+    status = block.status[:, members]
+    done = status == Status.OK
+    choice = _choose(points, done, metric)
+    for name in VALUES:
+        values = getattr(block, name)
+        values[:, own] = values[np.arange(len(choice)), members[choice]]
+    fits.spec[:, own] = np.array([f"chose {name}" for name in entry.of], dtype=object)[choice]
+    applicable = status != Status.NOT_APPLICABLE
+    none_fit = ~done.any(axis=1, keepdims=True) & (applicable | ~applicable.any())
+    _fail(block, fits, own, members, entry, none_fit | np.isin(status, STOPPED))
+
+
+def _choose(points: Points, done: Bools, metric: Metric) -> Ints:
+    """For each fold, the member with the best errors known by its cutoff; the first on a tie.
+
+    The candidates are those that fitted this fold and have errors to show. They are compared
+    on the earlier folds that all of them completed.
+    """
+    badness = metric.badness(metric.known(points, done.all(axis=1)))
+    if not done.all():
+        candidates = done.copy()
+        for member in np.flatnonzero(~done.all(axis=0)):
+            record = metric.known(points, done[:, member])[:, member]
+            candidates[:, member] &= ~np.isnan(record)
+        for group in np.unique(candidates, axis=0):
+            rows = (candidates == group).all(axis=1)
+            scores = metric.known(points, done[:, group].all(axis=1))[rows]
+            badness[rows] = np.where(group, metric.badness(scores), np.nan)
+    return np.lexsort((badness, ~done), axis=1)[:, 0]
+
+
+def _fail(
+    block: Block, fits: Fits, own: int, members: Ints, entry: Combination, fatal: Bools
+) -> None:
+    """Fail where a member's failure is fatal, with the gravest status among them."""
+    rows = np.flatnonzero(fatal.any(axis=1))
+    status = np.where(fatal, block.status[:, members], Status.OK)[rows]
+    culprits = status.argmax(axis=1)
+    block.status[rows, own] = status.max(axis=1)
+    for name in VALUES:
+        getattr(block, name)[rows, own] = np.nan
+    fits.spec[rows, own] = ""
+    causes = fits.message[rows, members[culprits]]
+    fits.message[rows, own] = [
+        f"its member {entry.of[culprit]} has no forecast: {cause}".partition("\n")[0]
+        for culprit, cause in zip(culprits, causes, strict=True)
+    ]

@@ -1,0 +1,42 @@
+"""Which folds of different series belong together: as one origin, and as one stretch of time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.core.arrays import Ints
+from bench.core.dataset import Dataset, Folds
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Where in time each fold lies."""
+
+    series: Ints
+    period: Ints
+    """Counts the spacing between origins, back from the latest."""
+    reach: float
+    """How many periods a forecast spans, gap included. Above 1, folds overlap."""
+    dated: bool
+
+
+def origin_numbers(dataset: Dataset, folds: Folds) -> Ints:
+    """From 0, the oldest. Where cutoffs differ by series, each series' last fold is the last."""
+    back = np.searchsorted(folds.series, folds.series, side="right") - np.arange(len(folds)) - 1
+    cutoffs, numbers = np.unique(dataset.times[folds.end - 1], return_inverse=True)
+    return numbers if len(cutoffs) == back.max() + 1 else back.max() - back
+
+
+def timeline(dataset: Dataset, folds: Folds) -> Timeline:
+    """Dated series are aligned by their dates, and others by their ends."""
+    span = folds.gap + folds.horizon
+    spacings = np.diff(folds.end)[np.diff(folds.series) == 0]
+    spacing = max(float(np.median(spacings)), 1.0) if len(spacings) else span
+    ago = (dataset.offsets[folds.series + 1] - folds.end).astype(float)
+    if dataset.calendar.dated:
+        ends = dataset.times[dataset.offsets[1:] - 1]
+        many = 1000  # Months and business days vary in length, so take the mean of many.
+        step = (dataset.calendar.advance(ends[:1], np.array([many]))[0] - ends[0]) / many
+        ago += np.rint((ends.max() - ends) / step)[folds.series]
+    period = np.floor((ago - ago.min()) / spacing + 0.5).astype(np.int64)
+    return Timeline(folds.series, period, max(span / spacing, 1.0), dataset.calendar.dated)

@@ -1,0 +1,163 @@
+"""Which models cannot be told apart from the leader, and the sentences that say so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+
+from bench.core.arrays import Bools, Floats, Ints
+from bench.core.errors import plural
+from bench.scoring.origins import Timeline
+from bench.scoring.ranks import ALPHA, places
+from bench.scoring.significance import Contrasts, contrasts
+from bench.scoring.tally import Tally
+
+MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Arrays have an entry for each ranked model."""
+
+    tied: Bools
+    tests: Contrasts | None
+    """None where there is too little evidence, or nothing to test."""
+    gains: Floats
+    """(models, 2): the interval for the share of each model's error that the leader saves."""
+
+
+@np.errstate(all="ignore")
+def judge(tally: Tally, time: Timeline) -> Judgement:
+    """Drop the model that is most clearly worse than the leader, until none is.
+
+    The leader was picked by the same errors, so each step is corrected for every pair among the
+    models left (Bonferroni), as in the model confidence set of Hansen, Lunde and Nason (2011).
+    """
+    badness = tally.metric.badness(tally.scores)
+    distinct, copy_of = _distinct(tally)
+    leader = int(badness[distinct].argmin())
+    tests = contrasts(tally, time, distinct, leader) if len(distinct) > 1 else None
+    if tests is None:
+        return Judgement(np.ones(len(badness), bool), None, np.full((len(badness), 2), np.nan))
+    p_values = tests.p_values
+    tied, margins = np.ones(len(distinct), bool), np.zeros(len(distinct))
+    for model in np.argsort(p_values, kind="stable")[:-1]:
+        alpha = ALPHA / comb(int(tied.sum()), 2)
+        margins[tied] = tests.margins(alpha)[tied]
+        if not p_values[model] < alpha:
+            break
+        tied[model] = False
+    bounds = tests.effect[:, None] + margins[:, None] * [-1, 1]
+    gains = -np.expm1(-bounds) if tests.relative else bounds / badness[distinct, None]
+    return Judgement(tied[copy_of], tests, np.minimum(gains, 1.0)[copy_of])
+
+
+def _distinct(tally: Tally) -> tuple[Ints, Ints]:
+    """One of each set of models with the same losses, and which of those each model is."""
+    losses = np.vstack((tally.series.values, tally.pull)).T
+    first: dict[bytes, int] = {}
+    originals = [first.setdefault(row.tobytes(), model) for model, row in enumerate(losses)]
+    return np.unique(originals, return_inverse=True)
+
+
+def verdict(
+    tally: Tally, time: Timeline, judgement: Judgement, names: Sequence[str], baseline: str
+) -> list[str]:
+    """Who leads, who cannot be told apart from it, and what it gains over the baseline."""
+    metric, scores = tally.metric, tally.scores
+    badness = metric.badness(scores)
+    ranks = places(badness)
+    order = np.argsort(ranks, kind="stable")
+    leaders = [names[model] for model in order if ranks[model] == 1]
+    score = f"{metric.name} {_number(scores[order[0]])}"
+    if len(names) == 1:
+        return [f"{names[0]} is the only ranked model ({score}), so there is nothing to compare."]
+    lead = "leads" if len(leaders) == 1 else "share the lead"
+    sentences = [f"{listed(leaders)} {lead}, with {score}."]
+    if len(leaders) == len(names):
+        return sentences
+    rivals = [names[model] for model in order if judgement.tied[model] and ranks[model] > 1]
+    if judgement.tests is None:
+        sentences.append(_too_little(tally, time))
+    else:
+        sentences.append(_ties(leaders[0], rivals, len(names) - len(leaders)))
+    if baseline in leaders:
+        sentences.append(f"No model beats the baseline, {baseline}.")
+    elif baseline in names:
+        sentences.append(_gain(leaders[0], badness, judgement, names.index(baseline), baseline))
+    if judgement.tests is not None:
+        sentences.append(_basis(tally, time, judgement.tests, undecided=bool(rivals)))
+    return sentences
+
+
+def listed(names: Sequence[str]) -> str:
+    """'a, b and c'."""
+    if len(names) > MOST_NAMED:
+        names = [*names[: MOST_NAMED - 1], plural(len(names) - MOST_NAMED + 1, "other")]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:,.{0 if 0.1 <= abs(share) < 0.995 or abs(share) >= 1 else 1}f}%"
+
+
+def _number(score: float) -> str:
+    return f"{score:,.0f}" if 1e3 <= abs(score) < 1e12 else f"{score:.4g}"
+
+
+def _ties(leader: str, rivals: list[str], others: int) -> str:
+    if not rivals:
+        rest = "the other model" if others == 1 else "every other model"
+        return f"{leader} is clearly better than {rest}."
+    if len(rivals) == others:
+        return f"No other model is clearly worse than {leader}: its lead may be chance."
+    worse = others - len(rivals)
+    rest = "the other model is" if worse == 1 else f"the other {worse} models are"
+    return f"{listed(rivals)} cannot be told apart from {leader}; {rest} clearly worse."
+
+
+def _gain(leader: str, badness: Floats, judgement: Judgement, base: int, baseline: str) -> str:
+    clear = not judgement.tied[base]
+    if not (badness.min() >= 0 and np.isfinite(badness[base])):
+        return f"{leader} {'beats' if clear else 'does not clearly beat'} the baseline, {baseline}."
+    gain = percent(1 - badness.min() / badness[base])
+    if judgement.tests is None:
+        return f"{leader} has {gain} less error than the baseline, {baseline}, on these folds."
+    low, high = judgement.gains[base]
+    interval = f"{1 - ALPHA:.0%} interval {percent(low) if low > -1 else 'below -100%'}"
+    interval += f" to {percent(high)}"
+    if clear:
+        return f"{leader} beats the baseline, {baseline}, by {gain} ({interval})."
+    return (
+        f"{leader} has {gain} less error than the baseline, {baseline}, "
+        f"but that may be chance ({interval})."
+    )
+
+
+def _extent(tally: Tally, time: Timeline) -> tuple[int, str]:
+    """The number of series, and the most origins that one of them has, in words."""
+    scored = np.bincount(time.series[tally.folds.defined[:, 0]], minlength=1)
+    origins = max(int(scored.max()), 1)
+    kind = "overlapping origin" if time.reach > 1 and origins > 1 else "origin"
+    return int(tally.series.defined.sum()), plural(origins, kind)
+
+
+def _too_little(tally: Tally, time: Timeline) -> str:
+    series, origins = _extent(tally, time)
+    cause = f"one series at {origins}"
+    if series > 1:
+        cause = f"{series:,} series{' on one calendar' if time.dated else ''} at {origins}"
+    return (
+        f"There is too little evidence to tell the models apart: {cause}. "
+        "For more, raise `origins` to 8 or so; a shorter `horizon` makes room for them."
+    )
+
+
+def _basis(tally: Tally, time: Timeline, tests: Contrasts, undecided: bool) -> str:
+    series, origins = _extent(tally, time)
+    basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
+    if tests.shared_shocks:
+        basis += "; the series share shocks, so they count for less"
+    more = "origins" if tests.across == "origins" or tests.shared_shocks else "series or origins"
+    return f"{basis}. More {more} would sharpen it." if undecided else f"{basis}."
