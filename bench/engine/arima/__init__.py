@@ -1,0 +1,1 @@
+"""Seasonal ARIMA with regressors, by exact maximum likelihood, and the search for its orders."""

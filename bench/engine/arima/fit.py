@@ -1,0 +1,109 @@
+"""One ARIMA fit: its starting points, its likelihood and its information criteria."""
+
+from math import inf, log, pi
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.core.arrays import Floats
+from bench.engine.arima.design import ROUNDING, Design
+from bench.engine.arima.likelihood import Orders
+from bench.engine.arima.maximise import maximise
+
+# Gains in -2 log L at which a fit stops: while comparing, and for the model that is reported.
+ROUGH = 1e-2
+FINE = 1e-7
+
+SPARE_POINTS = 3
+"""Beyond one for each coefficient, the fewest values with which there is an AICc."""
+
+# Models are compared on the latest values only, once the filter's work on a series (its length
+# times its season) passes a budget. The one that is reported is always fitted to all of them.
+MOST_COMPARED = 10_000
+COMPARING_BUDGET = 250_000
+FEWEST_SEASONS_COMPARED = 4
+
+# A mixed model's likelihood has a peak near each pair of AR and MA roots that almost cancel.
+# Equal partials on both sides cancel exactly, and so start on the ridge between such peaks.
+CANCELLING_STARTS = ((0.7,), (-0.7,), (0.5, -0.8), (-0.5, -0.8))
+CANCELLING_SEASONAL_START = 0.7
+
+
+class Fit(NamedTuple):
+    design: Design
+    orders: Orders
+    partials: Floats
+    """A row for each of the four factors, padded with zeros."""
+    cost: float
+    roots_clear: bool
+
+    @property
+    def loglik(self) -> float:
+        n = self.design.n
+        return -n / 2 * (log(2 * pi * self.cost / n) + 1) - n * log(self.design.units[-1])
+
+    @property
+    def coefficients(self) -> int:
+        return count_coefficients(self.design, self.orders)
+
+    def criterion(self, name: str) -> float:
+        return penalty(name, self.coefficients, self.design.n) - 2 * self.loglik
+
+
+def count_coefficients(design: Design, orders: Orders) -> int:
+    return sum(orders) + len(design.columns) - 1
+
+
+def penalty(criterion: str, coefficients: int, n: int) -> float:
+    """What a criterion adds to -2 log L. Infinite for a model too large to have an AICc."""
+    if n < coefficients + SPARE_POINTS:
+        return inf
+    k = coefficients + 1  # sigma^2 counts
+    if criterion == "bic":
+        return k * log(n)
+    return 2 * k * n / (n - k - 1) if criterion == "aicc" else 2 * k
+
+
+def comparing_length(season: int) -> int:
+    return max(min(MOST_COMPARED, COMPARING_BUDGET // season), FEWEST_SEASONS_COMPARED * season)
+
+
+def fit_from(
+    design: Design,
+    orders: Orders,
+    start: Floats,
+    tolerance: float,
+    rival: float = inf,
+    radii: tuple[float, float] = (1.0, 1.0),
+) -> Fit:
+    """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
+    partials, columns = start.copy(), design.columns
+    season, floor = design.differences.season, design.n * ROUNDING**2
+    cost, clear = maximise(
+        columns, int(design.constant), orders, season, partials, tolerance, rival, floor, radii
+    )
+    return Fit(design, orders, partials, cost, clear)
+
+
+def fit_orders(design: Design, orders: Orders) -> Fit:
+    """The highest peak that any of the starts leads to."""
+    first, *others = _starts(orders)
+    if others:
+        recent = design.latest(comparing_length(design.differences.season))
+        fits = [fit_from(recent, orders, start, ROUGH) for start in (first, *others)]
+        first = min(fits, key=lambda fit: fit.cost).partials
+    return fit_from(design, orders, first, FINE)
+
+
+def _starts(orders: Orders) -> list[Floats]:
+    p, seasonal_p, q, seasonal_q = orders
+    zero = np.zeros((4, max(orders)))
+    starts = [zero]
+    for partials in CANCELLING_STARTS:
+        if len(partials) <= min(p, q):
+            starts.append(zero.copy())
+            starts[-1][::2, : len(partials)] = partials
+    if seasonal_p and seasonal_q:
+        starts.append(zero.copy())
+        starts[-1][1::2, 0] = CANCELLING_SEASONAL_START
+    return starts

@@ -1,0 +1,203 @@
+"""The exact likelihood of a regression with stationary ARMA errors, for four models at once.
+
+The innovations come from the Chandrasekhar recursion (Morf, Sidhu and Kailath 1974; Mélard 1984),
+at O(r) a step, where r is the longest lag. With innovations e(t) of variance sigma^2 F(t), and
+sigma^2 and the regression concentrated out, -2 log L is n log(cost) plus a constant, where
+
+    cost = (F(1) ... F(n))^(1/n) * sum of e(t)^2 / F(t).
+"""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.core.arrays import Floats
+from bench.engine.arima.lanes import WIDTH, Lanes, Row, row_of, spread, with_lane
+from bench.engine.arima.polynomials import (
+    Polynomial,
+    autocovariances,
+    expand,
+    lagged_sum,
+    new_polynomial,
+)
+from bench.engine.kernel import inner_kernel, lean_kernel
+
+Orders = tuple[int, int, int, int]
+"""p, P, q, Q. The partials of the four factors are laid end to end in the same order."""
+
+# Once the squares of L sum to less than this, older values have nothing left to say.
+SETTLED = 1e-18
+STEPS_BETWEEN_CHECKS = 16
+# F(t) is never below 1. If it falls below this, rounding has overwhelmed a near-unit root.
+LEAST_VARIANCE = 0.999
+NEAR_UNDERFLOW = 1e-200
+OWN_ROWS = 8
+
+
+class Filter(NamedTuple):
+    """All the memory that a fit needs, allocated once."""
+
+    columns: Floats
+    """A row for each regressor, and last the series: all differenced."""
+    ones: int
+    """1 if the first column is a constant whose forecasts are not needed, else 0."""
+    reach: int
+    """r"""
+    ar: Polynomial
+    ma: Polynomial
+    partials: Row
+    gain: Row
+    """K: the covariances of the next r values with the present innovation."""
+    lead: Row
+    """L: those of the next r values with the oldest value's own part. Slides along its row."""
+    precision: Row
+    """1 / F(t)"""
+    scratch: Row
+    more_scratch: Row
+    memory: Floats
+    """Holds the rows above. Its first rows have each column's innovations, then its forecasts."""
+    shares: Floats
+    """How much of each column was taken out of each later one, in the first lane."""
+
+
+@inner_kernel
+def new_filter(columns: Floats, ones: int, orders: Orders, season: int, horizon: int) -> Filter:
+    p, seasonal_p, q, seasonal_q = orders
+    count, n = columns.shape
+    reach = max(max(p + season * seasonal_p, q + season * seasonal_q), 1)
+    memory = np.empty((count + OWN_ROWS, WIDTH * (max(n, horizon) + 4 * reach + 2)))
+    return Filter(
+        columns,
+        ones,
+        reach,
+        new_polynomial(p, seasonal_p, season, row_of(memory, count)),
+        new_polynomial(q, seasonal_q, season, row_of(memory, count + 1)),
+        partials=row_of(memory, count + 2),
+        gain=row_of(memory, count + 3),
+        lead=row_of(memory, count + 4),
+        precision=row_of(memory, count + 5),
+        scratch=row_of(memory, count + 6),
+        more_scratch=row_of(memory, count + 7),
+        memory=memory,
+        shares=np.empty((count, count)),
+    )
+
+
+@lean_kernel
+def whiten(work: Filter, steps: int) -> int:
+    """Find every column's innovations under `work.partials`, and return the steps that it took.
+
+    From F = g(0), K = L = (g(1), ..., g(r)) and zero predictions s of the next r values:
+
+        e = w(t) - s[0], a = L[0] / F, and s and L advance one lag by the AR recursion;
+        s += K e / F;  (K, L) = (K - aL, L - aK);  F *= 1 - a^2.
+
+    With `steps` at 0 the recursion ends once it has settled. Passes whose results will be
+    subtracted from each other must end together, so the later ones are given the first's steps.
+    """
+    ar, ma, columns, reach = work.ar, work.ma, work.columns, work.reach
+    gain, lead, memory = work.gain, work.lead, work.memory
+    count, n = columns.shape
+    expand(ar, work.partials, 0, work.scratch, work.more_scratch)
+    expand(ma, work.partials, ar.order + ar.seasonal_order, work.scratch, work.more_scratch)
+    autocovariances(ar, ma, reach, lead, work.scratch, work.more_scratch)
+    variance = lead[0]
+    for j in range(reach):
+        gain[j] = lead[j] = lead[j + 1]
+        for column in range(count):
+            row_of(memory, column)[j] = spread(0.0)
+
+    constant = spread(1.0)
+    t, end = 0, steps if steps else n
+    while t < end:
+        work.precision[t] = precision = 1.0 / variance
+        partial = lead[t] * precision
+        variance -= partial * lead[t]
+        if work.ones:  # a is the series' own partial autocorrelation, so a constant needs no state
+            row_of(memory, 0)[t] = constant
+            constant *= 1.0 - partial
+        for column in range(work.ones, count):
+            state = row_of(memory, column)
+            state[t + reach] = 0.0 - lagged_sum(ar, state, t + reach)
+            state[t] = innovation = columns[column, t] - state[t]
+            news = innovation * precision
+            for j in range(reach):
+                state[t + 1 + j] += gain[j] * news
+        lead[t + reach] = 0.0 - lagged_sum(ar, lead, t + reach)
+        t += 1
+        for j in range(reach):
+            forward, backward = gain[j], lead[t + j]
+            gain[j], lead[t + j] = forward - partial * backward, backward - partial * forward
+        if t % STEPS_BETWEEN_CHECKS == 0 and not steps and _settled(lead, t, reach):
+            end = min(end, t + reach)  # by then every innovation in reach had the final gain
+    work.precision[end] = 1.0 / variance if variance[0] > LEAST_VARIANCE else spread(nan)
+    if end < n:
+        _run_settled(work, end, constant)
+    return end
+
+
+@lean_kernel
+def _settled(lead: Row, t: int, reach: int) -> bool:
+    total = spread(0.0)
+    for j in range(reach):
+        total += lead[t + j] * lead[t + j]
+    return total[0] + total[1] + total[2] + total[3] < SETTLED
+
+
+@lean_kernel
+def _run_settled(work: Filter, start: int, constant: Lanes) -> None:
+    """Finish `whiten` by the model's own equation, which costs only its few non-zero terms."""
+    count, n = work.columns.shape
+    values = work.scratch
+    for t in range(start, n):
+        work.precision[t + 1] = work.precision[start]
+        if work.ones:
+            row_of(work.memory, 0)[t] = constant
+    for column in range(work.ones, count):
+        state = row_of(work.memory, column)
+        for t in range(start - work.reach, n):
+            values[t] = spread(work.columns[column, t])
+        for t in range(start, n + work.reach):
+            prediction = lagged_sum(work.ma, state, t) - lagged_sum(work.ar, values, t)
+            if t >= n:
+                values[t] = prediction
+            state[t] = values[t] - prediction
+        for t in range(n, n + work.reach):
+            state[t] = values[t]
+
+
+@lean_kernel
+def regress(work: Filter) -> None:
+    """Take each whitened column out of the later ones (modified Gram-Schmidt, weighted by 1 / F).
+
+    The last column is left with the innovations of the generalised least-squares residuals.
+    """
+    count, n = work.columns.shape
+    for first in range(count - 1):
+        basis = row_of(work.memory, first)
+        for later in range(first + 1, count):
+            target = row_of(work.memory, later)
+            square = product = spread(0.0)
+            for t in range(n):
+                weighted = work.precision[t] * basis[t]
+                square += weighted * basis[t]
+                product += weighted * target[t]
+            share = product / square
+            work.shares[first, first], work.shares[first, later] = square[0], share[0]
+            for t in range(n if work.ones else n + work.reach):
+                target[t] -= share * basis[t]
+
+
+@lean_kernel
+def determinant_root(work: Filter) -> Lanes:
+    """(F(1) ... F(n))^(1/2n), which makes the cost a plain sum of squares."""
+    n = work.columns.shape[1]
+    result, product = work.precision[n] / work.precision[n], spread(1.0)  # 1, or NaN if refused
+    for t in range(n):
+        product *= work.precision[t]
+        if product[0] < NEAR_UNDERFLOW or t == n - 1:
+            for lane in range(WIDTH):
+                result = with_lane(result, lane, result[lane] * product[lane] ** (-0.5 / n))
+            product = spread(1.0)
+    return result

@@ -1,0 +1,161 @@
+"""Maximum likelihood for one set of orders, by Levenberg-Marquardt on the partials."""
+
+from math import inf
+
+import numpy as np
+
+from bench.core.arrays import Floats
+from bench.engine.arima.lanes import WIDTH, root, row_of, spread, with_lane
+from bench.engine.arima.likelihood import (
+    Filter,
+    Orders,
+    determinant_root,
+    new_filter,
+    regress,
+    whiten,
+)
+from bench.engine.arima.polynomials import roots_beyond
+from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.least_squares import (
+    DONE,
+    SLOPES,
+    Search,
+    advance,
+    begin,
+    new_search,
+)
+
+# An AR partial of 1 has infinite variance. An MA partial of 1 is a valid model, and often the
+# best; but there the slope is always zero, so the search stops MA_MARGIN / n short of it.
+AR_BOUND = 1 - 1e-6
+MA_MARGIN = 0.01
+NUDGE = 1e-7
+"""The step of the forward differences."""
+# A parameter whose curvature is under this share of the cost shows only rounding noise: a
+# seasonal term in a window too short to hold its lag, say. It stays where it is.
+NO_EFFECT = 1e-11
+MOST_STEPS = 200
+# A model is given up once a step gains less than this share of its distance from the best so far.
+HOPELESS = 0.1
+
+
+@kernel
+def maximise(
+    columns: Floats,
+    ones: int,
+    orders: Orders,
+    season: int,
+    partials: Floats,
+    tolerance: float,
+    rival: float,
+    floor: float,
+    radii: tuple[float, float],
+) -> tuple[float, bool]:
+    """Improve `partials` in place: a row for each factor, padded with zeros.
+
+    Returns the cost, and whether the roots of the plain and the seasonal factors lie beyond
+    their `radii`. `tolerance` is a gain in -2 log L, `rival` is the cost that this model must
+    beat to be of use, and `floor` is a cost that counts as a perfect fit.
+    """
+    work = new_filter(columns, ones, orders, season, 0)
+    n, size = columns.shape[1], orders[0] + orders[1] + orders[2] + orders[3]
+    search = new_search(size)
+    table = np.zeros((WIDTH * (size // WIDTH + 1), WIDTH * (n // WIDTH + 1)))
+    i = 0
+    for side in range(4):
+        bound = AR_BOUND if side < 2 else 1 - MA_MARGIN / n
+        for lag in range(orders[side]):
+            search.lower[i], search.upper[i] = -bound, bound
+            search.point[i] = search.trial[i] = min(max(partials[side, lag], -bound), bound)
+            i += 1
+
+    cost = _descend(work, search, table, tolerance / n, rival, floor)
+
+    i = 0
+    for side in range(4):
+        for lag in range(partials.shape[1]):
+            partials[side, lag] = search.point[i + lag] if lag < orders[side] else 0.0
+        i += orders[side]
+    return cost, _roots_clear(work, search.point, orders, radii)
+
+
+@lean_kernel
+def _roots_clear(work: Filter, point: Floats, orders: Orders, radii: tuple[float, float]) -> bool:
+    for i in range(len(point)):
+        work.partials[i] = spread(point[i])
+    first = 0
+    for side in range(4):
+        if not roots_beyond(radii[side % 2], work.partials, first, orders[side], work.scratch):
+            return False
+        first += orders[side]
+    return True
+
+
+@lean_kernel
+def _descend(
+    work: Filter, search: Search, table: Floats, tolerance: float, rival: float, floor: float
+) -> float:
+    """Row 0 of `table` has the residuals at the trial, and row i + 1 with parameter i nudged."""
+    size, steps, cost = len(search.trial), 0, inf
+    progress, evaluated = begin(), False
+    while progress.request != DONE:
+        if not (evaluated and progress.request == SLOPES):  # a step that is taken is not redone
+            steps = _residuals(work, search.trial, table, 0, 0)
+            cost, evaluated = _dot(table, 0, 0), True
+            cost = max(cost, floor) if cost < inf else inf
+        if progress.request == SLOPES:
+            for row in range(WIDTH, size + 1, WIDTH):
+                _residuals(work, search.trial, table, row, steps)
+            _slopes(search, table, cost)
+        enough = max(tolerance, HOPELESS * (1 - rival / min(cost, progress.cost)))
+        progress = advance(search, size, progress, cost, enough, MOST_STEPS)
+        if progress.cost <= floor or 0 < progress.promised < enough * progress.cost:
+            break
+    return progress.cost
+
+
+@lean_kernel
+def _nudge(partial: float) -> float:
+    return -NUDGE if partial > 0 else NUDGE  # away from the nearer bound
+
+
+@lean_kernel
+def _residuals(work: Filter, partials: Floats, table: Floats, first_row: int, steps: int) -> int:
+    """Fill WIDTH rows of `table`, one a lane."""
+    for i in range(len(partials)):
+        work.partials[i] = spread(partials[i])
+        if first_row <= i + 1 < first_row + WIDTH:
+            nudged = partials[i] + _nudge(partials[i])
+            work.partials[i] = with_lane(work.partials[i], i + 1 - first_row, nudged)
+    steps = whiten(work, steps)
+    regress(work)
+    count, n = work.columns.shape
+    innovations, scale = row_of(work.memory, count - 1), determinant_root(work)
+    for t in range(n):
+        residual = innovations[t] * root(work.precision[t]) * scale
+        for lane in range(WIDTH):
+            table[first_row + lane, t] = residual[lane]
+    return steps
+
+
+@lean_kernel
+def _dot(table: Floats, one: int, other: int) -> float:
+    left, right, total = row_of(table, one), row_of(table, other), spread(0.0)
+    for t in range(table.shape[1] // WIDTH):
+        total += left[t] * right[t]
+    return (total[0] + total[1]) + (total[2] + total[3])
+
+
+@lean_kernel
+def _slopes(search: Search, table: Floats, cost: float) -> None:
+    """Turn the nudged rows into the Jacobian J, and fill in J'J and J'r."""
+    residuals = row_of(table, 0)
+    for i in range(len(search.trial)):
+        slopes, per_unit = row_of(table, i + 1), 1 / _nudge(search.trial[i])
+        for t in range(table.shape[1] // WIDTH):
+            slopes[t] = (slopes[t] - residuals[t]) * per_unit
+        search.gradient[i] = _dot(table, i + 1, 0)
+        for j in range(i + 1):
+            search.gram[i, j] = _dot(table, i + 1, j + 1)
+        if search.gram[i, i] < NO_EFFECT * cost:
+            search.gram[i, i] = 0.0

@@ -1,0 +1,121 @@
+"""The search for ARIMA orders (Hyndman and Khandakar 2008)."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import exp, inf
+
+import numpy as np
+
+from bench.engine.arima.design import Design
+from bench.engine.arima.fit import (
+    FINE,
+    ROUGH,
+    Fit,
+    comparing_length,
+    count_coefficients,
+    fit_from,
+    penalty,
+)
+from bench.engine.arima.likelihood import Orders
+
+ROOT_RADIUS = 1.01
+"""A model with a root inside this circle is all but non-stationary or non-invertible."""
+# The circle is in B, so in B^m it grows with the season. At 12 it bars seasonal coefficients over
+# 0.89; at 168 it would bar all over 0.19. Longer seasons are therefore held to it in B^m.
+LONGEST_SEASON_IN_B = 12
+LONGEST_SEASONAL_LAG = 1_500  # a fit's cost grows with the square of its longest lag
+SHORT_SERIES = 10  # under this length the search starts from a smaller model
+
+# The changes to (AR order, MA order) that lead to a model's neighbours, in the order tried.
+MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
+
+
+class _Contest:
+    """The best model so far, and the ones that have been tried."""
+
+    def __init__(self, designs: list[Design], limits: Orders, criterion: str) -> None:
+        self.designs, self.limits, self.criterion = designs, limits, criterion
+        season = designs[0].differences.season
+        self.radii = ROOT_RADIUS, ROOT_RADIUS ** (season if season <= LONGEST_SEASON_IN_B else 1)
+        self.zero = np.zeros((4, max(limits)))
+        self.best = fit_from(designs[0], (0, 0, 0, 0), self.zero, ROUGH)
+        self.penalty = penalty(criterion, self.best.coefficients, designs[0].n)
+        self.variant = 0
+        self.tried = {((0, 0, 0, 0), 0)}
+
+    def enter(self, orders: Orders, variant: int, warm: bool = True) -> bool:
+        """Fit a model if it is new and allowed, and say whether it took the lead."""
+        if (orders, variant) in self.tried:
+            return False
+        self.tried.add((orders, variant))
+        design = self.designs[variant]
+        own_penalty = penalty(self.criterion, count_coefficients(design, orders), design.n)
+        if own_penalty == inf:
+            return False
+        # A criterion is n log(cost) + penalty, plus a term that all the models share.
+        rival = self.best.cost * exp((self.penalty - own_penalty) / design.n)
+        start = self.best.partials if warm else self.zero
+        fit = fit_from(design, orders, start, ROUGH, rival, self.radii)
+        if not (fit.roots_clear and fit.cost < rival):
+            return False
+        self.best, self.penalty, self.variant = fit, own_penalty, variant
+        return True
+
+
+def search(designs: list[Design], limits: Orders, criterion: str, max_order: int | None) -> Fit:
+    """The best model on any of `designs`, which differ only in having a constant.
+
+    Stepwise, unless `max_order` asks for every model whose orders add up to at most that.
+    """
+    season = designs[0].differences.season
+    limits = _affordable(limits, len(designs[0].y), season)
+    recent = [design.latest(comparing_length(season)) for design in designs]
+    contest = _Contest(recent, limits, criterion)
+    if contest.penalty == inf:
+        return contest.best  # the window is too short to prefer anything to the simplest model
+    if max_order is None:
+        _step(contest)
+    else:
+        _try_all(contest, max_order)
+    return fit_from(designs[contest.variant], contest.best.orders, contest.best.partials, FINE)
+
+
+def _try_all(contest: _Contest, max_order: int) -> None:
+    for p, seasonal_p, q, seasonal_q in product(*(range(top + 1) for top in contest.limits)):
+        if p + seasonal_p + q + seasonal_q <= max_order:
+            for variant in range(len(contest.designs)):
+                contest.enter((p, seasonal_p, q, seasonal_q), variant, warm=False)
+
+
+def _affordable(most: Orders, n: int, season: int) -> Orders:
+    """No factor may reach back over a third of the series, nor a plain one to a seasonal lag."""
+    cycles = min(n // 3, LONGEST_SEASONAL_LAG) // season if season > 1 else 0
+    seasonal_p, seasonal_q = min(most[1], cycles), min(most[3], cycles)
+    p = min(most[0], n // 3, season - 1 if seasonal_p else n)
+    q = min(most[2], n // 3, season - 1 if seasonal_q else n)
+    return p, seasonal_p, q, seasonal_q
+
+
+def _step(contest: _Contest) -> None:
+    """From the best of a few starting models, move to a better neighbour while there is one."""
+    mixed = (1, 0, 1, 0) if len(contest.designs[0].y) < SHORT_SERIES else (2, 1, 2, 1)
+    for wanted in ((1, 1, 0, 0), (0, 0, 1, 1), mixed):
+        p, seasonal_p, q, seasonal_q = map(min, wanted, contest.limits)
+        contest.enter((p, seasonal_p, q, seasonal_q), 0, warm=False)
+    contest.enter((0, 0, 0, 0), len(contest.designs) - 1)
+    while any(
+        contest.enter(orders, contest.variant)
+        for orders in _neighbours(contest.best.orders, contest.limits)
+    ) or contest.enter(contest.best.orders, len(contest.designs) - 1 - contest.variant):
+        pass
+
+
+def _neighbours(orders: Orders, limits: Orders) -> Iterator[Orders]:
+    p, seasonal_p, q, seasonal_q = orders
+    most_p, most_seasonal_p, most_q, most_seasonal_q = limits
+    for ar, ma in MOVES:
+        if 0 <= seasonal_p + ar <= most_seasonal_p and 0 <= seasonal_q + ma <= most_seasonal_q:
+            yield p, seasonal_p + ar, q, seasonal_q + ma
+    for ar, ma in MOVES:
+        if 0 <= p + ar <= most_p and 0 <= q + ma <= most_q:
+            yield p + ar, seasonal_p, q + ma, seasonal_q

@@ -1,0 +1,108 @@
+"""The strength of a season, from an STL decomposition (Cleveland et al. 1990) without reweighting."""
+
+from math import ceil
+
+import numpy as np
+
+from bench.core.arrays import Floats
+from bench.engine.kernel import kernel, lean_kernel
+
+SEASONAL_SPAN = 11  # cycles; as in R's mstl, for which the threshold on the strength was chosen
+PASSES = 2
+KNOTS_PER_SPAN = 10  # a smoother is evaluated this often, and is a straight line in between
+
+
+def seasonal_strength(y: Floats, season: int) -> float:
+    """1 - var(remainder) / var(remainder + season), at least 0 (Wang, Smith and Hyndman 2006).
+
+    `y` must be longer than two seasons.
+    """
+    trend_span = ceil(1.5 * season / (1 - 1.5 / SEASONAL_SPAN)) | 1
+    centred = y - y.sum() / len(y)
+    return _strength(centred, season, trend_span, (season + 1) | 1)
+
+
+@kernel
+def _strength(y: Floats, season: int, trend_span: int, low_pass_span: int) -> float:
+    n = len(y)
+    trend, seasonal, rough = np.zeros(n), np.zeros(n), np.zeros(n + 2 * season)
+    cycles, smooth = np.zeros(n + 2 * season), np.zeros(n + 2 * season)
+    for _ in range(PASSES):
+        for phase in range(season):  # each phase's own series, carried one cycle past both ends
+            count = (n - 1 - phase) // season + 1
+            for i in range(count):
+                rough[i] = y[phase + i * season] - trend[phase + i * season]
+            _loess(rough, count, SEASONAL_SPAN, False, smooth)
+            for i in range(-1, count + 1):
+                cycles[phase + (i + 1) * season] = (
+                    smooth[i] if 0 <= i < count else _local(rough, count, SEASONAL_SPAN, False, i)
+                )
+        _moving_average(cycles, n + season + 1, season, rough)
+        _moving_average(rough, n + 2, season, smooth)
+        _moving_average(smooth, n, 3, rough)
+        _loess(rough, n, low_pass_span, True, smooth)
+        for t in range(n):
+            seasonal[t] = cycles[season + t] - smooth[t]
+            rough[t] = y[t] - seasonal[t]
+        _loess(rough, n, trend_span, True, trend)
+    for t in range(n):
+        smooth[t] = y[t] - trend[t]
+        rough[t] = smooth[t] - seasonal[t]
+    detrended = _variance(smooth, n)
+    return max(0.0, 1 - _variance(rough, n) / detrended) if detrended > 0 else 0.0
+
+
+@lean_kernel
+def _variance(x: Floats, n: int) -> float:
+    total = squares = 0.0
+    for t in range(n):
+        total += x[t]
+        squares += x[t] * x[t]
+    return (squares - total * total / n) / n
+
+
+@lean_kernel
+def _moving_average(x: Floats, count: int, span: int, out: Floats) -> None:
+    total = 0.0
+    for t in range(count + span - 1):
+        total += x[t]
+        if t >= span - 1:
+            out[t - span + 1] = total / span
+            total -= x[t - span + 1]
+
+
+@lean_kernel
+def _loess(x: Floats, n: int, span: int, sloped: bool, out: Floats) -> None:
+    jump = -(-span // KNOTS_PER_SPAN)
+    knot = 0
+    out[0] = _local(x, n, span, sloped, knot)
+    while knot < n - 1:
+        following = min(knot + jump, n - 1)
+        out[following] = _local(x, n, span, sloped, following)
+        slope = (out[following] - out[knot]) / (following - knot)
+        for t in range(knot + 1, following):
+            out[t] = out[knot] + slope * (t - knot)
+        knot = following
+
+
+@lean_kernel
+def _local(x: Floats, n: int, span: int, sloped: bool, at: int) -> float:
+    """A level or a line through the `span` values nearest to `at`, with tricube weights."""
+    first = max(min(at - span // 2, n - span), 0)
+    end = min(first + span, n)
+    per_radius = 1 / (max(at - first, end - 1 - at) + max(span - n, 0) // 2)
+    weights = offsets = squares = values = products = 0.0
+    for t in range(first, end):
+        distance = abs(t - at) * per_radius
+        weight = 1 - distance * distance * distance
+        weight *= weight * weight
+        weights += weight
+        offsets += weight * (t - at)
+        squares += weight * (t - at) * (t - at)
+        values += weight * x[t]
+        products += weight * (t - at) * x[t]
+    level, offset = values / weights, offsets / weights
+    spread = squares / weights - offset * offset
+    if sloped and spread > 0:
+        return level - offset * (products / weights - offset * level) / spread
+    return level

@@ -1,0 +1,15 @@
+"""Calls each of the ARIMA engine's entry kernels once."""
+
+import numpy as np
+
+from bench.core.contract import Task
+from bench.engine.arima.design import make_design
+from bench.engine.arima.fit import fit_orders
+from bench.engine.arima.predict import predict
+from bench.engine.arima.stationarity import choose_differences
+
+
+def warm_up() -> None:
+    task = Task(np.sin(np.arange(12.0)), horizon=2, season=4)
+    design = make_design(task, choose_differences(task.y, task.season), constant=False)
+    predict(fit_orders(design, (1, 0, 0, 0)))

@@ -1,0 +1,113 @@
+"""Seasonal ARIMA with regressors: of given orders, the airline model, and chosen automatically.
+
+Box and Jenkins (1970); Hyndman and Khandakar (2008) for the search.
+"""
+
+from inspect import signature
+from itertools import product
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Le
+
+from bench.core.contract import Forecast, Task
+from bench.core.errors import FitError, plural
+from bench.models.arima_forecast import name_of, to_forecast
+from bench.models.lengths import too_short
+
+# Far beyond any useful model, and low enough that a slip of the finger cannot hang a run.
+Lags = Annotated[int, Ge(0), Le(60)]
+SeasonalLags = Annotated[int, Ge(0), Le(10)]
+Differences = Annotated[int, Ge(0), Le(4)]
+SeasonalDifferences = Annotated[int, Ge(0), Le(2)]
+MOST_MODELS_TRIED = 1_000
+
+
+def arima(
+    task: Task,
+    order: tuple[Lags, Differences, Lags] = (2, 1, 2),
+    seasonal_order: tuple[SeasonalLags, SeasonalDifferences, SeasonalLags] = (0, 0, 0),
+    constant: bool | None = None,
+) -> Forecast:
+    """ARIMA(p,d,q)(P,D,Q) of the given orders, by exact maximum likelihood.
+
+    `constant` is a mean, or with one difference a drift. By default only the mean is fitted.
+    """
+    from bench.engine.arima import design, fit
+
+    (p, d, q), (seasonal_p, seasonal_d, seasonal_q) = order, seasonal_order
+    if any(seasonal_order) and task.season == 1:
+        raise FitError("A seasonal ARIMA needs a season. Set `season` on the dataset.")
+    differences = design.Differences(d, seasonal_d, task.season)
+    constant = differences.total == 0 if constant is None else constant
+    orders = p, seasonal_p, q, seasonal_q
+    regression = design.make_design(task, differences, constant)
+    coefficients = fit.count_coefficients(regression, orders)
+    needed = differences.lost + coefficients + fit.SPARE_POINTS
+    why = f"for {plural(coefficients, 'coefficient')}"
+    if any(seasonal_order) and needed < 2 * task.season:
+        needed, why = 2 * task.season, "two seasons"
+    if len(task.y) < needed:
+        raise too_short(name_of(order, seasonal_order, task.season), needed, len(task.y), why)
+    return to_forecast(fit.fit_orders(regression, orders), task)
+
+
+def airline(task: Task) -> Forecast:
+    """Box and Jenkins' airline model, ARIMA(0,1,1)(0,1,1)."""
+    return arima(task, (0, 1, 1), (0, 1, 1))
+
+
+def auto_arima(
+    task: Task,
+    d: Differences | None = None,
+    D: SeasonalDifferences | None = None,
+    max_p: Lags = 5,
+    max_q: Lags = 5,
+    max_P: SeasonalLags = 2,
+    max_Q: SeasonalLags = 2,
+    max_d: Differences = 2,
+    max_D: SeasonalDifferences = 1,
+    max_order: Annotated[int, Ge(0)] = 5,
+    seasonal: bool = True,
+    constant: bool | None = None,
+    criterion: Literal["aicc", "aic", "bic"] = "aicc",
+    stepwise: bool = True,
+) -> Forecast:
+    """ARIMA with its differences chosen by tests, and its orders by a search on the AICc.
+
+    `max_order` bounds p + q + P + Q when `stepwise` is off, and every model is tried.
+    """
+    from bench.engine.arima import automatic, search
+
+    season = task.season if seasonal else 1
+    differences, notes = automatic.differences_for(task, season, d, D, max_d, max_D)
+    designs = automatic.designs_for(task, differences, constant)
+    most = max_p, max_P, max_q, max_Q
+    best = search.search(designs, most, criterion, None if stepwise else max_order)
+    return to_forecast(best, task, notes)
+
+
+def check_params(model: str, params: dict[str, Any]) -> None:
+    """Refuse what the annotations cannot."""
+    given = {name: part.default for name, part in signature(globals()[model]).parameters.items()}
+    given |= params
+    if model == "arima":
+        _check_constant(given["constant"], given["order"][1] + given["seasonal_order"][1])
+    if model == "auto_arima":
+        _check_constant(given["constant"], (given["d"] or 0) + (given["D"] or 0))
+        if given["D"] and not given["seasonal"]:
+            raise ValueError("`D` asks for a seasonal difference, but `seasonal` is false.")
+        ranges = (range(given[f"max_{name}"] + 1) for name in "pqPQ")
+        count = sum(sum(orders) <= given["max_order"] for orders in product(*ranges))
+        if not given["stepwise"] and count > MOST_MODELS_TRIED:
+            raise ValueError(
+                f"`stepwise: false` would try {count:,} sets of orders in every fold, and the "
+                f"limit is {MOST_MODELS_TRIED:,}. Lower `max_order`."
+            )
+
+
+def _check_constant(constant: bool | None, differences: int) -> None:
+    if constant and differences > 1:
+        raise ValueError(
+            f"`constant: true` with {differences} differences would fit a trend of degree "
+            f"{differences}. Remove `constant`, or difference at most once."
+        )
