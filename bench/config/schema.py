@@ -179,9 +179,7 @@ def _advice(key: str, schema: type[_Keys]) -> str:
         if key in other.model_fields:
             return f"It belongs {home}."
     advice = suggest(key, schema.model_fields)
-    if schema is ModelKeys and not advice.startswith("Did"):
-        return f"A model's own parameters go under `params`, as in `params: {{{key}: ...}}`."
-    return advice
+    return advice + " A model's own parameters go under `params`." * (schema is ModelKeys)
 
 
 def _shown(value: Any) -> str:

@@ -15,6 +15,7 @@ from bench.core.results import Backtest
 from bench.core.specs import Config, DatasetSpec
 from bench.data.extend import extend
 from bench.data.future import read_future
+from bench.data.wording import left_out, listed
 from bench.experiment.plan import Say, narrator
 from bench.experiment.revived import RevivedRoster
 from bench.runner.backtests import Job, Settings, run_jobs
@@ -81,9 +82,7 @@ def forecast_run(
             if name:
                 say(f"{dataset.name}: {name} forecasts {plural(count, 'series', 'series')}.")
         if len(waiting := outlook.waiting):
-            say(
-                f"{dataset.name}: no model could forecast {len(waiting):,} series: {_some(dataset.ids[waiting])}."
-            )
+            say(f"{dataset.name}: {left_out(dataset.ids[waiting], 'as no model could fit')[0]}")
     table = _table(outlooks)
     if table.empty:
         raise InputError(
@@ -147,9 +146,7 @@ def _try_next(
         _serve(outlook, name, waiting[worked], values[worked], settings.say)
         if not worked.all():
             failed = job.dataset.ids[~worked]
-            settings.say(
-                f"{job.dataset.name}: {name} failed on {len(failed):,} series ({_some(failed)}): {why.get(index, '')}"
-            )
+            settings.say(f"{job.dataset.name}: {name} failed on {listed(failed)}: {why[index]}")
 
 
 def _serve(outlook: _Outlook, name: str, series: Ints, values: Floats, say: Say) -> None:
@@ -185,7 +182,3 @@ def _table(outlooks: list[_Outlook]) -> pd.DataFrame:
             columns |= {low: values[:, index].ravel(), high: values[:, index + len(LEVELS)].ravel()}
         frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)
-
-
-def _some(ids: Texts) -> str:
-    return ", ".join(ids[:5]) + (", ..." if len(ids) > 5 else "")

@@ -1,0 +1,32 @@
+import csv
+
+import numpy as np
+import pandas as pd
+
+from bench.runs.tables import read_csv, save_csv
+
+NAMES = ["007", "NA", "=1+1", "+a", "-b", "@c", " =d", "'=e", "'f", 'a,"b"', "two\nlines", "日本"]
+
+
+def test_names_round_trip_and_none_starts_a_formula(tmp_path):
+    save_csv(pd.DataFrame({"series": NAMES, "mae": -1.5}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    assert not any(name.lstrip().startswith(("=", "+", "-", "@")) for name, _ in rows)
+    assert {number for _, number in rows} == {"-1.5"}
+    assert read_csv(tmp_path / "t.csv")["series"].tolist() == NAMES
+
+
+def test_numbers_have_ten_digits_and_missing_cells_are_empty(tmp_path):
+    table = pd.DataFrame(
+        {
+            "rank": pd.array([1, None], "Int64"),
+            "mae": [1e-11 / 3, np.nan],
+            "tied_with_best": pd.array([True, None], "boolean"),
+        }
+    )
+    save_csv(table, tmp_path / "t.csv")
+    assert (
+        tmp_path / "t.csv"
+    ).read_bytes() == b"rank,mae,tied_with_best\n1,3.333333333e-12,True\n,,\n"
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "t.csv"), table)
