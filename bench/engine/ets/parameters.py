@@ -1,0 +1,80 @@
+"""The vector that the optimiser moves, and the region in which it may move.
+
+Beta is kept as a share of alpha and gamma as a share of 1 - alpha, which makes the usual region
+(Hyndman et al. 2008, section 2.6.2) a box. One that the user gives is kept as it is.
+"""
+
+from math import inf, isnan
+
+from bench.core.arrays import Floats
+from bench.engine.ets.forms import DAMPED, Form, Smoothing
+from bench.engine.kernel import lean_kernel
+from bench.engine.least_squares import Search
+
+ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, SEASONALS = range(7)
+
+MARGIN = 1e-4  # keeps estimates off 0 and 1, where the model changes its kind
+LEAST_PHI, MOST_PHI = 0.8, 0.98  # a trend that is neither gone at once nor in effect undamped
+# Near gamma = 0 the seasonal roots lie on the unit circle, so an exact test would be a toss-up.
+MOST_GROWTH = 0.1  # the share by which an old error's effect may grow over the whole series
+
+
+@lean_kernel
+def applicable(form: Form, given: Smoothing) -> Smoothing:
+    """The user's values, with those of the parameters that the form lacks made neutral."""
+    beta, gamma = given.beta if form.trend else 0.0, given.gamma if form.season else 0.0
+    return Smoothing(given.alpha, beta, gamma, given.phi if form.trend == DAMPED else 1.0)
+
+
+@lean_kernel
+def smoothing_at(point: Floats, given: Smoothing) -> Smoothing:
+    alpha = point[ALPHA]
+    beta = point[BETA] * alpha if isnan(given.beta) else point[BETA]
+    gamma = point[GAMMA] * (1 - alpha) if isnan(given.gamma) else point[GAMMA]
+    return Smoothing(alpha, beta, gamma, point[PHI])
+
+
+@lean_kernel
+def set_bounds(search: Search, form: Form, given: Smoothing, most_beta_share: float) -> None:
+    lower, upper = search.lower, search.upper
+    for i in range(len(lower)):
+        lower[i], upper[i] = -inf, inf
+    lower[ALPHA] = given.beta if given.beta > MARGIN else MARGIN
+    upper[ALPHA] = max(1 - (given.gamma if given.gamma > MARGIN else MARGIN), lower[ALPHA])
+    lower[BETA], upper[BETA] = MARGIN, most_beta_share
+    lower[GAMMA], upper[GAMMA] = MARGIN, 1 - MARGIN
+    lower[PHI], upper[PHI] = LEAST_PHI, MOST_PHI
+    if not form.trend:
+        lower[SLOPE] = upper[SLOPE] = 0.0
+    for i in range(LEVEL):
+        if not isnan(given[i]):
+            lower[i] = upper[i] = given[i]
+
+
+@lean_kernel
+def is_forecastable(smoothing: Smoothing, season: int, n: int, theta: Floats) -> bool:
+    """Whether old errors die away, which the usual region does not ensure with trend and season.
+
+    The moving-average polynomial of the equivalent ARIMA (Hyndman et al. 2008, ch. 10 and 11)
+    must have no root inside the unit circle. The Schur-Cohn step-down tests that, in `theta`.
+    """
+    alpha, beta, gamma, phi = smoothing
+    for lag in range(1, season + 1):
+        theta[lag] = alpha + phi * (beta - alpha)
+    theta[1] += phi * (alpha - 1)
+    theta[season] += gamma - 1
+    theta[season + 1] = phi * (1 - alpha - gamma)
+    shrink = 1.0
+    for lag in range(1, season + 2):
+        shrink /= 1 + MOST_GROWTH / n
+        theta[lag] *= shrink
+    for order in range(season + 1, 0, -1):
+        partial = theta[order]
+        if not abs(partial) < 1:
+            return False
+        rescale = 1 / (1 - partial * partial)
+        for lag in range(1, order // 2 + 1):
+            near, far = theta[lag], theta[order - lag]
+            theta[lag] = (near - partial * far) * rescale
+            theta[order - lag] = (far - partial * near) * rescale
+    return True

@@ -1,0 +1,109 @@
+"""The ETS equations, run over a series or into the future.
+
+With level l, slope b and the seasonal state s of one season ago (Hyndman et al. 2008, ch. 2):
+
+    base = l + phi b
+    mean = base + s           or  base s          (additive or multiplicative season)
+    l    = base + alpha u         u = y - mean    or  y / s - base
+    b    = phi b + beta u
+    s    = s + gamma v            v = y - mean    or  y / base - s
+
+The states move alike under both kinds of error, which differ only in their likelihood. A form
+without a trend has b = beta = 0, and one without a season has a single s = gamma = 0.
+"""
+
+from math import exp, inf, log
+from typing import NamedTuple
+
+from bench.core.arrays import Floats
+from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing
+from bench.engine.kernel import lean_kernel
+
+# The product of the forecasts is moved into a sum of logs before it can leave this range. If it
+# underflowed to zero, a diverged fit would look perfect.
+SMALL, LARGE = 1e-100, 1e100
+
+
+class Trace(NamedTuple):
+    """What the filter saw before each observation, and the states that it ended with."""
+
+    base: Floats
+    slope: Floats
+    seasonal: Floats
+    mean: Floats
+    seasonals: Floats
+    """The latest state of each slot in the season. Slot 0 is that of the first observation."""
+
+
+class Filtered(NamedTuple):
+    cost: float
+    """The sum of squares whose log, times -n/2, is the log-likelihood. Infinite if refused."""
+    typical_mean: float
+    """The geometric mean of the forecasts with multiplicative errors, and otherwise 1."""
+    level: float
+    slope: float
+
+
+@lean_kernel
+def combine(form: Form, base: float, seasonal: float) -> float:
+    return base * seasonal if form.season == MULTIPLICATIVE else base + seasonal
+
+
+@lean_kernel
+def surprises(form: Form, y: float, base: float, seasonal: float) -> tuple[float, float]:
+    """u and v: what an observation says of the level, and of the season."""
+    if form.season == MULTIPLICATIVE:
+        return y / seasonal - base, y / base - seasonal
+    return y - seasonal - base, y - seasonal - base
+
+
+@lean_kernel
+def run_filter(
+    y: Floats, form: Form, smoothing: Smoothing, level: float, slope: float, trace: Trace
+) -> Filtered:
+    """Run from the given first states, with the seasonal ones in `trace.seasonals`."""
+    alpha, beta, gamma, phi = smoothing
+    seasonals, season = trace.seasonals, len(trace.seasonals) if form.season else 1
+    squares, product, logs, slot = 0.0, 1.0, 0.0, 0
+    for t in range(len(y)):
+        base, seasonal = level + phi * slope, seasonals[slot]
+        mean = combine(form, base, seasonal)
+        trace.base[t], trace.slope[t] = base, slope
+        trace.seasonal[t], trace.mean[t] = seasonal, mean
+        error = y[t] - mean
+        if (form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE) and not mean > SMALL:
+            return Filtered(inf, 1.0, level, slope)
+        if form.error == MULTIPLICATIVE:
+            error /= mean
+            product *= mean
+            if not SMALL < product < LARGE:
+                logs, product = logs + log(product), 1.0
+        squares += error * error
+        u, v = surprises(form, y[t], base, seasonal)
+        level, slope = base + alpha * u, phi * slope + beta * u
+        if form.season:
+            seasonals[slot] = seasonal + gamma * v
+            slot = slot + 1 if slot + 1 < season else 0
+    typical_mean = exp((logs + log(product)) / len(y))
+    return Filtered(squares * typical_mean * typical_mean, typical_mean, level, slope)
+
+
+@lean_kernel
+def run_ahead(
+    form: Form, smoothing: Smoothing, level: float, slope: float, seasonals: Floats, path: Floats
+) -> None:
+    """Turn the innovations in `path` into future values. Slot 0 of `seasonals` comes next."""
+    alpha, beta, gamma, phi = smoothing
+    slot = 0
+    for step in range(len(path)):
+        base, seasonal = level + phi * slope, seasonals[slot]
+        mean = combine(form, base, seasonal)
+        innovation = path[step]
+        path[step] = mean + (innovation * mean if form.error == MULTIPLICATIVE else innovation)
+        u, v = surprises(form, path[step], base, seasonal) if innovation else (0.0, 0.0)
+        level, slope, seasonals[slot] = (
+            base + alpha * u,
+            phi * slope + beta * u,
+            seasonal + gamma * v,
+        )
+        slot = slot + 1 if slot + 1 < len(seasonals) else 0

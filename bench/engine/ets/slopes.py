@@ -1,0 +1,149 @@
+"""The normal equations of an ETS fit, from exact derivatives of the recursion.
+
+A name that starts with `d_` is that quantity's derivative by four parameters at once, in lanes.
+"""
+
+from math import isnan
+from typing import NamedTuple
+
+from bench.core.arrays import Floats
+from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing
+from bench.engine.ets.lanes import WIDTH, lanes, load, store
+from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, smoothing_at
+from bench.engine.ets.recursion import Trace, surprises
+from bench.engine.kernel import lean_kernel
+from bench.engine.least_squares import Search
+
+CHUNK = 128  # rows of the Jacobian held at a time, so that they stay in the processor's cache
+# The effect of a first state fades, and arithmetic on subnormal numbers is very slow. Adding this
+# and taking it away again turns them to zero.
+FADED = 1e-100
+
+# The rows of `Slopes.states`: level, slope, the sum of log forecasts, then each seasonal slot.
+LEVEL_ROW, SLOPE_ROW, LOGS_ROW, SEASONAL_ROWS = range(4)
+
+
+class Slopes(NamedTuple):
+    """A column for each parameter and one more, padded to whole lanes."""
+
+    states: Floats
+    jacobian: Floats
+    """A chunk of the errors' derivatives, and in the extra column the errors themselves."""
+
+
+@lean_kernel
+def fill_normal_equations(
+    search: Search,
+    size: int,
+    y: Floats,
+    form: Form,
+    given: Smoothing,
+    trace: Trace,
+    typical_mean: float,
+    slopes: Slopes,
+) -> None:
+    """J'J and J'r at `search.trial`, whose run of the filter is in `trace`.
+
+    The residuals are r = G e, for the geometric mean G of the forecasts (or 1), so that
+    dr = G (de + e dlog G). The second term is added to the products at the end.
+    """
+    gram, states = search.gram, slopes.states
+    rows = SEASONAL_ROWS + (len(trace.seasonals) if form.season else 1)
+    zero, faded = lanes(0.0, 0.0, 0.0, 0.0), lanes(FADED, FADED, FADED, FADED)
+    for column in range(0, size + 1, WIDTH):
+        for row in range(rows):
+            store(states, row, column, zero)
+        for row in range(len(gram)):
+            store(gram, row, column, zero)
+    states[LEVEL_ROW, LEVEL] = states[SLOPE_ROW, SLOPE] = 1.0
+    for slot in range(size - SEASONALS):
+        states[SEASONAL_ROWS + slot, SEASONALS + slot] = 1.0
+    for first in range(0, len(y), CHUNK):
+        count = min(CHUNK, len(y) - first)
+        _differentiate(search.trial, size, y, first, count, form, given, trace, slopes)
+        _add_products(slopes.jacobian, count, size + 1, gram)
+        for column in range(0, size + 1, WIDTH):
+            for row in range(rows):
+                store(states, row, column, load(states, row, column) + faded - faded)
+    weight, squares, per_point = typical_mean * typical_mean, gram[size, size], 1 / len(y)
+    for i in range(size):
+        d_log = states[LOGS_ROW, i] * per_point
+        gradient = gram[size, i] + squares * d_log
+        search.gradient[i] = weight * gradient
+        for j in range(i + 1):
+            cross = d_log * gram[size, j] + gradient * per_point * states[LOGS_ROW, j]
+            gram[i, j] = weight * (gram[i, j] + cross)
+
+
+@lean_kernel
+def _differentiate(
+    point: Floats,
+    size: int,
+    y: Floats,
+    first: int,
+    count: int,
+    form: Form,
+    given: Smoothing,
+    trace: Trace,
+    slopes: Slopes,
+) -> None:
+    """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows."""
+    states, jacobian = slopes
+    alpha, beta, gamma, phi = smoothing_at(point, given)
+    # The four smoothing parameters are the first lanes. A share also moves with alpha.
+    d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
+    d_beta = lanes(point[BETA] if isnan(given.beta) else 0.0, alpha, 0.0, 0.0)
+    d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
+    season = len(trace.seasonals) if form.season else 1
+    slot = first % season
+    for row in range(count):
+        t = first + row
+        base, seasonal, mean = trace.base[t], trace.seasonal[t], trace.mean[t]
+        u, v = surprises(form, y[t], base, seasonal)
+        mean_by_base = mean_by_seasonal = u_by_seasonal = v_by_base = 1.0
+        if form.season == MULTIPLICATIVE:
+            mean_by_base, mean_by_seasonal = seasonal, base
+            u_by_seasonal, v_by_base = (u + base) / seasonal, (v + seasonal) / base
+        error, error_by_mean, log_by_mean = y[t] - mean, -1.0, 0.0
+        if form.error == MULTIPLICATIVE:
+            log_by_mean = 1 / mean
+            error, error_by_mean = error * log_by_mean, -y[t] * log_by_mean * log_by_mean
+        for column in range(0, size, WIDTH):
+            d_seasonal = load(states, SEASONAL_ROWS + slot, column)
+            d_slope = phi * load(states, SLOPE_ROW, column)
+            if column == 0:
+                d_slope = d_slope + trace.slope[t] * d_phi
+            d_base = load(states, LEVEL_ROW, column) + d_slope
+            d_mean = mean_by_base * d_base + mean_by_seasonal * d_seasonal
+            d_minus_u = d_base + u_by_seasonal * d_seasonal
+            d_minus_v = d_seasonal + v_by_base * d_base
+            if column == 0:
+                d_base, d_slope = d_base + u * d_alpha, d_slope + u * d_beta
+                d_seasonal = d_seasonal + v * d_gamma
+            store(states, LEVEL_ROW, column, d_base - alpha * d_minus_u)
+            store(states, SLOPE_ROW, column, d_slope - beta * d_minus_u)
+            if form.season:
+                store(states, SEASONAL_ROWS + slot, column, d_seasonal - gamma * d_minus_v)
+            store(states, LOGS_ROW, column, load(states, LOGS_ROW, column) + log_by_mean * d_mean)
+            store(jacobian, row, column, error_by_mean * d_mean)
+        jacobian[row, size] = error
+        slot = slot + 1 if slot + 1 < season else 0
+
+
+@lean_kernel
+def _add_products(matrix: Floats, rows: int, columns: int, gram: Floats) -> None:
+    """Add M'M to the lower triangle of `gram`, a 4 by 4 tile at a time, kept in registers."""
+    for i in range(0, columns, WIDTH):
+        for j in range(0, i + 1, WIDTH):
+            first, second = load(gram, i, j), load(gram, i + 1, j)
+            third, fourth = load(gram, i + 2, j), load(gram, i + 3, j)
+            for row in range(rows):
+                across = load(matrix, row, j)
+                first = first + matrix[row, i] * across
+                second = second + matrix[row, i + 1] * across
+                third = third + matrix[row, i + 2] * across
+                fourth = fourth + matrix[row, i + 3] * across
+            store(gram, i, j, first)
+            store(gram, i + 1, j, second)
+            store(gram, i + 2, j, third)
+            store(gram, i + 3, j, fourth)

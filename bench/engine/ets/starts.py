@@ -1,0 +1,60 @@
+"""First guesses at the states, after Hyndman et al. (2008), section 2.6.1."""
+
+from functools import partial
+
+from bench.core.arrays import Floats
+from bench.engine.ets.forms import Form
+from bench.engine.ets.recursion import surprises
+from bench.engine.kernel import kernel, lean_kernel
+
+FIRST_POINTS = 10  # for the first level and slope, or two seasons if that is more
+
+
+@partial(kernel, _nrt=False, fastmath=False)
+def decompose(y: Floats, trend: Floats, shifts: Floats, ratios: Floats) -> None:
+    """A classical decomposition of the first `len(trend)` values, both ways. Needs two seasons.
+
+    The centred moving average is carried to each end along its slope, so that every value counts.
+    `ratios` means nothing unless the values are positive.
+    """
+    n, season = len(trend), len(shifts)
+    half, total = season // 2, 0.0
+    for t in range(2 * half):
+        total += y[t]
+    for t in range(half, n - half):
+        total += y[t + half]
+        ends = 0.0 if season % 2 else (y[t - half] + y[t + half]) / 2
+        trend[t] = (total - ends) / season
+        total -= y[t - half]
+    for step in range(1, half + 1):
+        for edge, inward in ((half, 1), (n - half - 1, -1)):
+            beyond = 2 * trend[edge] - trend[edge + inward * step]
+            keeps_sign = beyond * trend[edge] > 0
+            trend[edge - inward * step] = beyond if keeps_sign else trend[edge]
+    mean_shift = mean_ratio = 0.0
+    for slot in range(season):
+        observed = expected = cycles = 0.0
+        for t in range(slot, n, season):
+            observed, expected, cycles = observed + y[t], expected + trend[t], cycles + 1
+        shifts[slot], ratios[slot] = (observed - expected) / cycles, observed / expected
+        mean_shift += shifts[slot] / season
+        mean_ratio += ratios[slot] / season
+    for slot in range(season):
+        shifts[slot] -= mean_shift
+        ratios[slot] /= mean_ratio
+
+
+@lean_kernel
+def first_line(y: Floats, form: Form, pattern: Floats, sloped: bool) -> tuple[float, float]:
+    """The level and slope just before the first value, from the first adjusted values."""
+    season = len(pattern) if form.season else 1
+    count = FIRST_POINTS if 2 * season < FIRST_POINTS else 2 * season
+    count = count if count < len(y) else len(y)
+    middle, mean, moment, spread = (count - 1) / 2, 0.0, 0.0, 0.0
+    for t in range(count):
+        adjusted, _ = surprises(form, y[t], 0.0, pattern[t % season])
+        mean += adjusted / count
+        moment += adjusted * (t - middle)
+        spread += (t - middle) * (t - middle)
+    slope = moment / spread if sloped else 0.0
+    return mean - slope * (middle + 1), slope
