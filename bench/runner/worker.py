@@ -1,0 +1,46 @@
+"""The worker process: reads batches from its standard input, and answers on its standard output."""
+
+import faulthandler
+import os
+import pickle
+import sys
+import threading
+import time
+
+from bench.models.model import Model
+from bench.runner.fitting import Fitter
+from bench.runner.marker import map_marker
+
+READY = b"forebench worker ready\n"
+
+
+def main() -> None:
+    # The standard streams move to private descriptors, so that no model can touch them, even from
+    # native code. Standard error is a file: the marker, then any last words.
+    requests, replies, log = (os.dup(descriptor) for descriptor in range(3))
+    fitter = Fitter(map_marker(log))
+    faulthandler.enable(log, all_threads=False)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in range(3):
+        os.dup2(nowhere, descriptor)
+    del sys.argv[1:]
+    if sys.platform != "linux":
+        threading.Thread(target=_follow_parent, args=(os.getppid(),), daemon=True).start()
+    models: dict[int, Model] = {}
+    with os.fdopen(requests, "rb") as reader, os.fdopen(replies, "wb") as writer:
+        writer.write(READY)
+        while reader.peek(1):
+            try:
+                batch, new_models = pickle.load(reader)
+                models |= {number: pickle.loads(model) for number, model in new_models.items()}
+                pickle.dump(fitter.run(batch, models), writer, pickle.HIGHEST_PROTOCOL)
+                writer.flush()
+            except BaseException:
+                os.dup2(log, 2)
+                raise
+
+
+def _follow_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
