@@ -15,8 +15,10 @@ AVERAGES = ("mean", "median")
 class Combination:
     name: str
     of: tuple[str, ...]
-    method: str
-    """`mean`, `median` or `select`."""
+    kind: str
+    """`ensemble` or `select`."""
+    method: str = "mean"
+    """How an ensemble averages."""
 
 
 def is_combination(spec: ModelSpec) -> bool:
@@ -52,7 +54,7 @@ def _resolve(spec: ModelSpec, roster: Sequence[ModelSpec]) -> Combination:
             f"unknown method '{method}' for an ensemble. {suggest(str(method), AVERAGES)}"
         )
     members = _members(spec, [other.name for other in roster])
-    return Combination(spec.name, members, "select" if spec.model == "select" else method)
+    return Combination(spec.name, members, spec.model, method)
 
 
 def _refuse_fitting_options(spec: ModelSpec) -> None:

@@ -6,15 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import Bools, Ints
+from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Block, Fits, Status
 from bench.scoring.combinations import Combination, is_combination, resolve_combinations
 from bench.scoring.failures import STOPPED
 from bench.scoring.measures import Metric
 from bench.scoring.points import Points, points_of
+from bench.scoring.selection import choose, final_choices
 
-__all__ = ["Combination", "combine", "is_combination", "resolve_combinations"]
+__all__ = [
+    "Combination",
+    "blend",
+    "combine",
+    "final_choices",
+    "is_combination",
+    "resolve_combinations",
+]
 
 VALUES = ("forecast", "lower", "upper")
 BLANKS: dict[str, Any] = {"O": "", "f": np.nan, "b": False, "i": Status.OK}
@@ -40,7 +48,7 @@ def combine(
     block, fits = _widened(block, known, len(roster)), _widened(fits, known, len(roster))
     for combination in combinations:
         own, members = column[combination.name], np.array([column[n] for n in combination.of])
-        if combination.method == "select":
+        if combination.kind == "select":
             points = points_of(dataset, folds, block, np.arange(len(block.status)), members)
             _select(block, fits, own, members, combination, points, metric)
         else:
@@ -48,6 +56,11 @@ def combine(
         # It takes as long as its members do, which is what a user must weigh it against.
         fits.seconds[:, own] = np.nansum(fits.seconds[:, members], axis=1)
     return block, fits
+
+
+def blend(combination: Combination, values: Floats) -> Floats:
+    """An ensemble's values, from those of its members on axis 0."""
+    return np.median(values, axis=0) if combination.method == "median" else values.mean(axis=0)
 
 
 def _widened(record: Any, known: list[int], models: int) -> Any:
@@ -63,10 +76,9 @@ def _widened(record: Any, known: list[int], models: int) -> Any:
 
 def _average(block: Block, fits: Fits, own: int, members: Ints, entry: Combination) -> None:
     """Bounds are averaged like the forecasts, so one member without any leaves it with none."""
-    average = np.median if entry.method == "median" else np.mean
     for name in VALUES:
         values = getattr(block, name)
-        values[:, own] = average(values[:, members], axis=1) if values.size else np.nan
+        values[:, own] = blend(entry, values[:, members].swapaxes(0, 1)) if values.size else np.nan
     fits.spec[:, own] = f"{entry.method} of {', '.join(entry.of)}"
     _fail(block, fits, own, members, entry, block.status[:, members] != Status.OK)
 
@@ -87,7 +99,7 @@ def _select(
     """
     status = block.status[:, members]
     done = status == Status.OK
-    choice = _choose(points, done, metric)
+    choice = choose(points, done, metric)
     for name in VALUES:
         values = getattr(block, name)
         values[:, own] = values[np.arange(len(choice)), members[choice]]
@@ -95,25 +107,6 @@ def _select(
     applicable = status != Status.NOT_APPLICABLE
     none_fit = ~done.any(axis=1, keepdims=True) & (applicable | ~applicable.any())
     _fail(block, fits, own, members, entry, none_fit | np.isin(status, STOPPED))
-
-
-def _choose(points: Points, done: Bools, metric: Metric) -> Ints:
-    """For each fold, the member with the best errors known by its cutoff; the first on a tie.
-
-    The candidates are those that fitted this fold and have errors to show. They are compared
-    on the earlier folds that all of them completed.
-    """
-    badness = metric.badness(metric.known(points, done.all(axis=1)))
-    if not done.all():
-        candidates = done.copy()
-        for member in np.flatnonzero(~done.all(axis=0)):
-            record = metric.known(points, done[:, member])[:, member]
-            candidates[:, member] &= ~np.isnan(record)
-        for group in np.unique(candidates, axis=0):
-            rows = (candidates == group).all(axis=1)
-            scores = metric.known(points, done[:, group].all(axis=1))[rows]
-            badness[rows] = np.where(group, metric.badness(scores), np.nan)
-    return np.lexsort((badness, ~done), axis=1)[:, 0]
 
 
 def _fail(

@@ -14,7 +14,7 @@ from bench.scoring import breakdowns
 from bench.scoring.failures import Field, field_of
 from bench.scoring.measures import Metric
 from bench.scoring.origins import timeline
-from bench.scoring.points import Points, points_of
+from bench.scoring.points import stream
 from bench.scoring.ranks import Contest, contest, places
 from bench.scoring.tally import Tally, tally
 from bench.scoring.verdict import judge, listed, verdict
@@ -49,7 +49,7 @@ def score_dataset(backtest: Backtest, metrics: Sequence[Metric], baseline: str) 
     if not len(entrants.ranked):
         return _nothing_ranked(backtest, entrants, "each one's note says why")
     names = [backtest.models[model] for model in entrants.ranked]
-    tallies = tally(_shared_points(backtest, entrants), metrics)
+    tallies = tally(stream(backtest, entrants.shared, entrants.ranked), metrics)
     ranking = next((t for t in tallies if not np.isnan(t.scores).any()), None)
     if ranking is None:
         cause = f"{listed([metric.name for metric in metrics])} cannot be computed on this data"
@@ -86,13 +86,6 @@ def score_dataset(backtest: Backtest, metrics: Sequence[Metric], baseline: str) 
         metric=ranking.metric.name,
         badness=dict(zip(names, badness.tolist(), strict=True)),
     )
-
-
-def _shared_points(backtest: Backtest, entrants: Field) -> Iterator[Points]:
-    for block in backtest.blocks():
-        rows = np.flatnonzero(entrants.shared[block.span])
-        if len(rows):
-            yield points_of(backtest.dataset, backtest.folds, block, rows, entrants.ranked)
 
 
 def _nothing_ranked(

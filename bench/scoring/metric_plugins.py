@@ -1,11 +1,13 @@
 """A user's function of actuals and forecasts, as a metric."""
 
+import os
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,7 +88,7 @@ def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric
         name = name or source.rpartition(":")[2]
     if not callable(function) or isinstance(function, type):
         raise spec.where.error(f"the metric {source!r} is not a function. {CONTRACT}")
-    named = getattr(function, "func", function)  # A functools.partial has no name of its own.
+    named = function if hasattr(function, "__name__") else getattr(function, "func", function)
     name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
     metric = PluginMetric(name=name, function=function, where=spec.where)
     actual = 20.0 + np.arange(24) % 7
@@ -109,7 +111,9 @@ def _number(result: Any) -> float:
 
 
 def _describe(error: BaseException) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
+    ours = str(Path(__file__).parent.parent) + os.sep
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if not frame.filename.startswith(ours)]
     place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
 

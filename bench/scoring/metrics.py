@@ -134,6 +134,11 @@ def level_in(name: str) -> float | None:
     return float(match[1]) if match else None
 
 
+def builtin_named(name: str) -> Metric | None:
+    """The built-in metric behind a leaderboard's column."""
+    return builtin_metrics([level_in(name) or 80]).get(name)
+
+
 def list_metrics() -> dict[str, str]:
     """Each metric's name and description, installed plugins included."""
     installed = {point.name: f"Plugin: {point.value}" for point in entry_points(group=PLUGIN_GROUP)}

@@ -1,5 +1,6 @@
 """Forecasts beside their actuals, and the in-sample scales of their folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.results import Block
+from bench.core.results import Backtest, Block
 
 ROUNDING = 1e-13
 """Changes this small beside the values are floating-point noise, so the history is flat."""
@@ -66,6 +67,14 @@ def points_of(dataset: Dataset, folds: Folds, block: Block, rows: Ints, models: 
     which = np.ix_(rows, models)
     chosen = folds[block.span][rows]
     return Points(dataset, chosen, block.forecast[which], block.lower[which], block.upper[which])
+
+
+def stream(backtest: Backtest, folds: Bools, models: Ints) -> Iterator[Points]:
+    """The given folds and models of a backtest, a block at a time."""
+    for block in backtest.blocks():
+        rows = np.flatnonzero(folds[block.span])
+        if len(rows):
+            yield points_of(backtest.dataset, backtest.folds, block, rows, models)
 
 
 def naive_scale(dataset: Dataset, folds: Folds, power: int) -> Floats:
