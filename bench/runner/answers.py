@@ -139,7 +139,7 @@ def _numbers(given: Any, shape: tuple[int, ...], what: str) -> Floats:
     if array.dtype.kind not in "fiubO":
         raise _Invalid(f"returned {what} values of type {array.dtype.name}, not real numbers")
     if array.shape == shape:
-        return np.asarray(array.astype(np.float64).filled(np.nan))
+        return np.ma.filled(array.astype(np.float64), np.nan)
     if what == "fitted":  # No lengths here: they differ by fold, and equal messages are grouped.
         raise _Invalid("returned fitted values that are not one for each training value")
     if len(shape) == 1 and array.ndim <= 1:

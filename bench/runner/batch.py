@@ -102,8 +102,7 @@ class Outcomes(NamedTuple):
         return Outcomes(self.status[rows], self.numbers[rows], self.spec[rows], self.message[rows])
 
     def put(self, rows: Ints, others: "Outcomes") -> None:
-        for mine, theirs in zip(self, others, strict=True):
-            mine[rows] = theirs
+        self.status[rows], self.numbers[rows], self.spec[rows], self.message[rows] = others
 
 
 def record_width(steps: int, levels: int) -> int:

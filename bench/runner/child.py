@@ -101,7 +101,8 @@ class _Process:
         self._idle_seconds, self._idle_since = idle_seconds, inf
         self._known_models: set[int] = set()
         self._release: Release | None = None
-        self._overdue_fit: int | None = None
+        self._batch: Batch | None = None
+        self._overdue: tuple[Batch | None, int] | None = None
         self._ending = threading.Event()
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._watchdog.start()
@@ -115,7 +116,7 @@ class _Process:
         requests, replies = self._popen.stdin, self._popen.stdout
         assert requests and replies
         new = {number: models[number] for number in models.keys() - self._known_models}
-        self._release, self._idle_since = release, inf
+        self._batch, self._release, self._idle_since = batch, release, inf
         try:
             pickle.dump((batch, new), requests, pickle.HIGHEST_PROTOCOL)
             requests.flush()
@@ -139,13 +140,14 @@ class _Process:
         self._watchdog.join()
 
     def _blame(self, batch: Batch) -> Outcomes | None:
-        fit = int(self._marker[marker.FIT]) if self._overdue_fit is None else self._overdue_fit
-        if fit == marker.NO_FIT:
+        # A batch can be answered in the instant between its timeout and the kill.
+        blamed, fit = self._overdue or (batch, int(self._marker[marker.FIT]))
+        if blamed is not batch or fit == marker.NO_FIT:
             return None
         outcomes = Outcomes.pending(len(batch), batch.windows.steps, len(batch.levels))
         started = self._marker[marker.DEADLINE] - batch.timeout
         outcomes.seconds[fit] = max(perf_counter() - started, 0.0)
-        if self._overdue_fit is None:
+        if self._overdue is None:
             outcomes.status[fit] = Status.CRASH
             outcomes.message[fit] = messages.died(self._popen.wait(), self.last_words)
         else:
@@ -154,19 +156,21 @@ class _Process:
         return outcomes
 
     def _watch(self) -> None:
+        released = None
         try:
             while not self._ending.wait(WATCH_SECONDS) and self._popen.poll() is None:
                 # The worker writes these in the opposite order, so a late deadline is this fit's.
-                now, fit = perf_counter(), int(self._marker[marker.FIT])
+                now, batch, release = perf_counter(), self._batch, self._release
+                fit = int(self._marker[marker.FIT])
                 if now > self._marker[marker.DEADLINE]:
-                    self._overdue_fit = fit
+                    self._overdue = batch, fit
                     return
                 if now > self._idle_since + self._idle_seconds:
                     return
-                release = self._release
                 if release and fit != marker.NO_FIT and now > self._marker[marker.LAST_CALL]:
-                    self._release = None
-                    release(fit + 1)
+                    if released is not batch:
+                        release(fit + 1)
+                    released = batch
         finally:
             self._clear_up()
 

@@ -1,10 +1,11 @@
 """The pool on a dask.distributed cluster, as the driver sees it."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from bench.core.errors import InputError, plural
@@ -19,6 +20,12 @@ NO_WORKER_SECONDS = 60
 _LOOK_SECONDS = 1.0
 
 
+class _Sent(NamedTuple):
+    future: Any
+    worker: str
+    report: Report
+
+
 class ClusterPool:
     def __init__(self, scheduler: Any, models: Sequence[Model], say: Callable[[str], None]) -> None:
         self._owns_client = isinstance(scheduler, str)
@@ -28,8 +35,9 @@ class ClusterPool:
         self._libraries = sorted({model.library for model in models if model.library})
         self._versions = remote.versions(self._libraries)
         self._models: dict[int, Any] = {}
-        self._flying: dict[str, tuple[Any, Report]] = {}
-        self._threads, self._looked = 0, -_LOOK_SECONDS
+        self._flying: dict[str, _Sent] = {}
+        self._threads: dict[str, int] = {}
+        self._looked = -_LOOK_SECONDS
         self._empty_since: float | None = None
         self._closed = False
         try:
@@ -42,28 +50,31 @@ class ClusterPool:
     def grow(self, wanted: int) -> int:
         """A cluster's size is not ours to choose, and may change during the run."""
         if monotonic() - self._looked > _LOOK_SECONDS:
-            threads = self._ask(self._client.nthreads)
-            self._threads, self._looked = sum(threads.values()), monotonic()
+            self._threads, self._looked = self._ask(self._client.nthreads), monotonic()
             self._wait_if_empty()
-        return self._threads
+        return sum(self._threads.values())
 
     def submit(self, batch: Batch, models: Mapping[int, bytes], report: Report) -> None:
         # As tasks, not scattered data: the scheduler can then replace what a dead worker held.
         for number in models.keys() - self._models.keys():
-            key = f"{self._run}-model-{number}"
+            key = f"forebench_model-{uuid4().hex}"
             self._models[number] = self._ask(self._client.submit, bytes, models[number], key=key)
-        key = f"{self._run}-batch-{uuid4().hex}"
+        key = f"forebench_batch-{uuid4().hex}"
         request = remote.Request(self._run, key, self._versions, batch, tuple(models))
         held = (self._models[number] for number in models)
-        future = self._ask(self._client.submit, remote.run_batch, request, *held, key=key)
-        self._flying[key] = future, report
+        # Left to itself, Dask would pile the batches on the one worker that holds the model.
+        load = Counter(sent.worker for sent in self._flying.copy().values())
+        worker = min(self._threads, key=lambda address: load[address] / self._threads[address])
+        place = {"key": key, "workers": [worker], "allow_other_workers": True}
+        future = self._ask(self._client.submit, remote.run_batch, request, *held, **place)
+        self._flying[key] = _Sent(future, worker, report)
         future.add_done_callback(self._on_done)
 
     def close(self) -> None:
         self._closed, client = True, self._client
         with suppress(Exception):  # The cluster may be gone, which is then why we are closing.
             if client.status == "running":
-                futures = [future for future, _ in self._flying.copy().values()]
+                futures = [sent.future for sent in self._flying.copy().values()]
                 client.sync(self._stop, [*futures, *self._models.values()], callback_timeout=1)
         if self._owns_client:
             with suppress(Exception):
@@ -72,8 +83,7 @@ class ClusterPool:
     async def _stop(self, futures: list[Any]) -> None:
         await self._client.run(remote.end_run, self._run, on_error="ignore")
         await self._client.cancel(futures)
-        if self._run in self._client._event_handlers:
-            self._client.unsubscribe_topic(self._run)
+        self._client.unsubscribe_topic(self._run)
 
     def _check_workers(self) -> None:
         libraries = self._libraries
@@ -123,12 +133,12 @@ class ClusterPool:
 
     def _on_release(self, event: tuple[float, tuple[str, int]]) -> None:
         _, (key, position) = event
-        if flying := self._flying.get(key):
-            flying[1](position)
+        if sent := self._flying.get(key):
+            sent.report(position)
 
     def _on_done(self, future: Any) -> None:
         if not self._closed:
-            _, report = self._flying.pop(future.key)
+            report = self._flying.pop(future.key).report
             try:
                 report(future.result())
             except BaseException as error:

@@ -90,7 +90,7 @@ class Fitter:
         # What an import builds is no garbage, and collecting it is a fifth of the import's time.
         gc.disable()
         try:
-            with warnings.catch_warnings(), np.errstate(**np.geterr()):
+            with warnings.catch_warnings(), np.errstate():
                 warnings.simplefilter("ignore")
                 model.warm_up()
         finally:
@@ -107,5 +107,5 @@ def _call_foreign(model: Model, task: Task) -> Forecast:
     """With global state that neither depends on the fits before nor reaches those after."""
     random.seed(task.seed)
     np.random.seed(task.seed)
-    with warnings.catch_warnings(), np.errstate(divide="warn"):
+    with warnings.catch_warnings(), np.errstate():
         return model(task)
