@@ -83,8 +83,8 @@ def _floats(answer: Any) -> Floats:
     try:
         if np.iscomplexobj(answer):
             raise FitError("it returned complex numbers")
-        if np.ma.isMaskedArray(answer):
-            answer = answer.astype(np.float64).filled(np.nan)
+        if isinstance(answer, np.ndarray) and hasattr(answer, "filled"):  # a masked array
+            answer = np.ma.filled(answer.astype(np.float64), np.nan)
         return np.array(answer, np.float64)
     except (TypeError, ValueError):
         raise FitError(f"it returned a {type(answer).__name__}, not an array of numbers") from None

@@ -28,7 +28,7 @@ class ShortName:
 
 
 SHORT_NAMES = {
-    "theta": ShortName("Theta", "The standard Theta method, seasonally adjusted where needed."),
+    "theta": ShortName("AutoTheta", "The best of four Theta methods, seasonally adjusted."),
     "ces": ShortName("AutoCES", "Complex exponential smoothing, its form chosen by AICc."),
     "mstl": ShortName("MSTL", "STL for one or more seasons, and ETS for what is left."),
     "tbats": ShortName("AutoTBATS", "Trigonometric seasons, Box-Cox, trend and ARMA errors."),
@@ -69,8 +69,8 @@ def suggest_model(word: str) -> str:
     """The library that has a class of this very name, or else the nearest name of ours."""
     from bench.models.library_index import model_names
 
-    others = (*_COMBINATIONS, *installed_plugins())
-    names = [*BUILTIN_MODULES, *SHORT_NAMES, *(other.name for other in others)]
+    names = [*BUILTIN_MODULES, *SHORT_NAMES, *(info.name for info in _COMBINATIONS)]
+    names += [point.name for point in installed_plugins()]
     for library in ("statsforecast", "sktime"):
         if word.lower() not in names and word in model_names(library):
             return f"Did you mean '{library}:{word}'?"

@@ -30,6 +30,8 @@ from bench.models.sources import CORE_LIBRARIES, Sources, find_on_path
 from bench.models.survey import Survey
 
 Interface = Literal["task", "statsforecast", "sktime"]
+_SEASONAL_ONLY = ("HoltWinters", "MSTL")
+"""statsforecast's classes that raise when there is no season."""
 _SAMPLE_SEASON = 12
 """For the estimator that is built before the run, to read its tags."""
 
@@ -62,7 +64,8 @@ def resolve_library(spec: ModelSpec) -> Model:
         recipe = make_recipe(reference, outline.parameters, spec.params, spec.where)
         if not any(recipes_in(recipe.params)) and "trend_forecaster" not in recipe.params:
             exogenous = statsforecast_adapter.exogenous(name, outline.uses_exog)
-            return _model(spec, Plan("statsforecast", recipe, {}, exogenous), survey)
+            model = _model(spec, Plan("statsforecast", recipe, {}, exogenous), survey)
+            return replace(model, needs_season=name in _SEASONAL_ONLY and bool(recipe.season_key))
     return _model(spec, _plan(spec, reference), survey)
 
 
@@ -90,6 +93,7 @@ def _plan(spec: ModelSpec, subject: Any) -> Plan:
             f"{name} is not a model. A model is a function of a Task, or a class or object with "
             "statsforecast's `forecast(y, h)` or sktime's `fit(y)` and `predict(fh)`."
         )
+    sktime_adapter.require_dependencies(target, where)
     if inspect.isclass(target):
         subject = make_recipe(subject, parameters_of(target), spec.params, spec.where)
     elif interface == "task":

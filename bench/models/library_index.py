@@ -16,7 +16,7 @@ from bench.models.plugins import Reference
 from bench.models.sources import find_on_path
 
 LIBRARIES = ("statsforecast", "sktime", "sklearn")
-_CLASS = re.compile(rb"^class ([A-Z]\w*)", re.MULTILINE)
+_CLASS = re.compile(rb"^class (?!Base)([A-Z]\w*)", re.MULTILINE)
 _NO_ESTIMATORS = frozenset(("tests", "libs", "externals", "_contrib"))
 _FIRST_PLACES = {"statsforecast": "models.py", "sktime": "forecasting", "sklearn": "linear_model"}
 

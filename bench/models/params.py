@@ -16,7 +16,7 @@ def parameters_of(target: Callable[..., Any], skip: int = 0) -> Parameters:
     """The parameters after the first `skip`, which the harness fills."""
     try:
         signature = inspect.signature(target)
-    except ValueError:  # compiled code need not have one
+    except (TypeError, ValueError):  # compiled code need not have one
         return {"params": Parameter("params", Parameter.VAR_KEYWORD)}
     with suppress(Exception):  # annotations may name what is imported only for type checkers
         signature = inspect.signature(target, eval_str=True)

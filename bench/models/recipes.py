@@ -77,26 +77,40 @@ def make_recipe(
     seasonal: bool = True,
 ) -> Recipe:
     """Check `given`, the entry's `params`, and note what is left for the harness to fill."""
-    season_key = next((key for key in SEASON_KEYS if key in parameters), None)
-    default = parameters[season_key].default if season_key else None
-    # A plugin's `season="additive"` is no length.
-    is_length = default in (None, inspect.Parameter.empty) or type(default) in (int, list, tuple)
-    if not seasonal or not is_length or any(key in given for key in SEASON_KEYS):
-        season_key = None
+    from_library = isinstance(target, Reference) and target.module.partition(".")[0] in LIBRARIES
+    season_key = _season_key(parameters, given, from_library) if seasonal else None
     parsed = {
         key: _parsed(value, where.at("params", key), seasonal and key not in _DESEASONALISED)
         for key, value in given.items()
     }
-    nested = {key: value for key, value in parsed.items() if any(recipes_in(value))}
+    # The libraries' annotations are too loose to refuse more than text in place of a number.
+    trusted = {
+        key
+        for key, value in parsed.items()
+        if not any(recipes_in(value)) and (not from_library or isinstance(value, str))
+    }
     untyped = {
-        key: parameter.replace(annotation=parameter.empty) if key in nested else parameter
+        key: parameter if key in trusted else parameter.replace(annotation=parameter.empty)
         for key, parameter in parameters.items()
     }
     name = target.name if isinstance(target, Reference) else target.__name__
     params = checked_params(name, untyped, parsed, where, supplied={season_key or ""})
     seed = parameters.get(_SEED_KEY)
     seeded = seed is not None and seed.default is None and _SEED_KEY not in given
-    return Recipe(target, params, season_key, default is None, seeded)
+    optional = season_key is not None and parameters[season_key].default is None
+    return Recipe(target, params, season_key, optional, seeded)
+
+
+def _season_key(parameters: Parameters, given: Mapping[str, Any], from_library: bool) -> str | None:
+    """The parameter that takes the season's length, unless the user has set it."""
+    keys = list(SEASON_KEYS)
+    if from_library:  # structural models call it `seasonal`, and autoregressions `period`
+        keys += ["period"] if given.get("seasonal") is True else ["seasonal"]
+    for key in filter(parameters.__contains__, keys):
+        default = parameters[key].default
+        if default is inspect.Parameter.empty or type(default) in (int, list, tuple, type(None)):
+            return None if key in given else key
+    return None
 
 
 def _parsed(value: Any, where: Location, seasonal: bool) -> Any:

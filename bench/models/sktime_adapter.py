@@ -1,5 +1,6 @@
 """Calls an estimator with sktime's interface: `fit(y, X, fh)` and `predict(fh, X)` on pandas."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,16 @@ from bench.core.errors import Location
 from bench.models.answers import as_forecast, describe_fit, varying_regressors
 from bench.models.params import parameters_of
 
-_PERIODS = {"second": "s", "minute": "min", "hour": "h", "day": "D"}
-_MONTH_PERIODS = {1: "M", 3: "Q", 12: "Y"}
+_PERIODS = {
+    "second": "s",
+    "minute": "min",
+    "hour": "h",
+    "day": "D",
+    "business_day": "B",
+    "week": "W",
+    "month": "M",
+}
+_LONGER = {"3M": "Q", "12M": "Y"}
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 """The last day of a week that starts on Monday, Tuesday and so on."""
 
@@ -52,51 +61,53 @@ def require_dependencies(estimator: Any, where: Location) -> None:
 
 
 def forecast_with(build: Callable[[int, int], Any], task: Task) -> Forecast:
+    with warnings.catch_warnings():
+        # Deprecated by pandas, but on business-day timestamps sktime's trends count weekends.
+        warnings.filterwarnings("ignore", r"Period(Dtype\[B\]| with BDay)", FutureWarning)
+        return _forecast(build(task.season, task.seed), task)
+
+
+def _forecast(estimator: Any, task: Task) -> Forecast:
     import pandas as pd
 
     task, notes = varying_regressors(task)
-    estimator, index, size = build(task.season, task.seed), time_index(task), len(task.y)
+    index, size = _time_index(task), len(task.y)
     past, future = {}, {}
     if task.regressors is not None:
         names = list(task.regressor_names)
-        past = {"X": pd.DataFrame(task.regressors, index[:size], names, copy=True)}
-        future = {"X": pd.DataFrame(task.future_regressors, index[size:], names, copy=True)}
-    steps = np.arange(1, task.horizon + 1)
-    takes_horizon = hasattr(estimator, "get_tag") or "fh" in parameters_of(estimator.fit)
-    horizon = {"fh": steps} if takes_horizon else {}
-    estimator.fit(pd.Series(task.y, index[:size], copy=True), **past, **horizon)
-    mean, lower, upper = estimator.predict(fh=steps, **future), None, None
+        past["X"] = pd.DataFrame(task.regressors, index[:size], names, copy=True)
+        future["X"] = pd.DataFrame(task.future_regressors, index[size:], names, copy=True)
+    future["fh"] = np.arange(1, task.horizon + 1)
+    if hasattr(estimator, "get_tag") or "fh" in parameters_of(estimator.fit):
+        past["fh"] = future["fh"]
+    estimator.fit(pd.Series(task.y, index[:size], copy=True), **past)
+    mean, lower, upper = estimator.predict(**future), None, None
     if task.levels and _tag(estimator, "capability:pred_int"):
-        coverage = [level / 100 for level in task.levels]
-        bounds = estimator.predict_interval(fh=steps, coverage=coverage, **future)
-        lower, upper = (
-            bounds.xs(side, axis=1, level=-1).sort_index(axis=1).to_numpy().T
-            for side in ("lower", "upper")
-        )
+        try:
+            bounds = estimator.predict_interval(coverage=[x / 100 for x in task.levels], **future)
+        except ImportError as error:  # some need a package for their intervals alone
+            notes += (f"No intervals: {' '.join(str(error).split())}",)
+        else:
+            lower, upper = (
+                bounds.xs(side, axis=1, level=-1).sort_index(axis=1).to_numpy().T
+                for side in ("lower", "upper")
+            )
     spec = describe_fit(estimator, task)
     return as_forecast(Forecast(mean, lower, upper, spec=spec, notes=notes), task)
 
 
-def time_index(task: Task) -> Any:
-    """The training and future times as periods, which sktime handles best, or else as positions.
-
-    On month-start timestamps its seasonal naive returns NaN, and it miscounts the steps of periods
-    that span several units. Business days have no periods in pandas.
-    """
+def _time_index(task: Task) -> Any:
+    """The training and future times as periods: on timestamps, some forecasters go wrong."""
     import pandas as pd
 
     calendar, size = task.calendar, len(task.y) + task.horizon
-    frequency = None
-    if calendar.dated and len(task.times):
-        start = pd.Timestamp(task.times[0])
-        if calendar.unit == "month":
-            frequency = _MONTH_PERIODS.get(calendar.every)
-        elif calendar.every == 1:
-            weekly = f"W-{_WEEK_ENDS[start.weekday()]}"
-            frequency = weekly if calendar.unit == "week" else _PERIODS.get(calendar.unit)
-    return (
-        pd.period_range(start, periods=size, freq=frequency) if frequency else pd.RangeIndex(size)
-    )
+    if not calendar.dated or not len(task.times):
+        return pd.RangeIndex(size)
+    start = pd.Timestamp(task.times[0])
+    frequency = f"{calendar.every}{_PERIODS[calendar.unit]}"
+    if calendar.unit == "week":
+        frequency += f"-{_WEEK_ENDS[start.weekday()]}"
+    return pd.period_range(start, periods=size, freq=_LONGER.get(frequency, frequency))
 
 
 def _tag(estimator: Any, name: str) -> bool:

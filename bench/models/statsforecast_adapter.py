@@ -17,7 +17,7 @@ _NO_CHEAP_FIT = frozenset(
 
 def has_interface(estimator: Any) -> bool:
     """Whether a class or object has `forecast(y, h)`, or `fit(y)` and `predict(h)`."""
-    kind = estimator if isinstance(estimator, type) else type(estimator)
+    kind: type = estimator if isinstance(estimator, type) else type(estimator)
     if callable(getattr(kind, "forecast", None)):
         return True
     return callable(getattr(kind, "fit", None)) and _accepts(kind, "predict", "h")
@@ -58,8 +58,9 @@ class StatsforecastAdapter:
 
 
 def _answer(estimator: Any, task: Task, levels: tuple[float, ...]) -> Any:
-    kind, y = type(estimator), task.y.copy()  # the library writes to its input
-    past, future = task.regressors, task.future_regressors
+    kind: type = type(estimator)
+    y = task.y.copy()  # the interface lets a model write to its input
+    past, future = (x if x is None else x.copy() for x in (task.regressors, task.future_regressors))
     level = plain_levels(levels) or None
     if hasattr(kind, "forecast"):
         fitted = _has_cheap_fit(kind) or None
@@ -82,7 +83,8 @@ def _accepts(kind: type, method: str, name: str) -> bool:
 
 
 def _is_librarys(kind: type) -> bool:
-    return getattr(getattr(kind, "forecast", None), "__module__", "") == "statsforecast.models"
+    module = getattr(getattr(kind, "forecast", None), "__module__", "")
+    return module.startswith("statsforecast.")
 
 
 @cache

@@ -6,7 +6,6 @@ environment is not cached. A false alarm costs time, and a miss would cost a wro
 
 import dis
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,13 +19,17 @@ _SAFE_STANDARD = """
     __future__ abc array bisect builtins calendar cmath collections concurrent contextlib copy
     copyreg dataclasses datetime decimal enum fractions functools gc hashlib heapq inspect itertools
     json logging math multiprocessing numbers operator os pathlib posix posixpath pprint random re
-    reprlib signal statistics string struct sys textwrap threading time traceback types typing
+    reprlib signal statistics string struct sys textwrap thread threading time traceback types typing
     warnings weakref zlib zoneinfo"""
 _SAFE_LIBRARIES = """
-    annotated_types arch attr attrs catboost cloudpickle coreforecast darts dateutil jax joblib
-    lightgbm matplotlib mlforecast neuralforecast pmdarima polars prophet pydantic skbase skforecast
-    torch tqdm typing_extensions utilsforecast xgboost"""
-_COMPUTING = CORE_LIBRARIES | {*_SAFE_STANDARD.split(), *_SAFE_LIBRARIES.split()}
+    annotated_types arch attr attrs cloudpickle coreforecast dateutil joblib matplotlib pmdarima
+    polars pydantic skbase tqdm typing_extensions utilsforecast"""
+_LOADERS = frozenset(
+    {"catboost", "darts", "lightgbm", "mlforecast", "neuralforecast", "prophet", "skforecast"}
+    | {"sktime", "torch", "xgboost"}
+)
+"""Their constructors may take a saved model's path, under any parameter name."""
+_COMPUTING = CORE_LIBRARIES | _LOADERS | {*_SAFE_STANDARD.split(), *_SAFE_LIBRARIES.split()}
 """Modules that only compute, unless a name below is used. Any other may be a client of anything."""
 
 _READING_BUILTINS = frozenset(("__import__", "eval", "exec", "globals", "input", "open"))
@@ -35,10 +38,11 @@ _READING_ATTRIBUTE = re.compile(
     r"|from_(pretrained|file|csv|json)|memmap|mmread|\w*(File|Source|Store|Reader)|netcdf_file"
     r"|get_rdataset|webuse|connect|environb?|getenvb?|expandvars|argv|stdin|system|popen|i?glob"
     r"|rglob|listdir|scandir|iterdir|walk|l?stat|exists|is_?(file|dir)|get(size|mtime|cwd)|access"
-    r"|now|utcnow|today|import_module"
+    r"|now|utcnow|today|localtime|gmtime|import_module"
 )
 _WRITING_MODE = re.compile(r"[wax][bt]?")
-_FILE_NAME = re.compile(r"\S*(\w[/\\]\w\S*|\.(?!pyc?$)\w{1,12})")
+_LONGEST_PATH = 1000
+_FILE_NAME = re.compile(r".*\w[./\\]\w.*(?<!\.py)(?<!\.pyc)")
 
 
 @dataclass
@@ -108,12 +112,11 @@ class Survey:
 
     def doubt(self) -> str:
         """Why the forecasts may depend on more than the code and the task, or ''."""
-        if self.readers:
-            return f"it uses `{self.readers[0]}`, and so may read what the cache cannot see"
+        if readers := [*self.readers, *sorted(self.texts & {"now", "today"})]:
+            return f"it uses `{readers[0]}`, and so may read what the cache cannot see"
         if unknown := self.libraries - _COMPUTING:
             return f"it imports {min(unknown)}, which may read what the cache cannot see"
-        # Pretrained models are given as a path to a constructor, under any parameter name.
-        if (self.libraries - sys.stdlib_module_names) - (CORE_LIBRARIES - {"sktime"}):
+        if self.libraries & _LOADERS:
             for text in sorted(self.texts):
                 if text == "__file__" or self._names_a_file(text):
                     return f"it names {text}, which may change without the cache's knowledge"
@@ -124,10 +127,11 @@ class Survey:
             self.libraries.add(module)  # compiled, so there is no source to hash
 
     def _names_a_file(self, text: str) -> bool:
-        if len(text) > 1000 or not _FILE_NAME.fullmatch(text):
+        if len(text) > _LONGEST_PATH or not _FILE_NAME.fullmatch(text):
             return False
-        with suppress(OSError, ValueError):
-            return any(Path(folder, text).exists() for folder in (".", *self.sources.folders))
+        with suppress(OSError, RuntimeError, ValueError):
+            path = Path(text).expanduser()
+            return any((folder / path).exists() for folder in (".", *self.sources.folders))
         return False
 
 

@@ -1,0 +1,92 @@
+"""statsforecast's and sktime's models through Forebench, and through each library's own backtest.
+
+Both sides are whole processes that read the same CSV, on the same cores, and score by MAE.
+Forebench also writes its run folder. Usage: python -m perf.libraries [--series N] [--jobs N]
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from perf.timing import made_up_panel, run_command, run_python
+
+LENGTH, HORIZON, ORIGINS, SEASON = 96, 12, 3, 12
+SKTIME_SHARE = 3
+"""sktime gets one in so many of the series, so that its slower backtest takes about as long."""
+
+STATSFORECAST_MODELS = ["AutoETS", "AutoTheta", "SeasonalNaive"]
+CROSS_VALIDATION = f"""
+import sys
+import pandas as pd
+from statsforecast import StatsForecast, models
+names = {STATSFORECAST_MODELS}
+roster = [getattr(models, name)(season_length={SEASON}) for name in names]
+folds = StatsForecast(roster, freq="MS", n_jobs=int(sys.argv[1])).cross_validation(
+    df=pd.read_csv("panel.csv", parse_dates=["ds"]),
+    h={HORIZON}, n_windows={ORIGINS}, step_size={HORIZON},
+)
+print(*[(folds[name] - folds.y).abs().mean() for name in names])
+"""
+
+SKTIME_MODELS = ["NaiveForecaster", "PolynomialTrendForecaster", "ThetaForecaster"]
+EVALUATE = f"""
+import numpy as np, pandas as pd
+from sktime.forecasting.model_evaluation import evaluate
+from sktime.forecasting.naive import NaiveForecaster
+from sktime.forecasting.theta import ThetaForecaster
+from sktime.forecasting.trend import PolynomialTrendForecaster
+from sktime.performance_metrics.forecasting import MeanAbsoluteError
+from sktime.split import ExpandingWindowSplitter
+panel = pd.read_csv("panel.csv", parse_dates=["ds"])
+every = [rows.set_index("ds").y.to_period("M") for _, rows in panel.groupby("unique_id")]
+folds = ExpandingWindowSplitter(
+    range(1, {HORIZON + 1}), initial_window={LENGTH - ORIGINS * HORIZON}, step_length={HORIZON}
+)
+for model in NaiveForecaster(sp={SEASON}), PolynomialTrendForecaster(), ThetaForecaster(sp={SEASON}):
+    scores = [evaluate(model, folds, y, scoring=MeanAbsoluteError()) for y in every]
+    print(np.mean([score.test_MeanAbsoluteError for score in scores]))
+"""
+
+
+def compare(library: str, names: list[str], script: str, series: int, jobs: int) -> None:
+    models = [f"{library}:{name}" for name in names]
+    config = {
+        "datasets": [{"name": "panel", "path": "panel.csv"}],
+        "split": {"horizon": HORIZON, "origins": ORIGINS},
+        "models": models,
+        "metrics": ["mae"],
+    }
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        made_up_panel(series, LENGTH).to_csv(folder / "panel.csv", index=False)
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        theirs = run_python(["-c", script, jobs], folder)
+        options = ["--out", "run", "--jobs", jobs, "--no-cache", "--no-report"]
+        ours = run_command(["run", "config.yaml", *options], folder)
+        board = pd.read_csv(folder / "run/leaderboard.csv", index_col="model")
+        fitting = pd.read_parquet(folder / "run/fits.parquet").seconds.sum() / jobs
+    # statsforecast's backtest keeps its forecasts as float32.
+    np.testing.assert_allclose(board.mae[models], np.array(theirs.output.split(), float), rtol=1e-4)
+    print(
+        f"{library}, {series * ORIGINS * len(names):,} fits, the same MAEs: "
+        f"its own backtest {theirs.seconds:.1f} s, Forebench {ours.seconds:.1f} s "
+        f"({fitting:.1f} s of it inside the models); {theirs.seconds / ours.seconds:.2f}x as fast"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", type=int, default=300)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    args = parser.parse_args()
+    compare("statsforecast", STATSFORECAST_MODELS, CROSS_VALIDATION, args.series, args.jobs)
+    compare("sktime", SKTIME_MODELS, EVALUATE, max(args.series // SKTIME_SHARE, 1), args.jobs)
+
+
+if __name__ == "__main__":
+    main()
