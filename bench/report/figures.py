@@ -85,22 +85,33 @@ def new_figure(
 
     `margins` are top, right, bottom and left, and `gaps` lie between rows and between columns.
     """
-    top, right, bottom, left = margins
+    figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
+    return figure, add_panels(figure, rows, columns, margins, gaps, rows * columns)
+
+
+def add_panels(
+    figure: Figure,
+    rows: int,
+    columns: int,
+    margins: tuple[int, int, int, int],
+    gaps: tuple[int, int],
+    count: int,
+) -> list[Axes]:
+    """The first `count` axes of a grid."""
+    (width, height), (top, right, bottom, left) = figure.bbox.size, margins
     wide = (width - left - right - gaps[1] * (columns - 1)) / columns
     tall = (height - top - bottom - gaps[0] * (rows - 1)) / rows
-    figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
     panels = []
-    for row in range(rows):
-        for column in range(columns):
-            x, y = left + column * (wide + gaps[1]), height - top - tall - row * (tall + gaps[0])
-            axes = figure.add_axes((x / width, y / height, wide / width, tall / height))
-            number_axis(axes.xaxis, max(int(wide // 80), 3))
-            number_axis(axes.yaxis, min(max(int(tall // 36), 3), 6))
-            # Left to itself, matplotlib measures every tick label to place these two.
-            axes.xaxis.set_label_coords(0.5, -26 / tall)
-            axes.yaxis.set_label_coords((16 - left) / wide, 0.5)
-            panels.append(axes)
-    return figure, panels
+    for row, column in (divmod(index, columns) for index in range(count)):
+        x, y = left + column * (wide + gaps[1]), height - top - tall - row * (tall + gaps[0])
+        axes = figure.add_axes((x / width, y / height, wide / width, tall / height))
+        number_axis(axes.xaxis, max(int(wide // 80), 3))
+        number_axis(axes.yaxis, min(max(int(tall // 30), 3), 7))
+        # Left to itself, matplotlib measures every tick label to place these two.
+        axes.xaxis.set_label_coords(0.5, -26 / tall)
+        axes.yaxis.set_label_coords((16 - left) / wide, 0.5)
+        panels.append(axes)
+    return panels
 
 
 class _Plain(Formatter):

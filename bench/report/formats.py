@@ -48,3 +48,16 @@ def shorten(name: str, most: int) -> str:
     if len(name) <= most:
         return name
     return f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+
+
+def levels_text(levels: Sequence[float]) -> str:
+    return " and ".join(f"{level:g}%" for level in levels).replace(
+        " and", ",", max(len(levels) - 2, 0)
+    )
+
+
+def duration(seconds: float, digits: int = 2) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{number(seconds / size, digits)} {unit}"
+    return f"{number(seconds / 1e-6, digits)} µs"

@@ -8,7 +8,10 @@ for (const heading of document.querySelectorAll("table.sortable thead th")) {
     for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
     const body = heading.closest("table").tBodies[0];
-    const key = (row) => row.cells[heading.cellIndex].dataset.value ?? row.cells[heading.cellIndex].textContent;
+    const key = (row) => {
+      const cell = row.cells[heading.cellIndex];
+      return cell?.dataset.value ?? cell?.textContent ?? "";
+    };
     body.append(...[...body.rows].sort((one, other) => {
       const a = key(one), b = key(other);
       if (a === "" || b === "") return (a === "") - (b === "");

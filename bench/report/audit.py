@@ -1,0 +1,61 @@
+"""What the fits themselves said: the forms that they chose, their failures and their warnings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bench.core.results import Status
+from bench.report.formats import shorten
+from bench.report.view import View
+from bench.runs.stored import StoredRun
+
+MOST_FORMS = 4
+MOST_GROUPS = 25
+_MOST_LETTERS = 400
+
+
+@dataclass(frozen=True)
+class Forms:
+    model: str
+    commonest: list[tuple[str, int]]
+    fits: int
+    distinct: int
+
+
+def chosen_forms(view: View) -> list[Forms]:
+    """For each model that chooses its form, or whose form differed between fits."""
+    entries = {entry["name"]: entry for entry in view.run.manifest["config"]["models"]}
+    specs, found = view.fits("spec"), []
+    for model, column in zip(view.shown, view.columns(view.shown), strict=True):
+        ok = view.backtest.status[:, column] == Status.OK
+        counts = pd.Series(specs[ok, column]).value_counts().drop("", errors="ignore")
+        if len(counts) > 1 or (len(counts) and _is_automatic(entries[model])):
+            commonest = [(shorten(form, 120), n) for form, n in counts[:MOST_FORMS].items()]
+            found.append(Forms(model, commonest, int(ok.sum()), len(counts)))
+    return found
+
+
+def _is_automatic(entry: dict[str, Any]) -> bool:
+    if entry["model"] == "ets":
+        return "form" not in entry.get("params", {})
+    return entry["model"] in ("ets_blend", "select") or "auto" in entry["model"].lower()
+
+
+def failure_groups(run: StoredRun) -> pd.DataFrame:
+    return _grouped(run.table("failures").assign(count=1), ["dataset", "model", "kind"])
+
+
+def warning_groups(run: StoredRun) -> pd.DataFrame:
+    return _grouped(pd.DataFrame(run.manifest["warnings"]), ["model"])
+
+
+def _grouped(events: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Messages that differ only in their numbers are one group, shown by its first."""
+    if events.empty:
+        return events
+    pattern = events["message"].str.replace(r"\d+", "0", regex=True).rename("pattern")
+    groups = events.groupby([*keys, pattern], sort=False)
+    firsts = groups.first().assign(count=groups["count"].sum()).reset_index()
+    firsts["message"] = [shorten(message, _MOST_LETTERS) for message in firsts["message"]]
+    return firsts.sort_values("count", ascending=False, kind="stable")

@@ -1,0 +1,182 @@
+"""The report's matplotlib figures: forecasts, error by step, and accuracy against time."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.transforms import Bbox, offset_copy
+
+from bench.core.errors import plural
+from bench.report.figures import FULL, THIRD, inline_svg, new_figure, number_axis
+from bench.report.formats import duration, number, shorten
+from bench.report.palette import COLOURS
+from bench.report.rows import OFF_SCALE
+from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
+from bench.report.view import View, leading
+
+MOST_STEPS = 120
+SCALE_FREE = ("mase", "rmsse", "smape", "wape", "mape")
+_CONTEXT = "#ccd2d9"
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: Markup
+    models: list[str]
+    """For the legend."""
+    title: str = ""
+    note: str = ""
+    details: dict[str, str] = field(default_factory=dict)
+    """What the legend adds to a model's name."""
+
+
+def forecast_pictures(view: View, most_rivals: int) -> tuple[list[Picture], list[Picture]]:
+    """Wide figures of the leader on example series; for a lone series, small ones of rivals."""
+    examples = _examples(view)
+    traces = read_traces(view.backtest, list(examples))
+    leader, rivals = view.ranked[0], []
+    if not view.is_panel:
+        rivals = leading(view.ranked, view.baseline, most_rivals + 1)[1:]
+    beside = [view.baseline] if view.baseline in view.ranked[1:] and not rivals else []
+    wide = [
+        Picture(
+            _forecasts(view, trace, [leader, *beside]), [leader, *beside], title, trace.omissions
+        )
+        for trace, title in zip(traces, examples.values(), strict=True)
+    ]
+    small = [Picture(_forecasts(view, traces[0], [model], rivals), [model]) for model in rivals]
+    return wide, small
+
+
+def _examples(view: View) -> dict[int, str]:
+    """The leader's best, typical and worst series, by a metric free of scale if the run has one."""
+    ids, scores = view.backtest.dataset.ids, view.tables["scores"]
+    metrics = [metric for metric in (view.metric, *SCALE_FREE) if metric in SCALE_FREE]
+    metrics = [*(metric for metric in metrics if metric in scores), view.metric]
+    scores = scores[scores["model"] == view.ranked[0]].set_index("series")
+    metric = next(metric for metric in metrics if scores[metric].notna().any())
+    ordered = scores[metric].dropna().sort_values(key=lambda each: view.badness(each, metric))
+    places = {0: "Best", (len(ordered) - 1) // 2: "Typical", len(ordered) - 1: "Worst"}
+    if len(ordered) < 3:
+        places = dict.fromkeys(range(len(ordered)), "")
+    examples = {}
+    for place, word in places.items():
+        series = ordered.index[place]
+        title = f"{word} series: {series}" if word else series
+        score = f" ({metric} {number(ordered.iloc[place])})" if view.is_panel else ""
+        examples[int(np.flatnonzero(ids == series)[0])] = title + score
+    return examples
+
+
+def _forecasts(
+    view: View, trace: Trace, models: list[str], same_scale: list[str] | None = None
+) -> Markup:
+    """The first model with its intervals, and any other dashed. Small, given `same_scale`."""
+    if same_scale:
+        figure, (axes,) = new_figure(THIRD, 150, margins=(6, 8, 24, 46))
+    else:
+        figure, (axes,) = new_figure(FULL, 220 if view.is_panel else 300)
+    draw_actuals(axes, trace, view.columns(same_scale or models), wide=not same_scale)
+    for model, column in zip(models, view.columns(models), strict=True):
+        draw_forecasts(axes, trace, column, view.looks[model], bands=model == models[0])
+    return inline_svg(figure, f"{view.name}: {trace.series} and the forecasts of {models[0]}")
+
+
+def error_by_step(view: View) -> Picture | None:
+    table = view.tables["by_step"].pivot(index="step", columns="model", values=view.metric)
+    errors = table.reindex(columns=view.shown).replace([np.inf, -np.inf], np.nan).dropna(how="all")
+    if len(errors) < 2:
+        return None
+    size, notes = -(-len(errors) // MOST_STEPS), []
+    steps = errors.index.to_series().groupby(np.arange(len(errors)) // size).mean()
+    errors = errors.groupby(np.arange(len(errors)) // size).mean()
+    if size > 1:
+        notes.append(f"Each point is the mean of {size} steps.")
+    coloured = leading(view.shown, view.baseline, len(COLOURS))
+    if grey := [model for model in view.shown if model not in coloured]:
+        notes.append(f"Grey: {plural(len(grey), 'model')} lower on the leaderboard.")
+
+    figure, (axes,) = new_figure(FULL, 320, margins=(10, 14, 46, 70))
+    if grey:
+        axes.plot(steps, errors[grey], color=_CONTEXT, linewidth=0.8, scaley=False)
+    for model in reversed(coloured):
+        look = view.looks[model]
+        axes.plot(
+            steps,
+            errors[model],
+            color=look.colour,
+            linestyle=look.dash,
+            linewidth=2.8 if model == coloured[0] else 1.5,
+            marker=look.marker,
+            markersize=4.5,
+            markevery=-(-len(steps) // 24),
+        )
+    peaks = errors[coloured].abs().max()
+    tame = errors[peaks.index[peaks <= OFF_SCALE * peaks.quantile(0.5, "lower")]].stack()
+    axes.set_ylim(min(tame.min(), 0) * 1.05, max(tame.max(), 0) * 1.05 or 1 - tame.any())
+    if (peaks > max(np.abs(axes.get_ylim()))).any():
+        notes.append("The largest errors run off the scale.")
+    number_axis(axes.xaxis, 18, integer=True)
+    axes.set(xlabel="steps ahead", ylabel=shorten(view.metric, 30))
+    svg = inline_svg(figure, f"{view.name}: {view.metric} by step ahead")
+    return Picture(svg, coloured, note=" ".join(notes))
+
+
+def accuracy_against_time(view: View) -> Picture | None:
+    seconds = pd.DataFrame(view.fits("seconds")[view.scored_folds()], columns=view.backtest.models)
+    scores = view.board.loc[view.shown, view.metric]
+    errors = view.badness(scores, view.metric)
+    points = pd.DataFrame({"seconds": seconds.mean(), "error": errors})
+    points = points.loc[view.shown]
+    points = points[(points["seconds"] > 0) & np.isfinite(points["error"])]
+    if points.empty:
+        return None
+    figure, (axes,) = new_figure(FULL, 330, margins=(10, 24, 46, 70))
+    axes.set_xscale("log")
+    axes.set_xlim(points["seconds"].min() / 3.2, points["seconds"].max() * 3.2)
+    axes.xaxis.set_major_locator(LogLocator(numticks=12))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(lambda seconds, _: duration(seconds, 1))
+    axes.grid(axis="x")
+    low, high = points["error"].min(), points["error"].max()
+    high = min(high, OFF_SCALE * points["error"].abs().quantile(0.5, "lower") or high)
+    margin = (high - low) / 12 or abs(high) / 10 or 1
+    axes.set_ylim(low - margin, high + margin)
+    what = shorten(view.metric, 20) + ("" if errors.equals(scores) else ", from its ideal")
+    axes.set(xlabel="mean time of one fit (log scale)", ylabel=what)
+
+    inside = points[points["error"] <= high]
+    by_time = inside.sort_values(["seconds", "error"])
+    front = by_time[by_time["error"] < by_time["error"].cummin().shift(fill_value=np.inf)]
+    axes.step(front["seconds"], front["error"], where="post", color=_CONTEXT, linewidth=1.2)
+    for model, point in inside.iterrows():
+        look = view.looks[model]
+        axes.plot(*point, marker=look.marker, color=look.colour, markersize=9, mec="white", mew=0.7)
+    _label(axes, inside.loc[list(dict.fromkeys([*front.index[::-1], *inside.index]))])
+    details = {
+        model: duration(seconds) + ("" if model in inside.index else ", off the scale")
+        for model, seconds in points["seconds"].items()
+    }
+    svg = inline_svg(figure, f"{view.name}: {view.metric} against the time of a fit")
+    return Picture(svg, list(points.index), details=details)
+
+
+def _label(axes: Axes, points: pd.DataFrame) -> None:
+    """Name each point on a side that is free. The legend names those that have none."""
+    pixels = axes.transData.transform(points.to_numpy())
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels]
+    for (model, point), (x, y) in zip(points.iterrows(), pixels, strict=True):
+        name = shorten(model, 26)
+        half = 3.3 * len(name)  # of its width at 12 px; measuring it would cost a layout
+        sides = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
+        for across, up in sides:
+            box = Bbox.from_bounds(x + across * (half + 8) - half, y + up * 13 - 6, 2 * half, 12)
+            if axes.bbox.count_contains(box.get_points()) == 2 and not box.count_overlaps(taken):
+                taken.append(box)
+                beside = offset_copy(axes.transData, x=8 * across, y=13 * up - 4, units="dots")
+                align = {1: "left", 0: "center", -1: "right"}[across]
+                axes.text(*point, name, transform=beside, horizontalalignment=align)
+                break

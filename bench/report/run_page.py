@@ -1,0 +1,100 @@
+"""report.html, from a run folder alone."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from bench.report import audit, curves, score_charts
+from bench.report.boards import boards
+from bench.report.figures import house_style
+from bench.report.formats import levels_text
+from bench.report.methods import config_text, methods_paragraph, metric_glossary
+from bench.report.overfit import overfit
+from bench.report.pages import render
+from bench.report.palette import looks
+from bench.report.view import View, leading, ranked_models, rows_of, views
+from bench.runs.stored import StoredRun
+from bench.scoring.scores import OVERALL
+
+MOST_BYTES = 2_800_000
+"""Charts stop being added short of this, so that the page can be mailed."""
+MOST_MODELS = 40
+ROWS_IN_ALL = 320
+"""Models times datasets: past it, each dataset's charts keep to its leading models."""
+FEW_DATASETS = 3
+
+
+def render_report(run: StoredRun) -> str:
+    manifest = run.manifest
+    most_models = min(max(ROWS_IN_ALL // len(manifest["datasets"]), 6), MOST_MODELS)
+    context = _summary(run) | {
+        "overall": _overall_charts(run),
+        "failures": audit.failure_groups(run),
+        "warnings": audit.warning_groups(run),
+        "most_groups": audit.MOST_GROUPS,
+        "methods": methods_paragraph(manifest),
+        "config": config_text(manifest),
+        "glossary": metric_glossary(manifest["metrics"]),
+        "levels": levels_text(manifest["levels"]),
+    }
+    charts: dict[str, Markup] = {}
+    room = MOST_BYTES - len(render("report.html", charts=charts, **context).encode())
+    with house_style():
+        for view in views(run, most_models):
+            if view.ranked:
+                section = render("dataset.html", **context | _dataset_charts(view))
+                room -= len(section.encode())
+                if room < 0:
+                    break
+                charts[view.name] = Markup(section)
+    return render("report.html", charts=charts, **context)
+
+
+def notebook_html(run: StoredRun) -> str:
+    """The verdicts and leaderboards, with no script and no style that reaches beyond them."""
+    return render("notebook.html", **_summary(run))
+
+
+def _summary(run: StoredRun) -> dict[str, Any]:
+    models = run.manifest["models"]
+    return {
+        "run": run.manifest,
+        "boards": boards(run),
+        "looks": looks(models),
+        "classes": {model: f"m{index}" for index, model in enumerate(models)},
+    }
+
+
+def _overall_charts(run: StoredRun) -> dict[str, Any] | None:
+    if len(run.manifest["datasets"]) < 2:
+        return None
+    leaderboard, findings = run.table("leaderboard"), run.manifest["findings"][OVERALL]
+    everywhere = ranked_models(run.table("overall"))
+    models = list(dict.fromkeys(everywhere + ranked_models(leaderboard)))
+    models = leading(models, run.manifest["baseline"], MOST_MODELS)
+    mean_ranks = rows_of(run.table("mean_ranks"), OVERALL)
+    return {
+        "ranks": score_charts.rank_by_dataset(leaderboard, models) if models else None,
+        "mean_ranks": score_charts.mean_ranks(mean_ranks, models, findings["critical_difference"]),
+    }
+
+
+def _dataset_charts(view: View) -> dict[str, Any]:
+    few = len(view.run.manifest["datasets"]) <= FEW_DATASETS
+    wide, small = curves.forecast_pictures(view, most_rivals=9 if few else 3)
+    critical = view.findings["critical_difference"]
+    return {
+        "view": view,
+        "bars": score_charts.metric_bars(view),
+        "wide": wide,
+        "small": small,
+        "by_step": curves.error_by_step(view),
+        "by_origin": score_charts.rank_by_origin(view),
+        "spread": score_charts.spread(view),
+        "mean_ranks": score_charts.mean_ranks(view.tables["mean_ranks"], view.shown, critical),
+        "win_rates": score_charts.win_rates(view),
+        "speed": curves.accuracy_against_time(view),
+        "coverage": score_charts.coverage(view),
+        "overfit": overfit(view),
+        "forms": audit.chosen_forms(view),
+    }

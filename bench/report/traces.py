@@ -1,0 +1,188 @@
+"""One series and its backtest forecasts, cut down to what a figure can show, and drawn."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.dates import date2num
+
+from bench.core.arrays import Floats, Ints
+from bench.core.calendar import Calendar
+from bench.core.errors import plural
+from bench.core.results import Backtest
+from bench.report.figures import time_axis
+from bench.report.palette import GRID, INK, Look
+
+FEW_ORIGINS = 8
+"""Up to this many are drawn even where their forecasts overlap."""
+MOST_ORIGINS = 60
+MOST_FORECAST_POINTS = 400
+LEAST_HISTORY = 200
+
+
+@dataclass(frozen=True)
+class Trace:
+    series: str
+    calendar: Calendar
+    season: int
+    x: Floats
+    """The time of each value, as matplotlib counts it."""
+    y: Floats
+    origins: int
+    """How many the series has. The arrays below hold those that are drawn."""
+    cutoffs: Ints
+    rows: Ints
+    """(origins, horizon): the positions in `y` of what was forecast."""
+    forecast: Floats
+    """(origins, models, horizon)"""
+    lower: Floats
+    """(origins, models, levels, horizon)"""
+    upper: Floats
+
+    def start(self, wide: bool) -> int:
+        """The first value to draw: a wide figure has room for more of the history."""
+        if not len(self.cutoffs):
+            return 0
+        span = int(self.rows.max() - self.cutoffs[0])
+        before = max(2 * span, LEAST_HISTORY - span) if wide else max(span // 8, 3)
+        return max(int(self.cutoffs[0]) - max(before, min(self.season, 2 * span)), 0)
+
+    @property
+    def omissions(self) -> str:
+        """What a wide figure leaves out, in a phrase."""
+        left_out = []
+        if len(self.cutoffs) < self.origins:
+            left_out.append(f"{len(self.cutoffs)} of its {self.origins:,} origins are drawn")
+        if start := self.start(wide=True):
+            left_out.append(f"the history starts {plural(start, 'step')} earlier")
+        return "; ".join(left_out)
+
+
+def read_traces(backtest: Backtest, wanted: list[int]) -> list[Trace]:
+    """The traces of some series, from one pass that stops at the last of them."""
+    dataset, folds = backtest.dataset, backtest.folds
+    own = [np.flatnonzero(folds.series == series) for series in wanted]
+    drawn = [each[_legible(folds.end[each], folds.horizon)] for each in own]
+    needed = np.unique(np.concatenate(drawn))
+    forecast = np.empty((len(needed), len(backtest.models), folds.horizon))
+    lower, upper = np.empty((2, *forecast.shape[:2], len(backtest.levels), folds.horizon))
+    for block in backtest.blocks():
+        here = (block.span.start <= needed) & (needed < block.span.stop)
+        at = needed[here] - block.span.start
+        forecast[here], lower[here], upper[here] = (
+            block.forecast[at],
+            block.lower[at],
+            block.upper[at],
+        )
+        if block.span.stop > needed.max(initial=-1):
+            break
+
+    traces = []
+    for series, every, kept in zip(wanted, own, drawn, strict=True):
+        rows, at = dataset.rows(series), np.searchsorted(needed, kept)
+        times = dataset.times[rows]
+        traces.append(
+            Trace(
+                series=dataset.ids[series],
+                calendar=dataset.calendar,
+                season=dataset.season,
+                x=date2num(times) if dataset.calendar.dated else times.astype(float),
+                y=dataset.values[rows],
+                origins=len(every),
+                cutoffs=folds.end[kept] - 1 - rows.start,
+                rows=folds[kept].test_rows - rows.start,
+                forecast=forecast[at],
+                lower=lower[at],
+                upper=upper[at],
+            )
+        )
+    return traces
+
+
+def _legible(ends: Ints, horizon: int) -> Ints:
+    """Which origins to draw: the latest, far enough apart not to pile up."""
+    if len(ends) < 2:
+        return np.arange(len(ends))
+    stride = min(ceil(horizon / np.median(np.diff(ends))), ceil(len(ends) / FEW_ORIGINS))
+    most = min(max(MOST_FORECAST_POINTS // horizon, 3), MOST_ORIGINS)
+    return np.arange(len(ends))[::-stride][:most][::-1]
+
+
+def draw_actuals(axes: Axes, trace: Trace, columns: list[int], wide: bool) -> None:
+    """Draw the series, on a scale that also suits the forecasts of the models in `columns`."""
+    start, width = trace.start(wide), axes.bbox.width
+    x, y = trace.x[start:], trace.y[start:]
+    kept = _outline(y, int(width))
+    x, y = x[kept], y[kept]
+    absent = np.pad(np.isnan(y), 1, constant_values=True)
+    alone = np.flatnonzero(absent[:-2] & ~absent[1:-1] & absent[2:])
+    axes.plot(x, y, color=INK, linewidth=1, marker=".", markersize=4, markevery=alone.tolist())
+    if len(trace.cutoffs) <= width / 25:
+        walls = [[(cutoff, 0), (cutoff, 1)] for cutoff in trace.x[trace.cutoffs]]
+        lines = LineCollection(walls, colors=GRID, linewidths=1, zorder=0.6)
+        lines.set_transform(axes.get_xaxis_transform())
+        axes.add_collection(lines, autolim=False)
+    axes.set_ylim(_limits(y, trace, columns))
+    if len(x) > 1:
+        axes.set_xlim(x[0], x[-1])
+    time_axis(axes, trace.calendar.dated, int(width // 100), trace.calendar.timezone)
+
+
+def draw_forecasts(axes: Axes, trace: Trace, column: int, look: Look, bands: bool = True) -> None:
+    """Draw a model's forecasts over `draw_actuals`, each with a marker on its first step."""
+    low, high = axes.get_ylim()
+    reach = low - 10 * (high - low), high + 10 * (high - low)
+    room = max(int(axes.bbox.width) // max(len(trace.rows), 1), 8)
+    lines, areas = [], []
+    for origin, rows in enumerate(trace.rows):
+        steps = _outline(trace.forecast[origin, column], room)
+        x = trace.x[rows[steps]]
+        lines.append(np.column_stack([x, trace.forecast[origin, column, steps].clip(*reach)]))
+        if len(x) == 1:  # a lone step's band needs a width to be seen
+            x, steps = x + np.array([-0.3, 0.3]) * (x - trace.x[rows - 1]), steps.repeat(2)
+        pairs = zip(trace.lower[origin, column], trace.upper[origin, column], strict=True)
+        for lower, upper in pairs if bands else ():
+            edge = np.concatenate([lower[steps], upper[steps][::-1]]).clip(*reach)
+            if not np.isnan(edge).any():
+                areas.append(np.column_stack([np.concatenate([x, x[::-1]]), edge]))
+    shading = PolyCollection(areas, facecolors=look.colour, alpha=0.17, linewidths=0)
+    axes.add_collection(shading, autolim=False)
+    if lines:
+        joined = np.concatenate([np.vstack([line, [np.nan, np.nan]]) for line in lines])
+        firsts = np.cumsum([0, *(len(line) + 1 for line in lines[:-1])])
+        axes.plot(
+            *joined.T,
+            color=look.colour,
+            linewidth=1.9 if bands else 1.4,
+            linestyle="solid" if bands else "dashed",
+            marker=look.marker,
+            markersize=3.5,
+            markevery=firsts.tolist(),
+            zorder=3 if bands else 2.5,
+        )
+
+
+def _outline(y: Floats, most: int) -> Ints:
+    """About `most` positions that keep both ends, and each stretch's lowest and highest value."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    size = ceil(2 * len(y) / most)
+    stretches = np.pad(y, (0, -len(y) % size), constant_values=np.nan).reshape(-1, size)
+    absent, firsts = np.isnan(stretches), np.arange(0, len(y), size)
+    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
+    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
+    return np.unique(np.concatenate([[0, len(y) - 1], firsts + lowest, firsts + highest]))
+
+
+def _limits(y: Floats, trace: Trace, columns: list[int]) -> tuple[float, float]:
+    """The actuals and what is forecast near them. A wild forecast leaves the figure."""
+    low, high = np.nanmin(y), np.nanmax(y)
+    spread = high - low if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1.0
+    planes = (trace.forecast, trace.lower, trace.upper)
+    others = np.concatenate([plane[:, columns].ravel() for plane in planes])
+    others = others.clip(low - spread, high + spread)
+    low, high = np.nanmin(others, initial=low), np.nanmax(others, initial=high)
+    margin = max(high - low, spread) / 25
+    return float(low - margin), float(high + margin)
