@@ -71,9 +71,7 @@ def _values(fit: Fit, solution: Solution) -> Floats:
 def _derivatives(fit: Fit, count: int) -> tuple[Floats, Floats]:
     """Over the partials: the slope of each coefficient, and the curvature of -log L."""
     sizes = np.full(fit.partials.shape, STEP)
-    sizes[:2] = np.minimum(
-        STEP, (1 - abs(fit.partials[:2])) / 4
-    )  # the AR side must stay stationary
+    sizes[:2] = np.minimum(STEP, (1 - abs(fit.partials[:2])) / 4)  # AR must stay stationary
     steps = np.diag(sizes[_in_use(fit)])
 
     def height(shift: Floats) -> float:

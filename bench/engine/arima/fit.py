@@ -10,8 +10,10 @@ from bench.engine.arima.design import ROUNDING, Design
 from bench.engine.arima.likelihood import Orders
 from bench.engine.arima.maximise import maximise
 
-# Gains in -2 log L at which a fit stops: while comparing, and for the model that is reported.
+# Gains in -2 log L at which a fit stops: while comparing, before it takes the lead in a search,
+# and when it is the model reported.
 ROUGH = 1e-2
+CAREFUL = 1e-4
 FINE = 1e-7
 
 SPARE_POINTS = 3
@@ -75,12 +77,22 @@ def fit_from(
     tolerance: float,
     rival: float = inf,
     radii: tuple[float, float] = (1.0, 1.0),
+    conditional: bool = False,
 ) -> Fit:
     """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
     partials, columns = start.copy(), design.columns
     season, floor = design.differences.season, design.n * ROUNDING**2
     cost, clear = maximise(
-        columns, int(design.constant), orders, season, partials, tolerance, rival, floor, radii
+        columns,
+        int(design.constant),
+        conditional,
+        orders,
+        season,
+        partials,
+        tolerance,
+        rival,
+        floor,
+        radii,
     )
     return Fit(design, orders, partials, cost, clear)
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.lanes import WIDTH, Lanes, Row, row_of, spread, with_lane
 from bench.engine.arima.polynomials import (
     Polynomial,
     autocovariances,
@@ -22,6 +21,7 @@ from bench.engine.arima.polynomials import (
     new_polynomial,
 )
 from bench.engine.kernel import inner_kernel, lean_kernel
+from bench.engine.lanes import WIDTH, Lanes, Row, row_of, spread, with_lane
 
 Orders = tuple[int, int, int, int]
 """p, P, q, Q. The partials of the four factors are laid end to end in the same order."""
@@ -42,6 +42,8 @@ class Filter(NamedTuple):
     """A row for each regressor, and last the series: all differenced."""
     ones: int
     """1 if the first column is a constant whose forecasts are not needed, else 0."""
+    conditional: bool
+    """Whether to take the first r values as given, with no innovations, and so be inexact."""
     reach: int
     """r"""
     ar: Polynomial
@@ -62,14 +64,17 @@ class Filter(NamedTuple):
 
 
 @inner_kernel
-def new_filter(columns: Floats, ones: int, orders: Orders, season: int, horizon: int) -> Filter:
+def new_filter(
+    columns: Floats, ones: int, conditional: bool, orders: Orders, season: int, horizon: int
+) -> Filter:
     p, seasonal_p, q, seasonal_q = orders
     count, n = columns.shape
     reach = max(max(p + season * seasonal_p, q + season * seasonal_q), 1)
     memory = np.empty((count + OWN_ROWS, WIDTH * (max(n, horizon) + 4 * reach + 2)))
     return Filter(
         columns,
-        ones,
+        0 if conditional else ones,
+        conditional,
         reach,
         new_polynomial(p, seasonal_p, season, row_of(memory, count)),
         new_polynomial(q, seasonal_q, season, row_of(memory, count + 1)),
@@ -101,15 +106,17 @@ def whiten(work: Filter, steps: int) -> int:
     count, n = columns.shape
     expand(ar, work.partials, 0, work.scratch, work.more_scratch)
     expand(ma, work.partials, ar.order + ar.seasonal_order, work.scratch, work.more_scratch)
-    autocovariances(ar, ma, reach, lead, work.scratch, work.more_scratch)
-    variance = lead[0]
+    if not work.conditional:
+        autocovariances(ar, ma, reach, lead, work.scratch, work.more_scratch)
+    variance = spread(1.0) if work.conditional else lead[0]
     for j in range(reach):
         gain[j] = lead[j] = lead[j + 1]
+        work.precision[j] = spread(1.0)
         for column in range(count):
             row_of(memory, column)[j] = spread(0.0)
 
     constant = spread(1.0)
-    t, end = 0, steps if steps else n
+    t, end = (reach, reach) if work.conditional else (0, steps if steps else n)
     while t < end:
         work.precision[t] = precision = 1.0 / variance
         partial = lead[t] * precision

@@ -1,11 +1,11 @@
 """Maximum likelihood for one set of orders, by Levenberg-Marquardt on the partials."""
 
+from functools import partial
 from math import inf
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.lanes import WIDTH, root, row_of, spread, with_lane
 from bench.engine.arima.likelihood import (
     Filter,
     Orders,
@@ -16,6 +16,7 @@ from bench.engine.arima.likelihood import (
 )
 from bench.engine.arima.polynomials import roots_beyond
 from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.lanes import WIDTH, root, row_of, spread, with_lane
 from bench.engine.least_squares import (
     DONE,
     SLOPES,
@@ -43,6 +44,7 @@ HOPELESS = 0.1
 def maximise(
     columns: Floats,
     ones: int,
+    conditional: bool,
     orders: Orders,
     season: int,
     partials: Floats,
@@ -57,7 +59,7 @@ def maximise(
     their `radii`. `tolerance` is a gain in -2 log L, `rival` is the cost that this model must
     beat to be of use, and `floor` is a cost that counts as a perfect fit.
     """
-    work = new_filter(columns, ones, orders, season, 0)
+    work = new_filter(columns, ones, conditional, orders, season, 0)
     n, size = columns.shape[1], orders[0] + orders[1] + orders[2] + orders[3]
     search = new_search(size)
     table = np.zeros((WIDTH * (size // WIDTH + 1), WIDTH * (n // WIDTH + 1)))
@@ -91,7 +93,7 @@ def _roots_clear(work: Filter, point: Floats, orders: Orders, radii: tuple[float
     return True
 
 
-@lean_kernel
+@partial(kernel, inline="always")  # each level of calls compiles all beneath it once more
 def _descend(
     work: Filter, search: Search, table: Floats, tolerance: float, rival: float, floor: float
 ) -> float:
@@ -115,8 +117,8 @@ def _descend(
 
 
 @lean_kernel
-def _nudge(partial: float) -> float:
-    return -NUDGE if partial > 0 else NUDGE  # away from the nearer bound
+def _nudge(value: float) -> float:
+    return -NUDGE if value > 0 else NUDGE  # away from the nearer bound
 
 
 @lean_kernel

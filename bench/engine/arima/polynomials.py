@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Ints
-from bench.engine.arima.lanes import Lanes, Row, spread
 from bench.engine.kernel import inner_kernel, lean_kernel
+from bench.engine.lanes import Lanes, Row, spread
 
 
 class Polynomial(NamedTuple):

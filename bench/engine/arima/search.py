@@ -8,6 +8,7 @@ import numpy as np
 
 from bench.engine.arima.design import Design
 from bench.engine.arima.fit import (
+    CAREFUL,
     FINE,
     ROUGH,
     Fit,
@@ -17,6 +18,7 @@ from bench.engine.arima.fit import (
     penalty,
 )
 from bench.engine.arima.likelihood import Orders
+from bench.engine.arima.maximise import AR_BOUND
 
 ROOT_RADIUS = 1.01
 """A model with a root inside this circle is all but non-stationary or non-invertible."""
@@ -56,10 +58,25 @@ class _Contest:
         rival = self.best.cost * exp((self.penalty - own_penalty) / design.n)
         start = self.best.partials if warm else self.zero
         fit = fit_from(design, orders, start, ROUGH, rival, self.radii)
-        if not (fit.roots_clear and fit.cost < rival):
+        if fit.roots_clear and fit.cost < rival:
+            fit = fit_from(design, orders, fit.partials, CAREFUL, radii=self.radii)
+        if not (fit.roots_clear and fit.cost < rival) or _is_explosive(fit):
             return False
         self.best, self.penalty, self.variant = fit, own_penalty, variant
         return True
+
+
+def _is_explosive(fit: Fit) -> bool:
+    """Whether conditional least squares puts a non-seasonal AR part past a unit root.
+
+    The exact likelihood is zero there, so it reports a stationary model even of explosive growth,
+    and such a model forecasts wildly. R refuses it likewise, as it starts from that estimate.
+    """
+    p, seasonal_p, _, seasonal_q = fit.orders
+    if not p or seasonal_p or seasonal_q:
+        return False
+    loose = fit_from(fit.design, fit.orders, fit.partials, ROUGH, conditional=True)
+    return max(map(abs, loose.partials[0].tolist())) >= AR_BOUND
 
 
 def search(designs: list[Design], limits: Orders, criterion: str, max_order: int | None) -> Fit:
@@ -102,12 +119,15 @@ def _step(contest: _Contest) -> None:
     for wanted in ((1, 1, 0, 0), (0, 0, 1, 1), mixed):
         p, seasonal_p, q, seasonal_q = map(min, wanted, contest.limits)
         contest.enter((p, seasonal_p, q, seasonal_q), 0, warm=False)
-    contest.enter((0, 0, 0, 0), len(contest.designs) - 1)
-    while any(
-        contest.enter(orders, contest.variant)
-        for orders in _neighbours(contest.best.orders, contest.limits)
-    ) or contest.enter(contest.best.orders, len(contest.designs) - 1 - contest.variant):
-        pass
+    # As in R, the others keep their constant even if this one wins, until a model does without it.
+    variant, last = 0, len(contest.designs) - 1
+    contest.enter((0, 0, 0, 0), last)
+    while True:
+        neighbours = _neighbours(contest.best.orders, contest.limits)
+        if not any(contest.enter(orders, variant) for orders in neighbours):
+            variant = last - variant
+            if not contest.enter(contest.best.orders, variant):
+                return
 
 
 def _neighbours(orders: Orders, limits: Orders) -> Iterator[Orders]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.lanes import root, row_of, spread, with_lane
 from bench.engine.arima.likelihood import (
     Filter,
     Orders,
@@ -16,6 +15,7 @@ from bench.engine.arima.likelihood import (
 )
 from bench.engine.arima.polynomials import factor, lagged_sum
 from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.lanes import root, row_of, spread, with_lane
 
 
 class Solution(NamedTuple):
@@ -58,7 +58,7 @@ def _solve(
     factors: Floats,
     ahead: Floats,
 ) -> float:
-    work = new_filter(columns, 0, orders, season, ahead.shape[1])
+    work = new_filter(columns, 0, False, orders, season, ahead.shape[1])
     count, n = columns.shape
     first = 0
     for side in range(4):

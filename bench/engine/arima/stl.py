@@ -1,4 +1,4 @@
-"""The strength of a season, from an STL decomposition (Cleveland et al. 1990) without reweighting."""
+"""The strength of a season, from a plain STL decomposition (Cleveland et al. 1990)."""
 
 from math import ceil
 

@@ -1,8 +1,8 @@
-"""Four floats that kernels treat as one number, so that one pass evaluates four models.
+"""Four floats that kernels treat as one number: each operation is one vector instruction.
 
-`Lanes` take + - * / with each other and with scalars, and `lanes[i]` reads one of them. Each
-operation is one vector instruction. The compiler's own vectoriser cannot do this for us: the
-ARIMA recursions are short, and each step depends on the last.
+`Lanes` take + - * / with each other and with scalars, and `lanes[i]` reads one of them. The
+compiler's own vectoriser will not do: the recursions are short, and it vectorises a sum only if it
+may reorder it, after which the last digits depend on the processor and on how the code was linked.
 """
 
 import operator
@@ -33,14 +33,27 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+def _pack(builder: Any, scalars: Any) -> Any:
+    vector = _VECTOR(ir.Undefined)
+    for lane, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, cgutils.int32_t(lane))
+    return vector
+
+
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _LANES:
         return value
-    scalar = context.cast(builder, value, kind, types.float64)
-    vector = _VECTOR(ir.Undefined)
-    for lane in range(WIDTH):
-        vector = builder.insert_element(vector, scalar, cgutils.int32_t(lane))
-    return vector
+    return _pack(builder, [context.cast(builder, value, kind, types.float64)] * WIDTH)
+
+
+@intrinsic
+def lanes(typing: Any, first: Any, second: Any, third: Any, fourth: Any) -> _Typed:
+    """Lanes from four scalars."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _pack(builder, arguments)
+
+    return _LANES(*[types.float64] * WIDTH), build
 
 
 @intrinsic
@@ -84,11 +97,35 @@ def row_of(typing: Any, matrix: Any, index: Any) -> _Typed:
     """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(matrix)(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(array.shape, 1))
-        return builder.bitcast(builder.gep(array.data, [offset]), _VECTOR.as_pointer())
+        return _address(context, builder, matrix, *arguments, cgutils.intp_t(0))
 
     return types.CPointer(_LANES)(matrix, types.intp), build
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, row: Any, column: Any) -> _Typed:
+    """`matrix[row, column : column + WIDTH]`, unchecked, from a matrix of any alignment."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, matrix, *arguments), align=8, typ=_VECTOR)
+
+    return _LANES(matrix, types.intp, types.intp), build
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> _Typed:
+    """`matrix[row, column : column + WIDTH] = value`, unchecked."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[3], _address(context, builder, matrix, *arguments[:3]), align=8)
+
+    return types.void(matrix, types.intp, types.intp, _LANES), build
+
+
+def _address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> Any:
+    array = context.make_array(kind)(context, builder, matrix)
+    first = cgutils.get_item_pointer(context, builder, kind, array, [row, column])
+    return builder.bitcast(first, _VECTOR.as_pointer())
 
 
 def _define(instruction: str, *operations: Callable[..., Any]) -> None:
