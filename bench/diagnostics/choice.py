@@ -1,0 +1,62 @@
+"""Which fit to go on with, comparing criteria only where they are comparable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.diagnostics.estimate import Fit
+
+CLOSE = 2.0
+"""A difference in AICc that is no evidence for either model (Burnham and Anderson 2002)."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    best: Fit
+    families: dict[str, list[Fit]]
+    """The best one's family first, and each in order of AICc."""
+    readings: list[str]
+
+
+def choose(fits: list[Fit], d: int, D: int) -> Choice:
+    """The least AICc among ARIMAs with the suggested differences, else in the first family."""
+    usable = [fit for fit in fits if not np.isnan(fit.forecast.aicc)] or fits
+    suggested = [
+        f for f in usable if f.orders and (f.orders.order[1], f.orders.seasonal_order[1]) == (d, D)
+    ]
+    leading = (suggested or usable)[0].family
+    families: dict[str, list[Fit]] = {leading: []}
+    for fit in sorted(fits, key=_aicc):
+        families.setdefault(fit.family, []).append(fit)
+    best, *others = families[leading]
+    readings = [_reading(best, [fit for fit in others if fit.forecast.spec != best.forecast.spec])]
+    if len(families) > 1:
+        why = "has the suggested differences" if suggested else "was named first"
+        readings.append(
+            "Criteria cannot be compared between the groups, whose likelihoods are of different "
+            f"data or follow different conventions. The best is from the group that {why}; "
+            "only a backtest can rank across groups."
+        )
+    return Choice(best, families, readings)
+
+
+def _aicc(fit: Fit) -> float:
+    # Rounded, so that one model reached by two routes keeps the order in which it was named.
+    return np.inf if np.isnan(fit.forecast.aicc) else round(fit.forecast.aicc, 3)
+
+
+def _reading(best: Fit, others: list[Fit]) -> str:
+    spec = best.forecast.spec
+    if not others:
+        return f"{spec} has no rival of its kind here, so the checks are of it."
+    if not np.isfinite(best.forecast.aicc):
+        return f"No criterion separates these models, so the checks are of the first, {spec}."
+    rival = others[0].forecast
+    gap = rival.aicc - best.forecast.aicc
+    reading = f"{spec} has the least AICc"
+    if gap < CLOSE:
+        reading += f", but {rival.spec} is only {gap:.2f} behind: either will do"
+    by_bic = min([best, *others], key=lambda fit: fit.estimates.bic)
+    if by_bic is not best:
+        reading += f". BIC, which charges more for each term, prefers {by_bic.forecast.spec}"
+    return reading + "."

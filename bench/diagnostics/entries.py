@@ -1,0 +1,112 @@
+"""`--model` and `--transform` as roster entries, and those entries as lines of a config."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import yaml
+
+from bench.config.roster import model_specs
+from bench.core.errors import InputError, Location, suggest
+from bench.core.specs import ModelSpec, TransformSpec
+from bench.diagnostics.orders import Orders
+from bench.models.builtin import BUILTIN_MODULES
+from bench.models.transforms import check_transforms
+
+LINE_WIDTH = 80
+_TRIPLE = r"[(\[]?(\d{1,4}),(\d{1,4}),(\d{1,4})[)\]]?"
+_ORDER = re.compile(rf"(?:s?arima)?{_TRIPLE}(?:[x×(]{_TRIPLE}(?:\[(\d+)\])?)?((?:\+|with)drift)?")
+_WITH_NUMBER = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+)\)?")
+
+
+def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
+    """From what a config's `transform` takes, or from text such as 'clean,boxcox:0.3'."""
+    steps: list[Any] = []
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(each, str):
+            steps += [] if each is None else [each]
+            continue
+        for word in re.sub(r"[\s{}\[\]]", "", each).split(","):
+            found = _WITH_NUMBER.fullmatch(word)
+            steps += [{found[1]: found[2]}] if found else [] if word == "none" else [word]
+    (spec,) = model_specs([{"model": "naive", "transform": steps}], where=Location("--transform"))
+    check_transforms(spec)
+    return spec.transform
+
+
+def parse_models(given: Any, season: int) -> list[ModelSpec]:
+    """From built-ins' names, orders as text or as tuples, and roster entries with `params`."""
+    alone = not isinstance(given, list | tuple)
+    listed = [given] if alone or (given and isinstance(given[0], int)) else given
+    specs: list[ModelSpec] = []
+    for each in listed:
+        specs += [spec for spec in _parse_model(each, season) if spec not in specs]
+    return with_unique_names(specs)
+
+
+def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
+    where = Location("--model")
+    if isinstance(given, list | tuple):
+        given = re.sub(r"(?<=[)\]]),", "x", str(given)[1:-1])
+    if isinstance(given, str) and (found := _ORDER.fullmatch("".join(given.lower().split()))):
+        p, d, q, P, D, Q, period = (int(number or 0) for number in found.groups()[:-1])
+        if period not in (0, season):
+            raise where.error(f"'{given}' has season {period}. Say so with --season {period}.")
+        orders = Orders((p, d, q), (P, D, Q), True if found[8] else None)
+        return (replace(arima_entry(orders), where=where),)
+    specs = model_specs([given], where=where)
+    for spec in specs:
+        if not isinstance(spec.model, str) or spec.model not in BUILTIN_MODULES:
+            raise where.error(
+                f"'{spec.name}' is neither a built-in model nor an order such as 2,1,2 or "
+                f"0,1,1x0,1,1. {suggest(spec.name, BUILTIN_MODULES)}"
+            )
+        if spec.transform:
+            raise InputError("a diagnosis has one transform for all its models: use `transform=`.")
+    return specs
+
+
+def with_unique_names(specs: list[ModelSpec]) -> list[ModelSpec]:
+    named: dict[str, ModelSpec] = {}
+    for place, spec in enumerate(specs, 1):
+        name = f"{spec.name}_{place}" if spec.name in named else spec.name
+        named[name] = replace(spec, name=name)
+    return list(named.values())
+
+
+def arima_entry(orders: Orders) -> ModelSpec:
+    params: dict[str, Any] = {"order": list(orders.order)}
+    if any(orders.seasonal_order):
+        params["seasonal_order"] = list(orders.seasonal_order)
+    words = [("_" if max(part) > 9 else "").join(map(str, part)) for part in params.values()]
+    if orders.constant is not None:
+        params["constant"] = orders.constant
+        words.append("drift" if orders.constant else "zero_mean")
+    return ModelSpec("_".join(["arima", *words]), "arima", params)
+
+
+def roster_lines(specs: list[ModelSpec], transforms: tuple[TransformSpec, ...]) -> str:
+    """The `models` section of a config."""
+    steps = [s.name if s.argument is None else {s.name: s.argument} for s in transforms]
+    lines = ["models:"]
+    for spec in with_unique_names(specs):
+        entry = {
+            "name": "_".join([*(step.name for step in transforms), spec.name]),
+            "model": spec.model,
+            "transform": steps[0] if len(steps) == 1 else steps,
+            "intervals": spec.intervals if spec.intervals != "model" else None,
+            "regressors": None if spec.regressors else False,
+            "params": spec.params,
+        }
+        pairs = [
+            _flow({key: value})[1:-1] for key, value in entry.items() if value or value is False
+        ]
+        line = f"  - {{{', '.join(pairs)}}}"
+        if len(line) > LINE_WIDTH:
+            line = f"  - {{{', '.join(pairs[:-1])},\n     {pairs[-1]}}}"
+        lines.append(f"  - {spec.model}" if len(pairs) == 2 and spec.name == spec.model else line)
+    return "\n".join(lines)
+
+
+def _flow(value: Any) -> str:
+    return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=10**6).strip()

@@ -1,0 +1,197 @@
+"""`bench.diagnose`: one series through the Box-Jenkins method, and the files that record it."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.config.load import config_for
+from bench.core.dataset import Dataset
+from bench.core.errors import InputError, Location, suggest
+from bench.core.specs import Config, DatasetSpec, ModelSpec
+from bench.data.load import load_dataset
+from bench.data.summary import describe
+from bench.diagnostics.entries import parse_models, parse_transforms
+from bench.diagnostics.record import GENERATOR, record_of
+from bench.diagnostics.series import series_of
+from bench.diagnostics.workup import work_up
+from bench.engine.compiled import ensure_compiled
+from bench.experiment.plan import narrator
+from bench.models.roster import resolve
+from bench.models.transforms import check_domain
+from bench.report.diagnosis.page import notebook_frame, render_diagnosis
+from bench.report.diagnosis.text import diagnosis_text
+
+PAGE, RECORD = "diagnosis.html", "diagnosis.json"
+MOST_STEPS_AHEAD = 10_000
+_SIGNATURES = {PAGE: f"/* {GENERATOR} */", RECORD: f'"generator": "{GENERATOR}"'}
+_SIGNED_WITHIN = 65_536
+
+
+class Diagnosis:
+    """Prints as the summary, shows as the page in a notebook, and indexes as diagnosis.json."""
+
+    def __init__(self, folder: Path, data: dict[str, Any], summary: str, html: str) -> None:
+        self.folder, self.data, self.summary, self.html = folder, data, summary, html
+
+    def __getitem__(self, key: str) -> Any:
+        return self.data[key]
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """A row for each fitted model. Compare criteria only within a `group`."""
+        keys = ("name", "spec", "group", "sigma2", "loglik", "aic", "aicc", "bic", "rss")
+        rows = [
+            {key: model[key] for key in keys}
+            | model["errors"]
+            | {"ljung_box_p": model["ljung_box"]["p_value"]}
+            for model in self.data["models"]
+        ]
+        return pd.DataFrame(rows)
+
+    @property
+    def forecast(self) -> pd.DataFrame:
+        """The best model's forecast and intervals, a row for each step."""
+        return pd.DataFrame(self.data["forecast"])
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    def _repr_html_(self) -> str:
+        return notebook_frame(self.html)
+
+
+def diagnose(
+    source: Any,
+    series: Any = None,
+    transform: Any = None,
+    models: Any = (),
+    out: str | Path | None = None,
+    *,
+    dataset: str | None = None,
+    quiet: bool = False,
+    **keys: Any,
+) -> Diagnosis:
+    """Work up one series, and write diagnosis.html and diagnosis.json to `out`.
+
+    `source` is a built-in dataset's name, a data file, a config, a frame, a pandas Series or an
+    array. `series` and `dataset` default to the first. `models` are built-ins' names or orders,
+    such as "0,1,1x0,1,1". `keys` are dataset keys, such as `season=12`, and `horizon`.
+    """
+    say, transforms = narrator(quiet), parse_transforms(transform)
+    config = config_for(_as_source(source), keys)
+    folder = Path(out) if out is not None else Path("results") / f"{config.name}-diagnosis"
+    _refuse_foreign_files(folder)
+    spec, notes = _pick_dataset(config, dataset)
+    if (spec.split.horizon or 0) > MOST_STEPS_AHEAD:
+        raise InputError(
+            f"a diagnosis forecasts at most {MOST_STEPS_AHEAD:,} steps. Lower --horizon."
+        )
+    one = _pick_series(spec, series)
+    notes += one.notes
+    check_domain(
+        ModelSpec("diagnose", None, transform=transforms, where=Location("--transform")), one
+    )
+    entries = parse_models(() if models is None else models, one.season)
+    engines = {engine for entry in entries for engine in resolve(entry).engines}
+    for note in notes:
+        say(note)
+    ensure_compiled({"arima", *engines}, say)
+
+    subject = series_of(one, spec.split.horizon, config.seed)
+    workup = work_up(subject, transforms, entries, describe(one), notes)
+    found = Diagnosis(
+        folder.absolute(), record_of(workup), diagnosis_text(workup), render_diagnosis(workup)
+    )
+    _write(
+        folder, {RECORD: json.dumps(found.data, indent=1, allow_nan=False) + "\n", PAGE: found.html}
+    )
+    say(f"Wrote {folder / PAGE} and {RECORD}")
+    return found
+
+
+def _as_source(source: Any) -> Any:
+    """Plain values become a frame. Whatever else the config loader takes passes through."""
+    if isinstance(source, str | Path | dict) or hasattr(source, "columns"):
+        return source
+    if not isinstance(source, pd.Series):
+        values = np.asarray(source)
+        if values.squeeze().ndim != 1 and values.shape != (1,):
+            raise InputError(
+                f"cannot diagnose a {type(source).__name__} of shape {values.shape}. Give one "
+                "row of numbers, a frame, a file or a built-in dataset's name."
+            )
+        source = pd.Series(values.ravel())
+    name = "y" if source.name is None else str(source.name)
+    return {"datasets": [{"frame": source.to_frame(name), "value": name}]}
+
+
+def _pick_dataset(config: Config, name: str | None) -> tuple[DatasetSpec, tuple[str, ...]]:
+    specs = {spec.name: spec for spec in config.datasets}
+    if name is None:
+        first = config.datasets[0]
+        note = f"Took the first of {len(specs)} datasets, '{first.name}'. --dataset picks another."
+        return first, (note,) if len(specs) > 1 else ()
+    if name not in specs:
+        raise InputError(f"--dataset: there is no dataset '{name}'. {suggest(name, specs)}")
+    return specs[name], ()
+
+
+def _pick_series(spec: DatasetSpec, wanted: Any) -> Dataset:
+    """A series named outright need not be among those that the config keeps."""
+    if wanted is not None:
+        spec = replace(spec, series=(), limit=None)
+    dataset = load_dataset(spec)
+    ids, notes = dataset.ids.tolist(), dataset.notes
+    if wanted is not None and str(wanted) not in ids:
+        raise InputError(
+            f"--series: dataset '{dataset.name}' has no series '{wanted}'. "
+            f"{suggest(str(wanted), ids)}"
+        )
+    if wanted is None and len(ids) > 1:
+        notes += (f"Took the first of {len(ids):,} series, '{ids[0]}'. --series picks another.",)
+    place = 0 if wanted is None else ids.index(str(wanted))
+    return replace(dataset.take(np.array([place])), notes=notes)
+
+
+def _refuse_foreign_files(folder: Path) -> None:
+    with _writing(folder):
+        for name, signature in _SIGNATURES.items():
+            path = folder / name
+            if not (path.exists() or path.is_symlink()):
+                continue
+            with path.open("rb") as file:
+                if signature.encode() not in file.read(_SIGNED_WITHIN):
+                    raise InputError(
+                        f"{path} was not written by Forebench, and the diagnosis would replace "
+                        "it. Move it, or choose another folder with --out."
+                    )
+
+
+def _write(folder: Path, texts: dict[str, str]) -> None:
+    """Both files are complete on the disk before either takes its place."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".diagnosis-", dir=folder) as stage:
+            for name, text in texts.items():
+                (Path(stage) / name).write_text(text, encoding="utf-8")
+            _refuse_foreign_files(folder)
+            for name in texts:
+                (Path(stage) / name).replace(folder / name)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write the diagnosis there: {error.strerror or error}. "
+            "Choose another folder with --out."
+        ) from error

@@ -1,0 +1,1 @@
+"""A diagnosis as a page and as a summary in the terminal."""

@@ -1,0 +1,131 @@
+"""The figures of steps 1 to 3, which show the series itself."""
+
+from math import ceil
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
+
+from bench.core.arrays import Floats
+from bench.diagnostics.cycles import Cycles
+from bench.diagnostics.decompose import Decomposition
+from bench.diagnostics.power import DROP_95, LAMBDAS, Power
+from bench.diagnostics.workup import Workup
+from bench.report.diagnosis.marks import (
+    ACCENT,
+    ALERT,
+    BAND,
+    FAINT,
+    SEASON,
+    dots,
+    level,
+    line,
+    over_time,
+    positions,
+)
+from bench.report.figures import FULL, HALF, inline_svg, new_figure
+from bench.report.palette import INK
+
+MOST_CYCLES = 24
+MOST_MARKS = 200
+SUBSERIES_POINTS = 600
+RAMP = [to_hex(colormaps["viridis_r"](share)) for share in np.linspace(0.12, 1, MOST_CYCLES)]
+WITH_LABEL = (10, 14, 44, 62)
+
+
+def time_plot(
+    workup: Workup, values: Floats, description: str, width: int = FULL, height: int = 200
+) -> Markup:
+    """`values` end where the series ends."""
+    task = workup.series.task
+    x = positions(task.times, task.calendar)
+    figure, (axes,) = new_figure(width, height)
+    line(axes, x[len(x) - len(values) :], values)
+    over_time(axes, x, task.calendar)
+    return inline_svg(figure, description)
+
+
+def series_plot(workup: Workup) -> Markup:
+    series, task = workup.series, workup.series.task
+    x, gaps = positions(task.times, task.calendar), np.flatnonzero(series.missing)
+    figure, (axes,) = new_figure(FULL, 270)
+    line(axes, x, series.observed)
+    gaps, outliers = (
+        gaps[:: ceil(len(gaps) / MOST_MARKS) or 1],
+        workup.examination.outliers[:MOST_MARKS],
+    )
+    dots(axes, x[gaps], task.y[gaps], SEASON, "D", 4.5 if len(gaps) < 50 else 2.5)
+    dots(axes, x[outliers], task.y[outliers], ALERT, "o", 7 if len(outliers) < 50 else 3.5)
+    over_time(axes, x, task.calendar)
+    return inline_svg(figure, "The series over time, with its missing values and outliers")
+
+
+def seasonal_plot(cycles: Cycles) -> Markup:
+    shown = cycles.values[-MOST_CYCLES:]
+    slots = np.arange(shown.shape[1])[:: ceil(shown.shape[1] / HALF)]
+    colours = [RAMP[round(place)] for place in np.linspace(0, MOST_CYCLES - 1, len(shown))]
+    figure, (axes,) = new_figure(HALF, 260)
+    lines = [np.column_stack([slots, values[slots]]) for values in shown]
+    axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.2))
+    axes.autoscale_view()
+    _name_slots(axes, cycles.slots)
+    return inline_svg(figure, "The seasonal plot: a line for each cycle")
+
+
+def subseries_plot(cycles: Cycles) -> Markup:
+    """Where the cycles are too many to draw, runs of them are averaged."""
+    count, slots = cycles.values.shape
+    run = ceil(count / max(SUBSERIES_POINTS // slots, 2))
+    padded = np.pad(cycles.values, ((0, -count % run), (0, 0)), constant_values=np.nan)
+    values = np.ma.masked_invalid(padded).reshape(-1, run, slots).mean(axis=1).filled(np.nan)
+    x = np.arange(slots)[:, None] + np.append(np.linspace(-0.4, 0.4, len(values)), np.nan)
+    figure, (axes,) = new_figure(HALF, 260)
+    y = np.pad(values.T, ((0, 0), (0, 1)), constant_values=np.nan)
+    axes.plot(x.ravel(), y.ravel(), color=INK, linewidth=0.9)
+    axes.plot(x[:, [0, -2, -1]].ravel(), cycles.means.repeat(3), color=SEASON, linewidth=2.2)
+    _name_slots(axes, cycles.slots)
+    return inline_svg(figure, "The subseries plot: each part of the season over the years")
+
+
+def _name_slots(axes: Axes, names: list[str]) -> None:
+    most = int(axes.bbox.width // (7 * max(map(len, names)) + 10))
+    least = ceil(len(names) / most)
+    step = next((step for step in range(least, 2 * least) if len(names) % step == 0), least)
+    axes.set_xticks(range(0, len(names), step), names[::step])
+    axes.set_xlim(-0.5, len(names) - 0.5)
+
+
+def profile_plot(power: Power) -> Markup:
+    figure, (axes,) = new_figure(HALF, 230, margins=WITH_LABEL)
+    axes.axvspan(*power.interval, color=BAND, linewidth=0, zorder=0.4)
+    axes.plot(LAMBDAS, power.profile, color=INK)
+    level(axes, -DROP_95, dashed=True)
+    axes.axvline(power.likelihood, color=ACCENT)
+    axes.axvline(power.guerrero, color=ALERT, linestyle=(0, (4, 2)))
+    axes.set_xticks([-2, -1, 0, 0.5, 1, 2], ["-2", "-1", "0: log", "√", "1: none", "2"])
+    axes.set_xlabel("λ")
+    return inline_svg(figure, "The Box-Cox profile log-likelihood")
+
+
+def decomposition_plot(workup: Workup, parts: Decomposition, kind: str) -> Markup:
+    """STL takes the whole width, and the classical pair half each."""
+    task, wide = workup.series.task, kind == "stl"
+    x = positions(task.times, task.calendar)
+    figure, panels = new_figure(
+        FULL if wide else HALF, 370 if wide else 310, 3, margins=(8, 14, 28, 74), gaps=(16, 0)
+    )
+    line(panels[0], x, parts.values, FAINT)
+    line(panels[0], x, parts.trend, ACCENT, 1.8)
+    line(panels[1], x, parts.seasonal, SEASON)
+    line(panels[2], x, parts.remainder)
+    level(panels[2], kind == "multiplicative")
+    over_time(panels[2], x, task.calendar)
+    for axes, name in zip(panels, ("Trend", "Season", "Remainder"), strict=True):
+        axes.set_ylabel(name)
+    for axes in panels[:2]:
+        axes.set_xlim(panels[2].get_xlim())
+        axes.set_xticks([])
+    return inline_svg(figure, f"Trend, season and remainder: {kind}")
