@@ -12,6 +12,7 @@ from annotated_types import Ge, Gt, Le
 
 from bench.core.contract import Forecast, Task
 from bench.core.errors import FitError
+from bench.engine.ets.effort import BLENDING, CHOSEN_FORM, FIXED_FORM, SEARCHING, Effort
 from bench.engine.ets.forms import (
     Form,
     Smoothing,
@@ -65,22 +66,18 @@ def ets(
     phi: Damping = None,
 ) -> Forecast:
     """The exponential smoothing form with the lowest AICc, or a given one."""
-    import bench.engine.ets.fit as engine
-
     given = _given(alpha, beta, gamma, phi)
-    forms = _candidates(task, form, given)
+    forms, effort = _candidates(task, form, given), CHOSEN_FORM if "Z" in form else FIXED_FORM
     if len(forms) > 1:
-        forms = (min(_fit(task, forms, given, engine.SEARCHING), key=attrgetter("aicc")).form,)
-    (fit,) = _fit(task, forms, given, engine.REPORTING)
+        forms = (min(_fit(task, forms, given, SEARCHING), key=attrgetter("aicc")).form,)
+    (fit,) = _fit(task, forms, given, effort)
     return forecast_from([(1.0, fit)], task)
 
 
 def ets_blend(task: Task) -> Forecast:
     """Every exponential smoothing form, averaged by AICc weights."""
-    import bench.engine.ets.fit as engine
-
     given = Smoothing()
-    fits = _fit(task, _candidates(task, AUTOMATIC, given), given, engine.BLENDING)
+    fits = _fit(task, _candidates(task, AUTOMATIC, given), given, BLENDING)
     return forecast_from(weigh(fits), task, blend=True)
 
 
@@ -98,7 +95,7 @@ def check_params(model: str, params: dict[str, Any]) -> None:
     slack = 1e-12  # 1 - 0.9 is just under 0.1
     if given.beta > given.alpha:
         raise ValueError(
-            "beta cannot exceed alpha. If yours is the beta* of Holt's method, multiply it by alpha."
+            "beta cannot exceed alpha. If yours is Holt's beta*, multiply it by alpha."
         )
     if given.gamma > 1 - given.alpha + slack or given.gamma > 1 - given.beta + slack:
         raise ValueError(
@@ -152,7 +149,7 @@ def _possible(code: str, n: int, season: int, positive: bool, given: Smoothing) 
     raise too_short(name_of(simplest), needed, n, why)
 
 
-def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: Any) -> "list[Fit]":
+def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: Effort) -> "list[Fit]":
     import bench.engine.ets.fit as engine
 
     if fits := engine.fit_each(task.y, task.season, task.horizon, forms, given, effort):

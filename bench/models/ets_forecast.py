@@ -71,7 +71,7 @@ def _size_against(fit: "Fit", other: "Fit") -> float:
 
 
 def _estimates(members: Members, blend: bool) -> Estimates:
-    """A blend's innovations are on the scale of its leading form, and its `coef` are the weights."""
+    """A blend's innovations are on the scale of its leading form, and `coef` has its weights."""
     _, lead = members[0]
     simulate = partial(_simulate, members)
     if blend:

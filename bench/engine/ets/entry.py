@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.engine.ets.estimate import Effort, Problem, Room, estimate
+from bench.engine.ets.estimate import Problem, Room, estimate
 from bench.engine.ets.forms import (
     ADDITIVE,
     LONGEST_FREE_SEASON,
@@ -16,7 +16,7 @@ from bench.engine.ets.forms import (
     Smoothing,
 )
 from bench.engine.ets.lanes import WIDTH
-from bench.engine.ets.parameters import SEASONALS, applicable, smoothing_at
+from bench.engine.ets.parameters import SEASONALS, limits_of, set_bounds, smoothing_at
 from bench.engine.ets.recursion import Trace, run_ahead
 from bench.engine.ets.slopes import CHUNK, SEASONAL_ROWS, Slopes
 from bench.engine.kernel import kernel
@@ -47,11 +47,13 @@ def fit_forms(
     given: Smoothing,
     shifts: Floats,
     ratios: Floats,
-    effort: Effort,
-    starts: Floats,
+    plain_starts: Floats,
+    seasonal_starts: Floats,
+    polish: bool,
+    most_beta: float,
     results: Results,
 ) -> None:
-    """Fit each row of `forms`, from the first guesses at an additive and a multiplicative season."""
+    """Fit each row of `forms`, from first guesses at an additive and a multiplicative season."""
     n, season = len(y), len(shifts)
     free = season if season <= LONGEST_FREE_SEASON else 1
     width = (SEASONALS + free + WIDTH - 1) // WIDTH * WIDTH
@@ -74,11 +76,12 @@ def fit_forms(
         for slot in range(season):
             guess = shifts[slot] if form.season == ADDITIVE else ratios[slot]
             pattern[slot] = guess / seasonal_scale if form.season else 0.0
-        used = applicable(form, given)
-        problem = Problem(scaled, form, used, pattern, n * rounding * rounding)
-        run = estimate(problem, effort, room, starts)
+        limits = limits_of(form, given, most_beta)
+        set_bounds(room.search, form, limits.given)
+        problem = Problem(scaled, form, limits, pattern, n * rounding * rounding)
+        run = estimate(problem, room, seasonal_starts if form.season else plain_starts, polish)
         results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < inf else -inf
-        smoothing = smoothing_at(room.best, used)
+        smoothing = smoothing_at(room.search.trial, limits)
         for i in range(len(smoothing)):
             results.smoothing[row, i] = smoothing[i]
         level, slope = centre + scale * run.level, scale * run.slope

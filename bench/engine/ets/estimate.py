@@ -4,41 +4,29 @@ from math import inf, isnan
 from typing import NamedTuple
 
 from bench.core.arrays import Floats
-from bench.engine.ets.forms import LONGEST_FREE_SEASON, Form, Smoothing
+from bench.engine.ets.effort import FINAL_GAIN, ROUGH_GAIN, SEARCH_GAIN
+from bench.engine.ets.forms import LONGEST_FREE_SEASON, Form
 from bench.engine.ets.parameters import (
-    ALPHA,
-    BETA,
-    GAMMA,
     LEVEL,
-    PHI,
     SEASONALS,
     SLOPE,
+    Limits,
     is_forecastable,
-    set_bounds,
     smoothing_at,
 )
 from bench.engine.ets.recursion import Filtered, Trace, run_filter
 from bench.engine.ets.slopes import Slopes, fill_normal_equations
-from bench.engine.ets.starts import first_line
+from bench.engine.ets.starts import place_start
 from bench.engine.kernel import lean_kernel
-from bench.engine.least_squares import COST, DONE, Search, advance, begin
+from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin
 
 MOST_STEPS = 200
-ROUGH_GAIN = 0.5  # in -2 log L: enough while the seasonal states are still held
-
-
-class Effort(NamedTuple):
-    gain: float
-    """A search ends at a step that gains less than this in -2 log L."""
-    plain_starts: int
-    seasonal_starts: int
-    most_beta_share: float
 
 
 class Problem(NamedTuple):
     y: Floats
     form: Form
-    given: Smoothing
+    limits: Limits
     pattern: Floats
     """The first guess at the seasonal states."""
     least_cost: float
@@ -54,56 +42,49 @@ class Room(NamedTuple):
 
 
 @lean_kernel
-def estimate(problem: Problem, effort: Effort, room: Room, starts: Floats) -> Filtered:
-    """Leave the best point of several searches in `room.best`, and its run in `room.trace`.
+def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filtered:
+    """Leave the best point of several searches in `search.trial`, and its run in `room.trace`.
 
     Each search first holds the seasonal states. One of them stays held throughout, since adding
     to all of them is the same as adding to the level.
     """
-    y, form, given, pattern, _ = problem
+    y, form, _, pattern, _ = problem
     search, best = room.search, room.best
-    set_bounds(search, form, given, effort.most_beta_share)
-    free = form.season and len(pattern) <= LONGEST_FREE_SEASON
-    size = SEASONALS + (len(pattern) - 1 if free else 0)
-    count = effort.seasonal_starts if form.season else effort.plain_starts
-    least = inf
-    for attempt in range(count + 1):
-        # A last start, with no slope and little learning, is for when all others were refused.
-        cautious = attempt == count
-        if cautious and least < inf:
+    free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
+    size, least = SEASONALS + free, inf
+    for attempt in range(len(starts) + 1):
+        if attempt == len(starts) and least < inf:
             break
-        for i in range(LEVEL):
-            value = 0.0 if cautious else starts[attempt, i]
-            search.trial[i] = min(max(value, search.lower[i]), search.upper[i])
-        sloped = form.trend != 0 and not cautious
-        search.trial[LEVEL], search.trial[SLOPE] = first_line(y, form, pattern, sloped)
-        for slot in range(size - SEASONALS):
-            search.trial[SEASONALS + slot] = pattern[slot]
+        place_start(search, size, y, form, pattern, starts, attempt)
         if free:
-            _descend(problem, room, size - len(pattern) + 1, ROUGH_GAIN)
-        cost = _descend(problem, room, size, effort.gain)
+            _descend(problem, room, size - free, ROUGH_GAIN)
+        cost = _descend(problem, room, size, SEARCH_GAIN)
         if cost < least or attempt == 0:
             least = cost
             for i in range(size):
                 best[i] = search.trial[i]
-    return _evaluate(problem, room, best, size)
+    for i in range(size):
+        search.trial[i] = best[i]
+    if polish:
+        _descend(problem, room, size, FINAL_GAIN)
+    return _evaluate(problem, room, size)
 
 
 @lean_kernel
 def _descend(problem: Problem, room: Room, size: int, gain: float) -> float:
     """Move the first `size` entries of `search.trial` to a minimum, and return its cost."""
-    y, form, given, _, _ = problem
+    y, form, limits, _, _ = problem
     search, progress = room.search, begin()
-    run = _evaluate(problem, room, search.trial, size)
+    run = _evaluate(problem, room, size)
     if not run.cost < inf:
         return inf
     while progress.request != DONE:
-        if progress.request == COST:
-            run = _evaluate(problem, room, search.trial, size)
-        else:  # slopes are only asked for where the filter has just run
+        if progress.request == SLOPES:  # only ever asked for where the filter has just run
             fill_normal_equations(
-                search, size, y, form, given, room.trace, run.typical_mean, room.slopes
+                search, size, y, form, limits, room.trace, run.typical_mean, room.slopes
             )
+        else:
+            run = _evaluate(problem, room, size)
         progress = advance(search, size, progress, run.cost, gain / len(y), MOST_STEPS)
     for i in range(size):
         search.trial[i] = search.point[i]
@@ -111,10 +92,11 @@ def _descend(problem: Problem, room: Room, size: int, gain: float) -> float:
 
 
 @lean_kernel
-def _evaluate(problem: Problem, room: Room, point: Floats, size: int) -> Filtered:
-    y, form, given, pattern, least_cost = problem
-    smoothing = smoothing_at(point, given)
-    may_be_unstable = form.season and isnan(given.beta)
+def _evaluate(problem: Problem, room: Room, size: int) -> Filtered:
+    y, form, limits, pattern, least_cost = problem
+    point = room.search.trial
+    smoothing = smoothing_at(point, limits)
+    may_be_unstable = form.season and isnan(limits.given.beta)
     if may_be_unstable and not is_forecastable(smoothing, len(pattern), len(y), room.theta):
         return Filtered(inf, 1.0, 0.0, 0.0)
     for slot in range(len(pattern)):

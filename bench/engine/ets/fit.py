@@ -7,27 +7,13 @@ from math import inf, nan
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
+from bench.engine.ets.effort import LONG_SEASON, Effort
 from bench.engine.ets.entry import Results, fit_forms, simulate_paths
-from bench.engine.ets.estimate import Effort
 from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing, count_parameters
-from bench.engine.ets.patterns import NO_SEASON, first_patterns
-
-SEARCHING = Effort(gain=1e-2, plain_starts=2, seasonal_starts=1, most_beta_share=0.9999)
-"""Enough to tell forms apart."""
-REPORTING = Effort(gain=1e-4, plain_starts=5, seasonal_starts=5, most_beta_share=0.9999)
-BLENDING = SEARCHING
-STARTS = np.array(
-    [
-        (0.3, 0.05, 0.3, 0.95),
-        (0.9, 0.5, 0.1, 0.9),
-        (0.05, 0.9, 0.05, 0.9),
-        (0, 0, 0, 0.97),
-        (0.5, 0.3, 0.5, 0.85),
-    ]
-)
+from bench.engine.ets.patterns import NO_SEASON, first_patterns, has_obvious_season
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fit:
     """One row of a kernel's results."""
 
@@ -90,9 +76,15 @@ class Fit:
 def fit_each(
     y: Floats, season: int, horizon: int, forms: tuple[Form, ...], given: Smoothing, effort: Effort
 ) -> list[Fit]:
-    """A fit for each form that has one. A multiplicative form needs positive values."""
+    """A fit for each form that has one, but none that would drop an obvious long season.
+
+    The forms come simplest first, and the window must suit them all.
+    """
     y = np.ascontiguousarray(y, np.float64).view()
     y.flags.writeable = False  # numba would compile again for an array of another kind
+    season_in_doubt = forms[-1].season and not forms[0].season
+    if season_in_doubt and season >= LONG_SEASON and has_obvious_season(y, season):
+        forms = tuple(form for form in forms if form.season)
     table, kinds = _tabulate(forms)
     patterns = first_patterns(y, season, MULTIPLICATIVE in kinds) if any(kinds) else NO_SEASON
     count = len(forms)
@@ -104,12 +96,14 @@ def fit_each(
         fitted=np.empty((count, len(y))),
         mean=np.zeros((count, horizon)),
     )
-    fit_forms(y, table, given, patterns.shifts, patterns.ratios, effort, STARTS, results)
+    shifts, ratios, states = patterns
+    starts = effort.starts(season)
+    fit_forms(y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, results)
     return [
         Fit(
             y,
             form,
-            count_parameters(form, patterns.states[form.season], given),
+            count_parameters(form, states[form.season], given),
             loglik,
             results,
             row,

@@ -5,6 +5,7 @@ Beta is kept as a share of alpha and gamma as a share of 1 - alpha, which makes 
 """
 
 from math import inf, isnan
+from typing import NamedTuple
 
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import DAMPED, Form, Smoothing
@@ -19,29 +20,36 @@ LEAST_PHI, MOST_PHI = 0.8, 0.98  # a trend that is neither gone at once nor in e
 MOST_GROWTH = 0.1  # the share by which an old error's effect may grow over the whole series
 
 
+class Limits(NamedTuple):
+    given: Smoothing
+    """The user's values, and neutral ones for the parameters that the form lacks."""
+    most_beta: float
+    """Where this is under alpha, beta is a share of it instead."""
+
+
 @lean_kernel
-def applicable(form: Form, given: Smoothing) -> Smoothing:
-    """The user's values, with those of the parameters that the form lacks made neutral."""
+def limits_of(form: Form, given: Smoothing, most_beta: float) -> Limits:
     beta, gamma = given.beta if form.trend else 0.0, given.gamma if form.season else 0.0
-    return Smoothing(given.alpha, beta, gamma, given.phi if form.trend == DAMPED else 1.0)
+    phi = given.phi if form.trend == DAMPED else 1.0
+    return Limits(Smoothing(given.alpha, beta, gamma, phi), most_beta)
 
 
 @lean_kernel
-def smoothing_at(point: Floats, given: Smoothing) -> Smoothing:
-    alpha = point[ALPHA]
-    beta = point[BETA] * alpha if isnan(given.beta) else point[BETA]
+def smoothing_at(point: Floats, limits: Limits) -> Smoothing:
+    alpha, (given, most_beta) = point[ALPHA], limits
+    beta = point[BETA] * min(alpha, most_beta) if isnan(given.beta) else point[BETA]
     gamma = point[GAMMA] * (1 - alpha) if isnan(given.gamma) else point[GAMMA]
     return Smoothing(alpha, beta, gamma, point[PHI])
 
 
 @lean_kernel
-def set_bounds(search: Search, form: Form, given: Smoothing, most_beta_share: float) -> None:
+def set_bounds(search: Search, form: Form, given: Smoothing) -> None:
     lower, upper = search.lower, search.upper
     for i in range(len(lower)):
         lower[i], upper[i] = -inf, inf
     lower[ALPHA] = given.beta if given.beta > MARGIN else MARGIN
     upper[ALPHA] = max(1 - (given.gamma if given.gamma > MARGIN else MARGIN), lower[ALPHA])
-    lower[BETA], upper[BETA] = MARGIN, most_beta_share
+    lower[BETA], upper[BETA] = MARGIN, 1 - MARGIN
     lower[GAMMA], upper[GAMMA] = MARGIN, 1 - MARGIN
     lower[PHI], upper[PHI] = LEAST_PHI, MOST_PHI
     if not form.trend:

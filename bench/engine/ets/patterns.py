@@ -11,6 +11,7 @@ from bench.engine.ets.starts import decompose
 FIRST_CYCLES = 4  # later ones say less about the first states than about how they changed
 NEIGHBOURS = 8  # frequencies on each side of a harmonic, from which its noise is judged
 NOISE_MULTIPLE = 2.0  # a harmonic under this many times its noise is dropped, as AIC would have it
+OBVIOUS = 0.5  # the correlation, a season apart, above which the season is most of the variation
 
 
 class Patterns(NamedTuple):
@@ -40,6 +41,17 @@ def first_patterns(y: Floats, season: int, with_ratios: bool) -> Patterns:
     return Patterns(shifts, ratios / ratios.mean(), (0, additive_states, multiplicative_states))
 
 
+def has_obvious_season(y: Floats, season: int) -> bool:
+    """Whether most of the variation about the trend comes back a season later.
+
+    AICc judges forecasts one step ahead, and over one step a long, smooth season hardly moves.
+    """
+    trend = np.empty(len(y))
+    decompose(y, trend, np.empty(season), np.empty(season))
+    swings = y - trend
+    return bool((swings[season:] - swings[:-season]).var() < 2 * (1 - OBVIOUS) * swings.var())
+
+
 def _denoise(pattern: Floats, y: Floats, season: int) -> tuple[Floats, int]:
     """Shrink each harmonic of the pattern by its noise, and count the numbers that remain.
 
@@ -55,7 +67,7 @@ def _denoise(pattern: Floats, y: Floats, season: int) -> tuple[Floats, int]:
     between = np.flatnonzero(np.arange(len(power)) % cycles)
     harmonics = cycles * np.arange(1, season // 2 + 1)
     nearby = np.searchsorted(between, harmonics)[:, None] + np.arange(2 * NEIGHBOURS)
-    # The median of an exponential variable is log 2 of its mean. It ignores a second season's peaks.
+    # A median ignores another season's peaks. For an exponential variable it is log 2 of the mean.
     noise = np.median(np.pad(power[between], NEIGHBOURS, "symmetric")[nearby], axis=1) / np.log(2)
     kept = power[harmonics] > NOISE_MULTIPLE * noise
     weights = np.zeros(len(harmonics) + 1)

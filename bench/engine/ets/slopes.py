@@ -7,9 +7,9 @@ from math import isnan
 from typing import NamedTuple
 
 from bench.core.arrays import Floats
-from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing
+from bench.engine.ets.forms import MULTIPLICATIVE, Form
 from bench.engine.ets.lanes import WIDTH, lanes, load, store
-from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, smoothing_at
+from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, Limits, smoothing_at
 from bench.engine.ets.recursion import Trace, surprises
 from bench.engine.kernel import lean_kernel
 from bench.engine.least_squares import Search
@@ -37,7 +37,7 @@ def fill_normal_equations(
     size: int,
     y: Floats,
     form: Form,
-    given: Smoothing,
+    limits: Limits,
     trace: Trace,
     typical_mean: float,
     slopes: Slopes,
@@ -60,7 +60,7 @@ def fill_normal_equations(
         states[SEASONAL_ROWS + slot, SEASONALS + slot] = 1.0
     for first in range(0, len(y), CHUNK):
         count = min(CHUNK, len(y) - first)
-        _differentiate(search.trial, size, y, first, count, form, given, trace, slopes)
+        _differentiate(search.trial, size, y, first, count, form, limits, trace, slopes)
         _add_products(slopes.jacobian, count, size + 1, gram)
         for column in range(0, size + 1, WIDTH):
             for row in range(rows):
@@ -83,16 +83,18 @@ def _differentiate(
     first: int,
     count: int,
     form: Form,
-    given: Smoothing,
+    limits: Limits,
     trace: Trace,
     slopes: Slopes,
 ) -> None:
     """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows."""
     states, jacobian = slopes
-    alpha, beta, gamma, phi = smoothing_at(point, given)
+    alpha, beta, gamma, phi = smoothing_at(point, limits)
+    given, capped = limits.given, alpha > limits.most_beta
     # The four smoothing parameters are the first lanes. A share also moves with alpha.
     d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
-    d_beta = lanes(point[BETA] if isnan(given.beta) else 0.0, alpha, 0.0, 0.0)
+    beta_by_alpha = point[BETA] if isnan(given.beta) and not capped else 0.0
+    d_beta = lanes(beta_by_alpha, limits.most_beta if capped else alpha, 0.0, 0.0)
     d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
     season = len(trace.seasonals) if form.season else 1
     slot = first % season

@@ -3,9 +3,11 @@
 from functools import partial
 
 from bench.core.arrays import Floats
-from bench.engine.ets.forms import Form
+from bench.engine.ets.forms import ADDITIVE, MULTIPLICATIVE, Form
+from bench.engine.ets.parameters import LEVEL, SEASONALS, SLOPE
 from bench.engine.ets.recursion import surprises
 from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.least_squares import Search
 
 FIRST_POINTS = 10  # for the first level and slope, or two seasons if that is more
 
@@ -45,8 +47,23 @@ def decompose(y: Floats, trend: Floats, shifts: Floats, ratios: Floats) -> None:
 
 
 @lean_kernel
-def first_line(y: Floats, form: Form, pattern: Floats, sloped: bool) -> tuple[float, float]:
-    """The level and slope just before the first value, from the first adjusted values."""
+def place_start(
+    search: Search, size: int, y: Floats, form: Form, pattern: Floats, starts: Floats, attempt: int
+) -> None:
+    """Fill `search.trial` from a row of `starts`, and a line through the first adjusted values.
+
+    Past the last row lies a start for when all others were refused. It has no slope, no additive
+    season and next to no learning, so that its forecasts of positive values are positive.
+    """
+    cautious, trial = attempt == len(starts), search.trial
+    for i in range(LEVEL):
+        value = 0.0 if cautious else starts[attempt, i]
+        trial[i] = min(max(value, search.lower[i]), search.upper[i])
+    if cautious and form.season == ADDITIVE:
+        for slot in range(len(pattern)):
+            pattern[slot] = 0.0
+    for slot in range(size - SEASONALS):
+        trial[SEASONALS + slot] = pattern[slot]
     season = len(pattern) if form.season else 1
     count = FIRST_POINTS if 2 * season < FIRST_POINTS else 2 * season
     count = count if count < len(y) else len(y)
@@ -56,5 +73,7 @@ def first_line(y: Floats, form: Form, pattern: Floats, sloped: bool) -> tuple[fl
         mean += adjusted / count
         moment += adjusted * (t - middle)
         spread += (t - middle) * (t - middle)
-    slope = moment / spread if sloped else 0.0
-    return mean - slope * (middle + 1), slope
+    slope = moment / spread if form.trend and not cautious else 0.0
+    if form.error == MULTIPLICATIVE and mean <= slope * middle:  # the line starts below zero
+        slope = 0.0
+    trial[LEVEL], trial[SLOPE] = mean - slope * (middle + 1), slope

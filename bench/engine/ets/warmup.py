@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bench.engine.ets.fit import SEARCHING, fit_each
+from bench.engine.ets.effort import SEARCHING
+from bench.engine.ets.fit import fit_each
 from bench.engine.ets.forms import Smoothing, forms_matching
 
 
