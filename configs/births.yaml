@@ -6,8 +6,7 @@ datasets: [ny_births]
 
 split:
   horizon: 12
-  origins: 9
-  step: 3
+  origins: 4
 
 models:
   - ses

@@ -9,8 +9,9 @@ datasets:               # `forebench list datasets` shows the other built-in one
 # refitted on the past alone, and forecasts the next `horizon` months.
 split:
   horizon: 12
-  origins: 8            # counted back from the end of each series
-  step: 3               # months between origins
+  origins: 8            # counted back from the end; births has room for only four
+  step: 12              # months between origins: no month is scored twice
+  min_train: 24         # two seasons, the least that a seasonal model can learn from
   window: expanding     # train on everything up to the origin; a number keeps only that many
 
 models:
@@ -28,3 +29,5 @@ baseline: naive         # skill is the share of this model's error that another 
 # The first metric ranks. MASE has no unit, so it compares across series: under 1 is a smaller
 # error than "the same month last year" made in training.
 metrics: [mase, mae, rmse, mape, smape]
+
+# Add `levels: [80, 95]` to score prediction intervals too.

@@ -71,7 +71,9 @@ def forecast_run(
         raise InputError(f"{run.folder} declares no regressors, so it takes no future values.")
 
     outlooks = [_outlook(run, spec, model, horizon, future, say) for spec in config.datasets]
-    settings = Settings(LEVELS, config.seed, config.timeout, jobs, say=say, progress=not quiet)
+    settings = Settings(
+        LEVELS, config.seed, config.timeout, jobs, say=say, progress=not quiet, abandon=False
+    )
     first = True
     while unfinished := [o for o in outlooks if o.candidates and len(o.waiting)]:
         _try_next(unfinished, roster, settings, first)

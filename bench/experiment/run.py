@@ -45,6 +45,9 @@ def run(
     plan = make_plan(config_for(config, keys))
     for line in opening_lines(plan):
         say(line)
+    for model in plan.models:
+        if cache and model.fingerprint is None:
+            say(f"{model.name} is not cached: {model.why_uncached}.")
     settings = Settings(
         levels=plan.config.levels,
         seed=plan.config.seed,

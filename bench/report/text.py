@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def run_text(run: StoredRun) -> str:
     manifest, leaderboard = run.manifest, run.table("leaderboard")
     sections = []
     for name, board in leaderboard.groupby("dataset", sort=False):
-        sections.append(_board_text(name, board, manifest["metrics"], manifest["baseline"]))
+        sections.append(_board_text(name, board, manifest))
         sections.append(_findings_text(manifest["findings"].get(name, {})))
     if len(overall := run.table("overall").dropna(how="all", axis=1)):
         overall = overall[overall["rank"].notna()] if "rank" in overall else overall[:0]
@@ -32,12 +33,14 @@ def run_text(run: StoredRun) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _board_text(name: str, board: pd.DataFrame, metrics: list[str], baseline: str) -> str:
+def _board_text(name: str, board: pd.DataFrame, manifest: dict[str, Any]) -> str:
+    metrics, baseline = manifest["metrics"], manifest["baseline"]
     ranked, unranked = board[board["rank"].notna()], board[board["rank"].isna()]
     lines = [wrapped(f"{name}: no model could be ranked")]
     if len(ranked):
         folds = plural(int(ranked["folds"].iloc[0]), "fold")
-        lines = [wrapped(f"{name}: ranked by {metrics[0]} on {folds}; skill is against {baseline}")]
+        metric = manifest["findings"][name]["metric"]
+        lines = [wrapped(f"{name}: ranked by {metric} on {folds}; skill is against {baseline}")]
         table = _in_percent(ranked[["rank", "model", *metrics, "skill"]], "skill")
         tied = ranked["tied_with_best"].fillna(False).astype(bool)
         table["rank"] = table["rank"].astype(str) + np.where(tied, "*", " ")
@@ -85,7 +88,7 @@ def _grouped(title: str, events: Iterable[tuple[str, str, int]]) -> list[str]:
 def comparison_text(table: pd.DataFrame, notes: list[str]) -> str:
     sections = ["\n".join(wrapped(note, hang="  ") for note in notes)]
     for name, rows in table.groupby("dataset", sort=False):
-        rows = rows.drop(columns="dataset").dropna(how="all", axis=1)
+        rows = rows.drop(columns=["dataset", "basis"]).rename(columns={"change_percent": "%"})
         sections.append(f"{wrapped(name)}\n{aligned(rows, keys=2)}")
     return "\n\n".join(filter(None, sections))
 
@@ -153,7 +156,7 @@ def _short(value: float) -> str:
 
 def _in_percent(table: pd.DataFrame, *names: str) -> pd.DataFrame:
     shown = {
-        name: ["" if pd.isna(share) else f"{share:.1%}" for share in table[name]]
+        name: ["" if pd.isna(share) else f"{share:z.1%}" for share in table[name]]
         for name in names
         if name in table
     }
