@@ -47,7 +47,8 @@ every = [rows.set_index("ds").y.to_period("M") for _, rows in panel.groupby("uni
 folds = ExpandingWindowSplitter(
     range(1, {HORIZON + 1}), initial_window={LENGTH - ORIGINS * HORIZON}, step_length={HORIZON}
 )
-for model in NaiveForecaster(sp={SEASON}), PolynomialTrendForecaster(), ThetaForecaster(sp={SEASON}):
+roster = NaiveForecaster(sp={SEASON}), PolynomialTrendForecaster(), ThetaForecaster(sp={SEASON})
+for model in roster:
     scores = [evaluate(model, folds, y, scoring=MeanAbsoluteError()) for y in every]
     print(np.mean([score.test_MeanAbsoluteError for score in scores]))
 """

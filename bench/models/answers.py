@@ -1,6 +1,5 @@
 """Turns whatever a foreign model returns into a Forecast, and prepares its regressors."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +10,21 @@ from bench.core.contract import Forecast, Task
 from bench.core.errors import FitError
 
 
-def as_forecast(answer: Any, task: Task) -> Forecast:
+def as_forecast(answer: Any, task: Task, spec: str = "", notes: tuple[str, ...] = ()) -> Forecast:
     """Lengths and finiteness are left for the runner to check, as for a built-in."""
-    if isinstance(answer, Mapping):
-        answer = _from_mapping(answer, task.levels)
+    if isinstance(answer, dict):
+        return _from_mapping(answer, task, spec, notes)
     if not isinstance(answer, Forecast):
-        return Forecast(_values(answer))
+        return Forecast(_values(answer), spec=spec, notes=notes)
+    own_notes = (answer.notes,) if isinstance(answer.notes, str) else answer.notes or ()
     return replace(
         answer,
         mean=_values(answer.mean),
         lower=_bounds(answer.lower, task),
         upper=_bounds(answer.upper, task),
         fitted=None if answer.fitted is None else _values(answer.fitted),
-        spec=str(answer.spec),
-        notes=(answer.notes,) if isinstance(answer.notes, str) else tuple(map(str, answer.notes)),
+        spec=answer.spec or spec,
+        notes=(*own_notes, *notes),
     )
 
 
@@ -56,20 +56,24 @@ def plain_levels(levels: tuple[float, ...]) -> list[float]:
     return [int(level) if level == int(level) else level for level in levels]
 
 
-def _from_mapping(answer: Mapping[str, Any], levels: tuple[float, ...]) -> Forecast:
+def _from_mapping(
+    answer: dict[str, Any], task: Task, spec: str, notes: tuple[str, ...]
+) -> Forecast:
     """statsforecast's form: 'mean', 'fitted', 'lo-80' and 'hi-80'."""
     if "mean" not in answer:
-        raise FitError(f"it returned a mapping with no 'mean', only {', '.join(map(str, answer))}")
-    lower: Any = [answer.get(f"lo-{level}") for level in plain_levels(levels)]
-    upper: Any = [answer.get(f"hi-{level}") for level in plain_levels(levels)]
-    if not levels or any(bound is None for bound in (*lower, *upper)):
-        lower = upper = None
-    return Forecast(answer["mean"], lower, upper, answer.get("fitted"))
+        raise FitError(f"it returned a dict with no 'mean', only {', '.join(map(str, answer))}")
+    lower = upper = None
+    levels = plain_levels(task.levels)
+    if levels and all(f"{side}-{level}" in answer for side in ("lo", "hi") for level in levels):
+        lower, upper = (_floats([answer[f"{side}-{x}"] for x in levels]) for side in ("lo", "hi"))
+    fitted = None if answer.get("fitted") is None else _values(answer["fitted"])
+    return Forecast(_values(answer["mean"]), lower, upper, fitted, spec, notes=notes)
 
 
 def _values(answer: Any) -> Floats:
     values = _floats(answer)
-    return values.ravel() if values.ndim == 0 or values.shape[1:] == (1,) else values
+    is_column = values.ndim == 0 or values.ndim == 2 and values.shape[1] == 1
+    return values.ravel() if is_column else values
 
 
 def _bounds(answer: Any, task: Task) -> Floats | None:
@@ -78,6 +82,8 @@ def _bounds(answer: Any, task: Task) -> Floats | None:
 
 def _floats(answer: Any) -> Floats:
     """Always a copy: the model may use its buffer again."""
+    if type(answer) is np.ndarray and answer.dtype.kind == "f":
+        return answer.astype(np.float64)
     if answer is None:
         raise FitError("it returned None, not forecasts. Is a `return` missing?")
     try:

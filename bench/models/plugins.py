@@ -28,7 +28,7 @@ class Reference:
     name: str
 
     def load(self) -> Any:
-        return attrgetter(self.name)(import_module(self.module))
+        return attrgetter(self.name)(sys.modules.get(self.module) or import_module(self.module))
 
 
 def load_object(reference: str, base: Path, where: Location) -> Any:
@@ -54,18 +54,23 @@ def find_plugin(text: str, base: Path | None, where: Location) -> tuple[Referenc
         else:
             module, sources = place, Sources(*folders)
             _require_module(module, sources, where)
-        survey = Survey(sources)
-        survey.note_import(module)
-        survey.read_sources()
+        _surveyed(module, sources)
         imported = sources.call(import_module, module)
-    survey.read_sources()  # it may have extended sys.path, and found more there
     try:
         sources.call(attrgetter(name), imported)
     except AttributeError:
         own = (k for k, v in vars(imported).items() if getattr(v, "__module__", module) == module)
         choices = [key for key in own if callable(vars(imported)[key]) and key[0] != "_"]
         raise where.error(f"{place} has no '{name}'. {suggest(name, choices)}") from None
-    return Reference(module, name), survey
+    # Again, since importing it may have extended sys.path and found more modules there.
+    return Reference(module, name), _surveyed(module, sources)
+
+
+def _surveyed(module: str, sources: Sources) -> Survey:
+    survey = Survey(sources)
+    survey.note_import(module)
+    survey.read_sources()
+    return survey
 
 
 @contextmanager

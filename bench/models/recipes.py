@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from bench.core.errors import Location
@@ -33,12 +34,25 @@ class Recipe:
         return self.target.load() if isinstance(self.target, Reference) else self.target
 
     def build(self, season: int, seed: int) -> Any:
-        params = {key: fresh(value, season, seed) for key, value in self.params.items()}
+        kind = self.load()
+        given = _stateful_defaults(kind) | self.params
+        params = {key: fresh(value, season, seed) for key, value in given.items()}
         if self.season_key and (season > 1 or not self.season_optional):
             params[self.season_key] = season
         if self.seeded:
             params[_SEED_KEY] = seed % 2**32
-        return self.load()(**params)
+        return kind(**params)
+
+
+@lru_cache(maxsize=256)
+def _stateful_defaults(kind: type) -> dict[str, Any]:
+    """Defaults that every instance would share, such as a list, or MSTL's trend forecaster."""
+    defaults = {key: parameter.default for key, parameter in parameters_of(kind).items()}
+    return {
+        key: value
+        for key, value in defaults.items()
+        if isinstance(value, list | dict | set) or hasattr(value, "fit")
+    }
 
 
 def fresh(value: Any, season: int, seed: int) -> Any:

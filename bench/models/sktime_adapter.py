@@ -92,8 +92,7 @@ def _forecast(estimator: Any, task: Task) -> Forecast:
                 bounds.xs(side, axis=1, level=-1).sort_index(axis=1).to_numpy().T
                 for side in ("lower", "upper")
             )
-    spec = describe_fit(estimator, task)
-    return as_forecast(Forecast(mean, lower, upper, spec=spec, notes=notes), task)
+    return as_forecast(Forecast(mean, lower, upper), task, describe_fit(estimator, task), notes)
 
 
 def _time_index(task: Task) -> Any:

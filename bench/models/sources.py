@@ -7,7 +7,7 @@ The modules are in `sys.modules` only while the plugin runs. So two plugins may 
 import linecache
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -128,10 +128,11 @@ class Sources(MetaPathFinder, Loader):
         # With no modification time, tracebacks quote these lines even where the file is absent.
         lines = decode_source(source.text).splitlines(keepends=True)
         linecache.cache[source.path] = (len(source.text), None, lines, source.path)
+        self._modules[module.__name__] = module
         exec(code, vars(module))
 
     def __enter__(self) -> None:
-        self._outside.append((sys.path, self._take_out()))
+        self._outside.append((sys.path, _take_out(self.files)))
         sys.modules.update(self._modules)
         sys.meta_path.insert(0, self)
         # The folders are there for compiled neighbours, and for processes that the plugin starts.
@@ -139,10 +140,13 @@ class Sources(MetaPathFinder, Loader):
 
     def __exit__(self, *error: object) -> None:
         sys.meta_path.remove(self)
-        self._modules.update(self._take_out())
+        imported = _take_out(self._modules)
+        self._modules.clear()  # of any whose import failed
+        self._modules.update(imported)
         self._search_path = sys.path
         sys.path, hidden = self._outside.pop()
         sys.modules.update(hidden)
 
-    def _take_out(self) -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in self.files if name in sys.modules}
+
+def _take_out(names: Iterable[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in names if name in sys.modules}

@@ -1,7 +1,6 @@
 """Calls an estimator with statsforecast's interface: arrays in, and a mapping of arrays out."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -52,16 +51,16 @@ class StatsforecastAdapter:
                 raise
             self._has_intervals = False
             answer = _answer(self._build(task.season, task.seed), task, ())
-        forecast = as_forecast(answer, task)
-        spec = forecast.spec or describe_fit(estimator, task)
-        return replace(forecast, spec=spec, notes=forecast.notes + notes)
+        return as_forecast(answer, task, describe_fit(estimator, task), notes)
 
 
 def _answer(estimator: Any, task: Task, levels: tuple[float, ...]) -> Any:
     kind: type = type(estimator)
     y = task.y.copy()  # the interface lets a model write to its input
-    past, future = (x if x is None else x.copy() for x in (task.regressors, task.future_regressors))
-    level = plain_levels(levels) or None
+    past = future = None
+    if task.regressors is not None and task.future_regressors is not None:
+        past, future = task.regressors.copy(), task.future_regressors.copy()
+    level = plain_levels(levels) if levels else None
     if hasattr(kind, "forecast"):
         fitted = _has_cheap_fit(kind) or None
         options = _offer(kind, "forecast", X=past, X_future=future, level=level, fitted=fitted)

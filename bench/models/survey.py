@@ -17,10 +17,10 @@ from bench.models.sources import CORE_LIBRARIES, Source, Sources
 
 _SAFE_STANDARD = """
     __future__ abc array bisect builtins calendar cmath collections concurrent contextlib copy
-    copyreg dataclasses datetime decimal enum fractions functools gc hashlib heapq inspect itertools
-    json logging math multiprocessing numbers operator os pathlib posix posixpath pprint random re
-    reprlib signal statistics string struct sys textwrap thread threading time traceback types typing
-    warnings weakref zlib zoneinfo"""
+    copyreg dataclasses datetime decimal enum fractions functools gc hashlib heapq inspect
+    itertools json logging math multiprocessing numbers operator os pathlib posix posixpath pprint
+    random re reprlib signal statistics string struct sys textwrap thread threading time traceback
+    types typing warnings weakref zlib zoneinfo"""
 _SAFE_LIBRARIES = """
     annotated_types arch attr attrs cloudpickle coreforecast dateutil joblib matplotlib pmdarima
     polars pydantic skbase tqdm typing_extensions utilsforecast"""

@@ -253,3 +253,10 @@ def test_missing_optional_package_is_reported_with_the_install_command():
 def test_bad_entry_is_refused_before_the_run(name, params, expected):
     with pytest.raises(InputError, match=expected):
         model(name, **params)
+
+
+def test_one_entrys_settings_do_not_reach_another_through_a_shared_default():
+    task = replace(TASK, levels=(80.0,))
+    before = model("mstl")(task).lower
+    model("mstl", prediction_intervals="statsforecast:ConformalIntervals")(TASK)
+    np.testing.assert_array_equal(model("mstl")(task).lower, before)
