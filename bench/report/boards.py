@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bench.report.formats import number, percent
+from bench.core.arrays import Floats
+from bench.report.formats import numbers, percent
 from bench.runs.stored import StoredRun
 from bench.scoring.metrics import level_in
 from bench.scoring.scores import OVERALL
@@ -16,7 +18,7 @@ class Row:
     model: str
     rank: int | None
     tied: bool
-    cells: list[tuple[str, str]]
+    cells: tuple[tuple[str, str], ...]
     """Each figure's text, and the value by which it sorts."""
     note: str
 
@@ -43,26 +45,23 @@ def boards(run: StoredRun) -> dict[str, Board]:
 
 def _board(table: pd.DataFrame, columns: list[str], findings: dict[str, Any]) -> Board:
     records = table.astype(object).where(table.notna(), None).to_dict("records")
+    cells = [_cells(name, table[name].to_numpy(float, na_value=np.nan)) for name in columns]
     rows = [
-        Row(
-            model=record["model"],
-            rank=record["rank"],
-            tied=bool(record.get("tied_with_best")),
-            cells=[_cell(column, record[column]) for column in columns],
-            note=record.get("note", ""),
-        )
-        for record in records
+        Row(row["model"], row["rank"], bool(row.get("tied_with_best")), own, row.get("note", ""))
+        for row, own in zip(records, zip(*cells, strict=True), strict=True)
     ]
-    return Board(findings, columns, rows, records[0].get("folds") or 0 if records else 0)
+    folds = table["folds"].dropna() if "folds" in table else ()
+    return Board(findings, columns, rows, max(folds, default=0))
 
 
-def _cell(column: str, value: float | None) -> tuple[str, str]:
-    if value is None:
-        return number(value), ""
-    if column in ("skill", "win_rate"):
-        text = percent(value, 1) if abs(value) < 1e4 else f"{100 * value:.1e}%"
-    elif level_in(column) and column.startswith("coverage"):
-        text = percent(value / 100, 1)
+def _cells(name: str, values: Floats) -> list[tuple[str, str]]:
+    if name in ("skill", "win_rate"):
+        texts = [percent(value, 1) for value in values]
+    elif level_in(name) and name.startswith("coverage"):
+        texts = [percent(value / 100, 1) for value in values]
+    elif name == "failed":
+        texts = [f"{value:,.0f}" for value in values]
     else:
-        text = {"failed": f"{value:,}", "mean_rank": f"{value:.2f}"}.get(column) or number(value)
-    return text, f"{value:.10g}".replace("inf", "Infinity")
+        texts = numbers(values, 3 if name == "mean_rank" else 4)
+    keys = [f"{value:.10g}".replace("nan", "").replace("inf", "Infinity") for value in values]
+    return list(zip(texts, keys, strict=True))

@@ -1,6 +1,8 @@
 """The report's matplotlib figures: forecasts, error by step, and accuracy against time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -42,13 +44,10 @@ def forecast_pictures(view: View, most_rivals: int) -> tuple[list[Picture], list
         rivals = leading(view.ranked, view.baseline, most_rivals + 1)[1:]
     beside = [view.baseline] if view.baseline in view.ranked[1:] and not rivals else []
     wide = [
-        Picture(
-            _forecasts(view, trace, [leader, *beside]), [leader, *beside], title, trace.omissions
-        )
+        _wide(view, trace, [leader, *beside], title)
         for trace, title in zip(traces, examples.values(), strict=True)
     ]
-    small = [Picture(_forecasts(view, traces[0], [model], rivals), [model]) for model in rivals]
-    return wide, small
+    return wide, list(_small(view, traces[0], rivals)) if rivals else []
 
 
 def _examples(view: View) -> dict[int, str]:
@@ -71,18 +70,26 @@ def _examples(view: View) -> dict[int, str]:
     return examples
 
 
-def _forecasts(
-    view: View, trace: Trace, models: list[str], same_scale: list[str] | None = None
-) -> Markup:
-    """The first model with its intervals, and any other dashed. Small, given `same_scale`."""
-    if same_scale:
-        figure, (axes,) = new_figure(THIRD, 150, margins=(6, 8, 24, 46))
-    else:
-        figure, (axes,) = new_figure(FULL, 220 if view.is_panel else 300)
-    draw_actuals(axes, trace, view.columns(same_scale or models), wide=not same_scale)
+def _wide(view: View, trace: Trace, models: list[str], title: str) -> Picture:
+    """The first model with its intervals, and any other dashed."""
+    figure, (axes,) = new_figure(FULL, 230 if view.is_panel else 300)
+    draw_actuals(axes, trace, view.columns(models[:1]), wide=True)
     for model, column in zip(models, view.columns(models), strict=True):
         draw_forecasts(axes, trace, column, view.looks[model], bands=model == models[0])
-    return inline_svg(figure, f"{view.name}: {trace.series} and the forecasts of {models[0]}")
+    svg = inline_svg(figure, f"{view.name}: forecasts of {trace.series} by {models[0]}")
+    return Picture(svg, models, title, trace.omissions)
+
+
+def _small(view: View, trace: Trace, models: list[str]) -> Iterator[Picture]:
+    """One set of axes serves every model in turn, since making it costs more than drawing it."""
+    figure, (axes,) = new_figure(THIRD, 164, margins=(6, 8, 24, 46))
+    draw_actuals(axes, trace, view.columns(models), wide=False)
+    for model, column in zip(models, view.columns(models), strict=True):
+        drawn = draw_forecasts(axes, trace, column, view.looks[model])
+        svg = inline_svg(figure, f"{view.name}: forecasts of {trace.series} by {model}")
+        yield Picture(svg, [model])
+        for artist in drawn:
+            artist.remove()
 
 
 def error_by_step(view: View) -> Picture | None:
@@ -90,7 +97,7 @@ def error_by_step(view: View) -> Picture | None:
     errors = table.reindex(columns=view.shown).replace([np.inf, -np.inf], np.nan).dropna(how="all")
     if len(errors) < 2:
         return None
-    size, notes = -(-len(errors) // MOST_STEPS), []
+    size, notes = ceil(len(errors) / MOST_STEPS), []
     steps = errors.index.to_series().groupby(np.arange(len(errors)) // size).mean()
     errors = errors.groupby(np.arange(len(errors)) // size).mean()
     if size > 1:
@@ -112,12 +119,12 @@ def error_by_step(view: View) -> Picture | None:
             linewidth=2.8 if model == coloured[0] else 1.5,
             marker=look.marker,
             markersize=4.5,
-            markevery=-(-len(steps) // 24),
+            markevery=ceil(len(steps) / 24),
         )
     peaks = errors[coloured].abs().max()
     tame = errors[peaks.index[peaks <= OFF_SCALE * peaks.quantile(0.5, "lower")]].stack()
     axes.set_ylim(min(tame.min(), 0) * 1.05, max(tame.max(), 0) * 1.05 or 1 - tame.any())
-    if (peaks > max(np.abs(axes.get_ylim()))).any():
+    if errors.abs().max().max() > max(np.abs(axes.get_ylim())):
         notes.append("The largest errors run off the scale.")
     number_axis(axes.xaxis, 18, integer=True)
     axes.set(xlabel="steps ahead", ylabel=shorten(view.metric, 30))
@@ -129,15 +136,17 @@ def accuracy_against_time(view: View) -> Picture | None:
     seconds = pd.DataFrame(view.fits("seconds")[view.scored_folds()], columns=view.backtest.models)
     scores = view.board.loc[view.shown, view.metric]
     errors = view.badness(scores, view.metric)
-    points = pd.DataFrame({"seconds": seconds.mean(), "error": errors})
+    points = pd.DataFrame({"seconds": seconds.median(), "error": errors})
     points = points.loc[view.shown]
     points = points[(points["seconds"] > 0) & np.isfinite(points["error"])]
     if points.empty:
         return None
-    figure, (axes,) = new_figure(FULL, 330, margins=(10, 24, 46, 70))
+    figure, (axes,) = new_figure(FULL, 330 if len(points) < 16 else 440, margins=(10, 24, 46, 70))
     axes.set_xscale("log")
-    axes.set_xlim(points["seconds"].min() / 3.2, points["seconds"].max() * 3.2)
-    axes.xaxis.set_major_locator(LogLocator(numticks=12))
+    fastest, slowest = points["seconds"].min(), points["seconds"].max()
+    axes.set_xlim(fastest / 3, slowest * 3)
+    subs = (1, 2, 5) if slowest < 1e3 * fastest else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=subs, numticks=15))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(lambda seconds, _: duration(seconds, 1))
     axes.grid(axis="x")
@@ -146,7 +155,7 @@ def accuracy_against_time(view: View) -> Picture | None:
     margin = (high - low) / 12 or abs(high) / 10 or 1
     axes.set_ylim(low - margin, high + margin)
     what = shorten(view.metric, 20) + ("" if errors.equals(scores) else ", from its ideal")
-    axes.set(xlabel="mean time of one fit (log scale)", ylabel=what)
+    axes.set(xlabel="median time of a fit (log scale)", ylabel=what)
 
     inside = points[points["error"] <= high]
     by_time = inside.sort_values(["seconds", "error"])
@@ -155,7 +164,7 @@ def accuracy_against_time(view: View) -> Picture | None:
     for model, point in inside.iterrows():
         look = view.looks[model]
         axes.plot(*point, marker=look.marker, color=look.colour, markersize=9, mec="white", mew=0.7)
-    _label(axes, inside.loc[list(dict.fromkeys([*front.index[::-1], *inside.index]))])
+    _label(axes, inside, list(front.index))
     details = {
         model: duration(seconds) + ("" if model in inside.index else ", off the scale")
         for model, seconds in points["seconds"].items()
@@ -164,19 +173,21 @@ def accuracy_against_time(view: View) -> Picture | None:
     return Picture(svg, list(points.index), details=details)
 
 
-def _label(axes: Axes, points: pd.DataFrame) -> None:
+def _label(axes: Axes, points: pd.DataFrame, front: list[str]) -> None:
     """Name each point on a side that is free. The legend names those that have none."""
-    pixels = axes.transData.transform(points.to_numpy())
-    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels]
-    for (model, point), (x, y) in zip(points.iterrows(), pixels, strict=True):
-        name = shorten(model, 26)
-        half = 3.3 * len(name)  # of its width at 12 px; measuring it would cost a layout
-        sides = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
+    pixels = dict(zip(points.index, axes.transData.transform(points.to_numpy()), strict=True))
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels.values()]
+    for model in dict.fromkeys([*reversed(front), *points.index]):
+        name, (x, y) = shorten(model, 26), pixels[model]
+        half = 3.2 * len(name)  # of its width at 12 px; measuring it would cost a layout
+        # The steps leave a point of the front to its right, and nothing lies below it.
+        sides = [(-1, 0), (0, -1), (1, 0)] if model in front else [(1, 0), (-1, 0)]
         for across, up in sides:
             box = Bbox.from_bounds(x + across * (half + 8) - half, y + up * 13 - 6, 2 * half, 12)
             if axes.bbox.count_contains(box.get_points()) == 2 and not box.count_overlaps(taken):
                 taken.append(box)
                 beside = offset_copy(axes.transData, x=8 * across, y=13 * up - 4, units="dots")
                 align = {1: "left", 0: "center", -1: "right"}[across]
-                axes.text(*point, name, transform=beside, horizontalalignment=align)
+                seconds, error = points.loc[model]
+                axes.text(seconds, error, name, transform=beside, horizontalalignment=align)
                 break

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from io import StringIO
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from cycler import cycler
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
@@ -63,10 +63,7 @@ _STYLE: dict[str, Any] = {
 @contextmanager
 def house_style() -> Iterator[None]:
     """Build and save figures inside this. The user's own settings neither apply nor change."""
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        defaults = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if k != "backend"}
-        dict.update(matplotlib.rcParams, defaults)
-        matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text with its own fonts; matplotlib's only measure it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -137,6 +134,7 @@ def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None
         number_axis(axes.xaxis, most_ticks, integer=True)
         axes.xaxis.set_major_formatter("{x:.0f}")
         return
+    timezone = timezone or "UTC"  # wall times, which the user's own setting must not shift
     locator = AutoDateLocator(timezone, minticks=2, maxticks=max(most_ticks, 5))
     axes.xaxis.set_major_locator(locator)
     # With no offset in the corner, months and days carry their year or month themselves.

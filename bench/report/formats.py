@@ -1,7 +1,8 @@
 """Numbers and names as the pages print them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import floor, isfinite, log10
+from statistics import median_low
 
 DASH = "–"
 _SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -18,8 +19,24 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(digits - 1 - floor(log10(abs(value))), 0)}f}"
 
 
+def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
+    """A column, with the decimals that suit its middle value, so that the points line up."""
+    column = [float(value) for value in values]
+    sizes = [abs(value) for value in column if value and isfinite(value)] or [1.0]
+    middle = median_low(sizes)
+    decimals = max(digits - 1 - floor(log10(middle)), 0)
+    return [
+        f"{value:z,.{decimals}f}"
+        if 1e-4 <= middle < 1e9 and (middle / 100 <= abs(value) <= 1e3 * middle or value == 0)
+        else number(value, digits)
+        for value in column
+    ]
+
+
 def percent(share: float | None, decimals: int = 0) -> str:
-    return DASH if share is None or share != share else f"{share:z,.{decimals}%}"
+    if share is None or share != share:
+        return DASH
+    return f"{share:z,.{decimals}%}" if abs(share) < 1e4 else f"{100 * share:.1e}%"
 
 
 def tick_labels(values: Sequence[float]) -> list[str]:

@@ -1,5 +1,6 @@
 """The methods paragraph, and the config that goes with it."""
 
+import re
 from typing import Any
 
 import yaml
@@ -38,9 +39,10 @@ def _data(manifest: dict[str, Any]) -> list[str]:
         if summary["frequency"] != "none":
             facts += [summary["frequency"], f"{summary['first']} to {summary['last']}"]
         facts.append(f"seasonal period {entry['season']}" if entry["season"] > 1 else "no season")
+        split = re.sub(r"min_train (\S+)", r"at least \1 training values", entry["split"])
         sentences.append(
             f"The {entry['name']} data ({', '.join(facts)}) gave "
-            f"{plural(summary['folds'], 'fold')}: {entry['split'].rstrip('.')}."
+            f"{plural(summary['folds'], 'fold')}: {split}."
         )
     if len(datasets) > MOST_SPELT_OUT:
         sentences.append("The config gives the splits of the other datasets.")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Bools, Floats
-from bench.report.formats import DASH, number
+from bench.report.formats import numbers
 from bench.report.rows import Column, RowChart, extent, ticked
 from bench.report.view import View
 from bench.scoring.metrics import builtin_metrics
@@ -43,23 +43,17 @@ def overfit(view: View) -> Overfit | None:
     scale = ticked(extent(errors), 6)
     marks = [
         scale.span("whisker", trained, tested)
-        + scale.point("median", first)
         + scale.point("ring", trained)
         + scale.point("dot", tested)
+        + scale.point("median", first)
         for trained, first, tested in errors
     ]
-    ratios = [
-        f"{number(tested / trained, 2)}×" if trained > 0 else DASH for trained, _, tested in errors
-    ]
     titles = ("in sample", "first step", "all steps")
-    columns = [Column(metric, marks=marks, ticks=scale.ticks)]
-    columns += [Column(t, list(map(number, e))) for t, e in zip(titles, errors.T, strict=True)]
-    columns.append(Column("out ÷ in", ratios))
+    texts = np.reshape(numbers(errors.ravel()), errors.shape).T.tolist()
+    columns = [Column(metric, marks=marks, ticks=scale.ticks), *map(Column, titles, texts)]
     for other in metrics[1:]:
-        pairs = zip(inside[other], outside[other], strict=True)
-        columns.append(
-            Column(f"{other} in → out", [f"{number(a, 3)} → {number(b, 3)}" for a, b in pairs])
-        )
+        pairs = np.reshape(numbers([*inside[other], *outside[other]], 3), (2, -1)).T
+        columns.append(Column(f"{other} in → out", [" → ".join(pair) for pair in pairs]))
     return Overfit(RowChart(models, columns), metric, int(usable.sum()))
 
 
@@ -87,7 +81,7 @@ def _in_sample(view: View, models: list[str], usable: Bools, metric: str) -> Flo
     """Each fold weighs as much as it does out of sample: by its actuals that are present."""
     dataset, folds = view.backtest.dataset, view.backtest.folds[np.flatnonzero(usable)]
     column = "train_mae" if metric == "mase" else f"train_{metric}"
-    errors = view.fits(column)[np.ix_(usable, view.columns(models))]
+    errors = view.fits(column)[usable][:, view.columns(models)]
     weights = np.empty(len(folds))
     for span in folds.spans(FOLDS_AT_ONCE):
         weights[span] = (~np.isnan(dataset.values[folds[span].test_rows])).sum(axis=1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 COLOURS = (
-    "#332288", "#44aa99", "#cc6677", "#999933", "#88ccee",
-    "#882255", "#117733", "#ddcc77", "#aa4499",
+    "#332288", "#44aa99", "#cc6677", "#88ccee", "#117733",
+    "#999933", "#ddcc77", "#aa4499", "#882255",
 )  # fmt: skip
 """Paul Tol's 'muted' scheme, which is safe for colour-blind readers."""
 INK = "#1c2430"
@@ -16,9 +16,9 @@ GRID = "#e4e7eb"
 # and dash, so that no model is told from another by a shade alone.
 _ROUNDS = (
     (0.0, "o", "circle", "solid"),
-    (0.3, "s", "square", "dashed"),
-    (-0.3, "^", "triangle", "dotted"),
-    (0.5, "D", "diamond", "dashdot"),
+    (-0.3, "s", "square", "dashed"),
+    (0.25, "^", "triangle", "dotted"),
+    (-0.15, "D", "diamond", "dashdot"),
 )
 
 

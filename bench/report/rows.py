@@ -70,6 +70,7 @@ class HeatMap:
     cells: list[list[tuple[str, int]]]
     """Each cell's text and depth of colour, from 0 to 9."""
     last: Column | None = None
+    note: str = ""
 
 
 def depth(share: float) -> int:

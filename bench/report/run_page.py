@@ -72,10 +72,15 @@ def _overall_charts(run: StoredRun) -> dict[str, Any] | None:
     everywhere = ranked_models(run.table("overall"))
     models = list(dict.fromkeys(everywhere + ranked_models(leaderboard)))
     models = leading(models, run.manifest["baseline"], MOST_MODELS)
-    mean_ranks = rows_of(run.table("mean_ranks"), OVERALL)
+    mean_ranks, critical = (
+        rows_of(run.table("mean_ranks"), OVERALL),
+        findings["critical_difference"],
+    )
+    # With too few datasets, not even first and last place would differ.
+    telling = critical is not None and critical < len(everywhere) - 1
     return {
         "ranks": score_charts.rank_by_dataset(leaderboard, models) if models else None,
-        "mean_ranks": score_charts.mean_ranks(mean_ranks, models, findings["critical_difference"]),
+        "mean_ranks": score_charts.mean_ranks(mean_ranks, models, critical) if telling else None,
     }
 
 

@@ -1,16 +1,17 @@
 """Bars, boxes, dots and heat maps of what the run scored. Each is None where it does not apply."""
 
+from math import ceil
+
 import numpy as np
 import pandas as pd
 
-from bench.report.formats import DASH, number, percent
+from bench.report.formats import DASH, numbers, percent
 from bench.report.rows import Column, HeatMap, RowChart, Scale, depth, extent, ticked
 from bench.report.view import View
 
 MOST_BARS_ABREAST = 5
-MOST_ORIGIN_COLUMNS = 20
+MOST_ORIGIN_COLUMNS = 24
 MOST_RIVALS = 12
-LEAST_SERIES_FOR_SPREAD = 2
 
 
 def metric_bars(view: View) -> list[RowChart]:
@@ -20,15 +21,15 @@ def metric_bars(view: View) -> list[RowChart]:
         values = board[metric].to_numpy(float)
         scale = extent(values)
         marks = [scale.span("bar", 0, value) for value in values]
-        columns.append(Column(metric, [number(value) for value in values], marks))
-    groups = np.array_split(np.arange(len(columns)), -(-len(columns) // MOST_BARS_ABREAST))
+        columns.append(Column(metric, numbers(values), marks))
+    groups = np.array_split(np.arange(len(columns)), ceil(len(columns) / MOST_BARS_ABREAST))
     return [RowChart(view.shown, [columns[index] for index in group]) for group in groups]
 
 
 def spread(view: View) -> RowChart | None:
     """A box plot of the ranking metric over series."""
     scores = view.tables["scores"].groupby("model")[view.metric]
-    if scores.count().max() < LEAST_SERIES_FOR_SPREAD:
+    if scores.count().max() < 2:
         return None
     quantiles = scores.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).unstack().loc[view.shown]
     widest = extent(quantiles[0.95])
@@ -44,10 +45,7 @@ def spread(view: View) -> RowChart | None:
         view.shown,
         [
             Column(view.metric, marks=marks, ticks=scale.ticks),
-            *(
-                Column(title, list(map(number, each[view.shown])))
-                for title, each in figures.items()
-            ),
+            *(Column(title, numbers(each[view.shown])) for title, each in figures.items()),
         ],
     )
 
@@ -56,9 +54,7 @@ def mean_ranks(table: pd.DataFrame, shown: list[str], critical: float | None) ->
     """Each mean rank, with half the critical difference to either side."""
     if len(table) < 2:
         return None
-    ranks = table.set_index("model")["mean_rank"].dropna().sort_values(kind="stable")
-    if ranks.empty:
-        return None
+    ranks = table.set_index("model")["mean_rank"].sort_values(kind="stable")
     half, best = np.nan if critical is None else critical / 2, ranks.iloc[0]
     ranks, reach = ranks[ranks.index.isin(shown)], np.nan_to_num(half)
     scale = ticked(Scale(min(best - reach, 1), max(ranks.max() + reach, 2)), 10)
@@ -96,23 +92,24 @@ def coverage(view: View) -> RowChart | None:
 
 
 def rank_by_origin(view: View) -> HeatMap | None:
-    """With more origins than columns, a column is the mean rank over consecutive origins."""
+    """With more origins than columns, each column is the mean over some consecutive ones."""
     table = view.tables["by_origin"].dropna(subset="rank")
     if len(view.ranked) < 2 or table["origin"].nunique() < 2:
         return None
     ranks = table.pivot(index="model", columns="origin", values="rank").astype(float)
     ranks = ranks.reindex(view.shown)
     cutoffs = table.drop_duplicates("origin").set_index("origin")["cutoff"]
-    groups = np.array_split(ranks.columns.to_numpy(), min(ranks.shape[1], MOST_ORIGIN_COLUMNS))
-    means = np.column_stack([ranks[group].mean(axis=1) for group in groups])
-    decimals = int(len(groups) < ranks.shape[1])
-    headings = [
-        (cutoffs[group[0]] or f"origin {group[0]}") + (f" ({len(group)})" if decimals else "")
-        for group in groups
-    ]
-    firsts = [f"{count:,} of {ranks.shape[1]:,}" for count in (ranks == 1).sum(axis=1)]
-    cells = [[_rank_cell(rank, len(view.ranked), decimals) for rank in row] for row in means]
-    return HeatMap(view.shown, headings, cells, Column("first at", firsts))
+    origins = ranks.shape[1]
+    # A mean needs a decimal, and so a wider column.
+    size = 1 if origins <= MOST_ORIGIN_COLUMNS else ceil(1.5 * origins / MOST_ORIGIN_COLUMNS)
+    means = ranks.T.groupby(np.arange(origins) // size).mean().T.to_numpy()
+    return HeatMap(
+        view.shown,
+        [cutoffs[origin] or f"origin {origin}" for origin in ranks.columns[::size]],
+        [[_rank_cell(rank, len(view.ranked), int(size > 1)) for rank in row] for row in means],
+        Column("first at", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]),
+        f"Each column is the mean of up to {size} origins, from the one named." * (size > 1),
+    )
 
 
 def rank_by_dataset(leaderboard: pd.DataFrame, models: list[str]) -> HeatMap:

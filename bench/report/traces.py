@@ -1,9 +1,11 @@
 """One series and its backtest forecasts, cut down to what a figure can show, and drawn."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.dates import date2num
@@ -19,7 +21,7 @@ FEW_ORIGINS = 8
 """Up to this many are drawn even where their forecasts overlap."""
 MOST_ORIGINS = 60
 MOST_FORECAST_POINTS = 400
-LEAST_HISTORY = 200
+LEAST_HISTORY = 72
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ class Trace:
         if not len(self.cutoffs):
             return 0
         span = int(self.rows.max() - self.cutoffs[0])
-        before = max(2 * span, LEAST_HISTORY - span) if wide else max(span // 8, 3)
-        return max(int(self.cutoffs[0]) - max(before, min(self.season, 2 * span)), 0)
+        before = max(span, LEAST_HISTORY, min(2 * self.season, 4 * span)) if wide else span // 8 + 1
+        start = int(self.cutoffs[0]) - before
+        return start if start > before * wide else 0  # a little more is not worth leaving out
 
     @property
     def omissions(self) -> str:
@@ -111,14 +114,15 @@ def _legible(ends: Ints, horizon: int) -> Ints:
 
 
 def draw_actuals(axes: Axes, trace: Trace, columns: list[int], wide: bool) -> None:
-    """Draw the series, on a scale that also suits the forecasts of the models in `columns`."""
+    """Draw the series, on a scale that suits the intervals of the models in `columns` too."""
     start, width = trace.start(wide), axes.bbox.width
     x, y = trace.x[start:], trace.y[start:]
     kept = _outline(y, int(width))
     x, y = x[kept], y[kept]
     absent = np.pad(np.isnan(y), 1, constant_values=True)
     alone = np.flatnonzero(absent[:-2] & ~absent[1:-1] & absent[2:])
-    axes.plot(x, y, color=INK, linewidth=1, marker=".", markersize=4, markevery=alone.tolist())
+    weight = 1.1 if len(x) < width / 3 else 0.7
+    axes.plot(x, y, ".-", color=INK, lw=weight, markersize=4, markevery=alone.tolist(), zorder=4)
     if len(trace.cutoffs) <= width / 25:
         walls = [[(cutoff, 0), (cutoff, 1)] for cutoff in trace.x[trace.cutoffs]]
         lines = LineCollection(walls, colors=GRID, linewidths=1, zorder=0.6)
@@ -130,38 +134,48 @@ def draw_actuals(axes: Axes, trace: Trace, columns: list[int], wide: bool) -> No
     time_axis(axes, trace.calendar.dated, int(width // 100), trace.calendar.timezone)
 
 
-def draw_forecasts(axes: Axes, trace: Trace, column: int, look: Look, bands: bool = True) -> None:
+def draw_forecasts(
+    axes: Axes, trace: Trace, column: int, look: Look, bands: bool = True
+) -> list[Artist]:
     """Draw a model's forecasts over `draw_actuals`, each with a marker on its first step."""
     low, high = axes.get_ylim()
     reach = low - 10 * (high - low), high + 10 * (high - low)
-    room = max(int(axes.bbox.width) // max(len(trace.rows), 1), 8)
+    room = max(int(axes.bbox.width) // len(trace.rows), 8)
     lines, areas = [], []
     for origin, rows in enumerate(trace.rows):
         steps = _outline(trace.forecast[origin, column], room)
-        x = trace.x[rows[steps]]
-        lines.append(np.column_stack([x, trace.forecast[origin, column, steps].clip(*reach)]))
-        if len(x) == 1:  # a lone step's band needs a width to be seen
-            x, steps = x + np.array([-0.3, 0.3]) * (x - trace.x[rows - 1]), steps.repeat(2)
-        pairs = zip(trace.lower[origin, column], trace.upper[origin, column], strict=True)
-        for lower, upper in pairs if bands else ():
-            edge = np.concatenate([lower[steps], upper[steps][::-1]]).clip(*reach)
-            if not np.isnan(edge).any():
-                areas.append(np.column_stack([np.concatenate([x, x[::-1]]), edge]))
-    shading = PolyCollection(areas, facecolors=look.colour, alpha=0.17, linewidths=0)
-    axes.add_collection(shading, autolim=False)
-    if lines:
-        joined = np.concatenate([np.vstack([line, [np.nan, np.nan]]) for line in lines])
-        firsts = np.cumsum([0, *(len(line) + 1 for line in lines[:-1])])
-        axes.plot(
-            *joined.T,
-            color=look.colour,
-            linewidth=1.9 if bands else 1.4,
-            linestyle="solid" if bands else "dashed",
-            marker=look.marker,
-            markersize=3.5,
-            markevery=firsts.tolist(),
-            zorder=3 if bands else 2.5,
-        )
+        line = np.column_stack([trace.x[rows], trace.forecast[origin, column].clip(*reach)])
+        lines.append(np.vstack([line[steps], [np.nan, np.nan]]))
+        if bands:
+            areas += _bands(trace, origin, column, steps, reach)
+    layers = np.bincount(trace.rows.ravel()).max()
+    shading = PolyCollection(areas, facecolors=look.colour, alpha=0.2 / layers**0.75, linewidths=0)
+    roomy = layers == 1 and room > 2 * trace.rows.shape[1]
+    (drawn,) = axes.plot(
+        *np.concatenate(lines).T,
+        color=look.colour,
+        linewidth=2 if bands and roomy else 1.3,
+        linestyle="solid" if bands else "dashed",
+        marker=look.marker,
+        markersize=4 if room > 12 else 2.5,
+        markevery=np.cumsum([0, *map(len, lines[:-1])]).tolist(),
+        zorder=3 if bands else 2.5,
+    )
+    return [drawn, axes.add_collection(shading, autolim=False)]
+
+
+def _bands(
+    trace: Trace, origin: int, column: int, steps: Ints, reach: tuple[float, float]
+) -> Iterator[Floats]:
+    """The outline of each interval that the model gave."""
+    rows = trace.rows[origin, steps]
+    x = trace.x[rows]
+    if len(x) == 1:  # a lone step's band needs a width to be seen
+        x, steps = x + np.array([-0.35, 0.35]) * (x - trace.x[rows - 1]), steps.repeat(2)
+    for lower, upper in zip(trace.lower[origin, column], trace.upper[origin, column], strict=True):
+        edge = np.concatenate([lower[steps], upper[steps][::-1]]).clip(*reach)
+        if not np.isnan(edge).any():
+            yield np.column_stack([np.concatenate([x, x[::-1]]), edge])
 
 
 def _outline(y: Floats, most: int) -> Ints:
