@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from io import StringIO
+from math import ceil
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from cycler import cycler
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
@@ -21,6 +23,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
+from bench.core.arrays import Floats, Ints
 from bench.report.formats import tick_labels
 from bench.report.palette import COLOURS, GRID, INK, MUTED
 
@@ -142,6 +145,18 @@ def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None
     axes.xaxis.set_major_formatter(
         ConciseDateFormatter(locator, timezone, formats, zero_formats=formats, show_offset=False)
     )
+
+
+def outline(y: Floats, most: int) -> Ints:
+    """About `most` positions that keep both ends, and each stretch's lowest and highest value."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    size = ceil(2 * len(y) / most)
+    stretches = np.pad(y, (0, -len(y) % size), constant_values=np.nan).reshape(-1, size)
+    absent, firsts = np.isnan(stretches), np.arange(0, len(y), size)
+    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
+    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
+    return np.unique(np.concatenate([[0, len(y) - 1], firsts + lowest, firsts + highest]))
 
 
 def inline_svg(figure: Figure, description: str) -> Markup:

@@ -99,13 +99,13 @@ def rank_by_origin(view: View) -> HeatMap | None:
     ranks = table.pivot(index="model", columns="origin", values="rank").astype(float)
     ranks = ranks.reindex(view.shown)
     cutoffs = table.drop_duplicates("origin").set_index("origin")["cutoff"]
-    origins = ranks.shape[1]
+    origins, prefix = ranks.shape[1], "" if view.backtest.dataset.calendar.dated else "t = "
     # A mean needs a decimal, and so a wider column.
     size = 1 if origins <= MOST_ORIGIN_COLUMNS else ceil(1.5 * origins / MOST_ORIGIN_COLUMNS)
     means = ranks.T.groupby(np.arange(origins) // size).mean().T.to_numpy()
     return HeatMap(
         view.shown,
-        [cutoffs[origin] or f"origin {origin}" for origin in ranks.columns[::size]],
+        [prefix + cutoffs[at] if cutoffs[at] else f"origin {at}" for at in ranks.columns[::size]],
         [[_rank_cell(rank, len(view.ranked), int(size > 1)) for rank in row] for row in means],
         Column("first at", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]),
         f"Each column is the mean of up to {size} origins, from the one named." * (size > 1),

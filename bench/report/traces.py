@@ -14,7 +14,7 @@ from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import plural
 from bench.core.results import Backtest
-from bench.report.figures import time_axis
+from bench.report.figures import outline, time_axis
 from bench.report.palette import GRID, INK, Look
 
 FEW_ORIGINS = 8
@@ -117,7 +117,7 @@ def draw_actuals(axes: Axes, trace: Trace, columns: list[int], wide: bool) -> No
     """Draw the series, on a scale that suits the intervals of the models in `columns` too."""
     start, width = trace.start(wide), axes.bbox.width
     x, y = trace.x[start:], trace.y[start:]
-    kept = _outline(y, int(width))
+    kept = outline(y, int(width))
     x, y = x[kept], y[kept]
     absent = np.pad(np.isnan(y), 1, constant_values=True)
     alone = np.flatnonzero(absent[:-2] & ~absent[1:-1] & absent[2:])
@@ -143,7 +143,7 @@ def draw_forecasts(
     room = max(int(axes.bbox.width) // len(trace.rows), 8)
     lines, areas = [], []
     for origin, rows in enumerate(trace.rows):
-        steps = _outline(trace.forecast[origin, column], room)
+        steps = outline(trace.forecast[origin, column], room)
         line = np.column_stack([trace.x[rows], trace.forecast[origin, column].clip(*reach)])
         lines.append(np.vstack([line[steps], [np.nan, np.nan]]))
         if bands:
@@ -176,18 +176,6 @@ def _bands(
         edge = np.concatenate([lower[steps], upper[steps][::-1]]).clip(*reach)
         if not np.isnan(edge).any():
             yield np.column_stack([np.concatenate([x, x[::-1]]), edge])
-
-
-def _outline(y: Floats, most: int) -> Ints:
-    """About `most` positions that keep both ends, and each stretch's lowest and highest value."""
-    if len(y) <= most:
-        return np.arange(len(y))
-    size = ceil(2 * len(y) / most)
-    stretches = np.pad(y, (0, -len(y) % size), constant_values=np.nan).reshape(-1, size)
-    absent, firsts = np.isnan(stretches), np.arange(0, len(y), size)
-    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
-    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
-    return np.unique(np.concatenate([[0, len(y) - 1], firsts + lowest, firsts + highest]))
 
 
 def _limits(y: Floats, trace: Trace, columns: list[int]) -> tuple[float, float]:
