@@ -1,5 +1,6 @@
 """One ARIMA fit: its starting points, its likelihood and its information criteria."""
 
+from functools import lru_cache
 from math import inf, log, pi
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from bench.engine.arima.maximise import maximise
 # and when it is the model reported.
 ROUGH = 1e-2
 CAREFUL = 1e-4
-FINE = 1e-7
+FINE = 1e-9
 
 SPARE_POINTS = 3
 """Beyond one for each coefficient, the fewest values with which there is an AICc."""
@@ -25,10 +26,11 @@ MOST_COMPARED = 10_000
 COMPARING_BUDGET = 250_000
 FEWEST_SEASONS_COMPARED = 4
 
-# A mixed model's likelihood has a peak near each pair of AR and MA roots that almost cancel.
-# Equal partials on both sides cancel exactly, and so start on the ridge between such peaks.
-CANCELLING_STARTS = ((0.7,), (-0.7,), (0.5, -0.8), (-0.5, -0.8))
-CANCELLING_SEASONAL_START = 0.7
+# A mixed model's likelihood has a peak wherever AR and MA roots can almost cancel. Equal partials
+# on both sides cancel exactly, and so start a fit near those: one real root at either end of the
+# spectrum, or a complex pair at each of four frequencies.
+REAL_ROOT = 0.7
+COMPLEX_PAIRS = ((0.9, -0.85), (0.4, -0.85), (-0.4, -0.85), (-0.9, -0.85))
 
 
 class Fit(NamedTuple):
@@ -99,23 +101,28 @@ def fit_from(
 
 def fit_orders(design: Design, orders: Orders) -> Fit:
     """The highest peak that any of the starts leads to."""
-    first, *others = _starts(orders)
+    start, *others = _starts(orders)
     if others:
         recent = design.latest(comparing_length(design.differences.season))
-        fits = [fit_from(recent, orders, start, ROUGH) for start in (first, *others)]
-        first = min(fits, key=lambda fit: fit.cost).partials
-    return fit_from(design, orders, first, FINE)
+        fits = [fit_from(recent, orders, each, ROUGH) for each in (start, *others)]
+        start = min(fits, key=lambda fit: fit.cost).partials
+    return fit_from(design, orders, start, FINE)
 
 
+def cancelling(partials: Floats, shared: tuple[float, ...]) -> Floats:
+    """`partials`, with the plain AR and MA factors both replaced by `shared`."""
+    start = partials.copy()
+    start[::2] = shared + (0.0,) * (partials.shape[1] - len(shared))
+    return start
+
+
+@lru_cache(maxsize=64)
 def _starts(orders: Orders) -> list[Floats]:
     p, seasonal_p, q, seasonal_q = orders
     zero = np.zeros((4, max(orders)))
-    starts = [zero]
-    for partials in CANCELLING_STARTS:
-        if len(partials) <= min(p, q):
-            starts.append(zero.copy())
-            starts[-1][::2, : len(partials)] = partials
+    shared = ((), ((REAL_ROOT,), (-REAL_ROOT,)), COMPLEX_PAIRS)[min(p, q, 2)]
+    starts = [zero, *(cancelling(zero, partials) for partials in shared)]
     if seasonal_p and seasonal_q:
         starts.append(zero.copy())
-        starts[-1][1::2, 0] = CANCELLING_SEASONAL_START
+        starts[-1][1::2, 0] = REAL_ROOT
     return starts

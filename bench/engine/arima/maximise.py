@@ -1,7 +1,7 @@
 """Maximum likelihood for one set of orders, by Levenberg-Marquardt on the partials."""
 
 from functools import partial
-from math import inf
+from math import asin, inf, pi, sin
 
 import numpy as np
 
@@ -26,10 +26,8 @@ from bench.engine.least_squares import (
     new_search,
 )
 
-# An AR partial of 1 has infinite variance. An MA partial of 1 is a valid model, and often the
-# best; but there the slope is always zero, so the search stops MA_MARGIN / n short of it.
 AR_BOUND = 1 - 1e-6
-MA_MARGIN = 0.01
+"""An AR partial of 1 has infinite variance. An MA partial of 1 is a valid model, and often best."""
 NUDGE = 1e-7
 """The step of the forward differences."""
 # A parameter whose curvature is under this share of the cost shows only rounding noise: a
@@ -65,10 +63,11 @@ def maximise(
     table = np.zeros((WIDTH * (size // WIDTH + 1), WIDTH * (n // WIDTH + 1)))
     i = 0
     for side in range(4):
-        bound = AR_BOUND if side < 2 else 1 - MA_MARGIN / n
+        bound = AR_BOUND if side < 2 else 1.0
         for lag in range(orders[side]):
+            start = partials[side, lag] if side < 2 else sin(partials[side, lag] * pi / 2)
             search.lower[i], search.upper[i] = -bound, bound
-            search.point[i] = search.trial[i] = min(max(partials[side, lag], -bound), bound)
+            search.point[i] = search.trial[i] = start
             i += 1
 
     cost = _descend(work, search, table, tolerance / n, rival, floor)
@@ -76,20 +75,31 @@ def maximise(
     i = 0
     for side in range(4):
         for lag in range(partials.shape[1]):
-            partials[side, lag] = search.point[i + lag] if lag < orders[side] else 0.0
+            used = lag < orders[side]
+            partials[side, lag] = _partial(work, i + lag, search.point[i + lag]) if used else 0.0
         i += orders[side]
-    return cost, _roots_clear(work, search.point, orders, radii)
+    return cost, _roots_clear(work, partials, orders, radii)
 
 
 @lean_kernel
-def _roots_clear(work: Filter, point: Floats, orders: Orders, radii: tuple[float, float]) -> bool:
-    for i in range(len(point)):
-        work.partials[i] = spread(point[i])
-    first = 0
+def _partial(work: Filter, i: int, parameter: float) -> float:
+    """The optimiser's parameter is an AR partial itself, but sin(pi a / 2) for an MA partial a.
+
+    An MA root and its reciprocal have the same likelihood, so the residuals have no slope in a at
+    a = 1: Gauss-Newton would creep towards a peak there, or stall in a trough. In the sine they do.
+    """
+    return parameter if i < work.ar.order + work.ar.seasonal_order else asin(parameter) * (2 / pi)
+
+
+@lean_kernel
+def _roots_clear(
+    work: Filter, partials: Floats, orders: Orders, radii: tuple[float, float]
+) -> bool:
     for side in range(4):
-        if not roots_beyond(radii[side % 2], work.partials, first, orders[side], work.scratch):
+        for lag in range(orders[side]):
+            work.partials[lag] = spread(partials[side, lag])
+        if not roots_beyond(radii[side % 2], work.partials, orders[side], work.scratch):
             return False
-        first += orders[side]
     return True
 
 
@@ -122,12 +132,12 @@ def _nudge(value: float) -> float:
 
 
 @lean_kernel
-def _residuals(work: Filter, partials: Floats, table: Floats, first_row: int, steps: int) -> int:
+def _residuals(work: Filter, trial: Floats, table: Floats, first_row: int, steps: int) -> int:
     """Fill WIDTH rows of `table`, one a lane."""
-    for i in range(len(partials)):
-        work.partials[i] = spread(partials[i])
+    for i in range(len(trial)):
+        work.partials[i] = spread(_partial(work, i, trial[i]))
         if first_row <= i + 1 < first_row + WIDTH:
-            nudged = partials[i] + _nudge(partials[i])
+            nudged = _partial(work, i, trial[i] + _nudge(trial[i]))
             work.partials[i] = with_lane(work.partials[i], i + 1 - first_row, nudged)
     steps = whiten(work, steps)
     regress(work)

@@ -21,29 +21,31 @@ class Polynomial(NamedTuple):
     season: int
     degree: int
     lags: Ints
-    """The positive lags whose coefficients can be other than zero."""
+    """The positive lags whose coefficients can be other than zero, and then a 0."""
     coef: Row
 
 
 @inner_kernel
 def new_polynomial(order: int, seasonal_order: int, season: int, coef: Row) -> Polynomial:
     degree = order + season * seasonal_order
-    lags = np.empty(degree, np.int64)
+    lags = np.empty(degree + 1, np.int64)
     count = 0
     for lag in range(degree, 0, -1):  # the newest term comes last, so a recursion waits least
         if lag - season * min(lag // season, seasonal_order) <= order:
             lags[count] = lag
             count += 1
-    return Polynomial(order, seasonal_order, season, degree, lags[:count], coef)
+    lags[count] = 0
+    return Polynomial(order, seasonal_order, season, degree, lags, coef)
 
 
 @lean_kernel
 def lagged_sum(polynomial: Polynomial, values: Row, t: int) -> Lanes:
     """c1 x(t-1) + c2 x(t-2) + ..."""
-    total = spread(0.0)
-    for i in range(len(polynomial.lags)):
+    total, i = spread(0.0), 0
+    while polynomial.lags[i] > 0:  # a counted loop is unrolled, which is slower for so few
         lag = polynomial.lags[i]
         total += polynomial.coef[lag] * values[t - lag]
+        i += 1
     return total
 
 
@@ -88,9 +90,9 @@ def expand(polynomial: Polynomial, partials: Row, first: int, plain: Row, season
 
 
 @lean_kernel
-def roots_beyond(radius: float, partials: Row, first: int, order: int, scratch: Row) -> bool:
+def roots_beyond(radius: float, partials: Row, order: int, scratch: Row) -> bool:
     """Whether all the roots of one factor lie outside a circle, in the first lane."""
-    factor(partials, first, order, scratch)
+    factor(partials, 0, order, scratch)
     power = 1.0
     for lag in range(1, order + 1):
         power *= radius

@@ -6,12 +6,15 @@ from math import exp, inf
 
 import numpy as np
 
+from bench.core.arrays import Floats
 from bench.engine.arima.design import Design
 from bench.engine.arima.fit import (
     CAREFUL,
     FINE,
+    REAL_ROOT,
     ROUGH,
     Fit,
+    cancelling,
     comparing_length,
     count_coefficients,
     fit_from,
@@ -45,7 +48,7 @@ class _Contest:
         self.variant = 0
         self.tried = {((0, 0, 0, 0), 0)}
 
-    def enter(self, orders: Orders, variant: int, warm: bool = True) -> bool:
+    def enter(self, orders: Orders, variant: int, start: Floats) -> bool:
         """Fit a model if it is new and allowed, and say whether it took the lead."""
         if (orders, variant) in self.tried:
             return False
@@ -56,7 +59,6 @@ class _Contest:
             return False
         # A criterion is n log(cost) + penalty, plus a term that all the models share.
         rival = self.best.cost * exp((self.penalty - own_penalty) / design.n)
-        start = self.best.partials if warm else self.zero
         fit = fit_from(design, orders, start, ROUGH, rival, self.radii)
         if fit.roots_clear and fit.cost < rival:
             fit = fit_from(design, orders, fit.partials, CAREFUL, radii=self.radii)
@@ -101,7 +103,7 @@ def _try_all(contest: _Contest, max_order: int) -> None:
     for p, seasonal_p, q, seasonal_q in product(*(range(top + 1) for top in contest.limits)):
         if p + seasonal_p + q + seasonal_q <= max_order:
             for variant in range(len(contest.designs)):
-                contest.enter((p, seasonal_p, q, seasonal_q), variant, warm=False)
+                contest.enter((p, seasonal_p, q, seasonal_q), variant, contest.zero)
 
 
 def _affordable(most: Orders, n: int, season: int) -> Orders:
@@ -118,16 +120,28 @@ def _step(contest: _Contest) -> None:
     mixed = (1, 0, 1, 0) if len(contest.designs[0].y) < SHORT_SERIES else (2, 1, 2, 1)
     for wanted in ((1, 1, 0, 0), (0, 0, 1, 1), mixed):
         p, seasonal_p, q, seasonal_q = map(min, wanted, contest.limits)
-        contest.enter((p, seasonal_p, q, seasonal_q), 0, warm=False)
+        contest.enter((p, seasonal_p, q, seasonal_q), 0, contest.zero)
     # As in R, the others keep their constant even if this one wins, until a model does without it.
     variant, last = 0, len(contest.designs) - 1
-    contest.enter((0, 0, 0, 0), last)
+    contest.enter((0, 0, 0, 0), last, contest.zero)
     while True:
         neighbours = _neighbours(contest.best.orders, contest.limits)
-        if not any(contest.enter(orders, variant) for orders in neighbours):
+        if not any(
+            contest.enter(orders, variant, _start(contest.best, orders)) for orders in neighbours
+        ):
             variant = last - variant
-            if not contest.enter(contest.best.orders, variant):
+            if not contest.enter(contest.best.orders, variant, contest.best.partials):
                 return
+
+
+def _start(best: Fit, orders: Orders) -> Floats:
+    """A neighbour starts from the leader's estimates, unless it adds both an AR and an MA term.
+
+    Those two would cancel, on a saddle from which the likelihood shows no way up.
+    """
+    if orders[0] <= best.orders[0] or orders[2] <= best.orders[2]:
+        return best.partials
+    return cancelling(best.partials, (REAL_ROOT,))
 
 
 def _neighbours(orders: Orders, limits: Orders) -> Iterator[Orders]:
