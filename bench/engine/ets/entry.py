@@ -1,6 +1,5 @@
 """The kernels that Python calls: they take and give values in the data's own unit."""
 
-from functools import partial
 from math import inf, log
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from bench.engine.ets.forms import (
     Form,
     Smoothing,
 )
-from bench.engine.ets.lanes import WIDTH
+from bench.engine.lanes import WIDTH
 from bench.engine.ets.parameters import SEASONALS, limits_of, set_bounds, smoothing_at
 from bench.engine.ets.recursion import Trace, run_ahead
 from bench.engine.ets.slopes import CHUNK, SEASONAL_ROWS, Slopes
@@ -40,7 +39,7 @@ class Results(NamedTuple):
     mean: Floats
 
 
-@partial(kernel, fastmath=False)
+@kernel
 def fit_forms(
     y: Floats,
     forms: Ints,
@@ -94,7 +93,7 @@ def fit_forms(
         run_ahead(form, smoothing, level, slope, pattern, results.mean[row])
 
 
-@partial(kernel, fastmath=False)
+@kernel
 def simulate_paths(
     form: Form, smoothing: Smoothing, level: float, slope: float, seasonals: Floats, paths: Floats
 ) -> None:

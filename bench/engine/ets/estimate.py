@@ -1,11 +1,12 @@
 """Maximum likelihood for one form, on a series that has been scaled."""
 
+from functools import partial
 from math import inf, isnan
 from typing import NamedTuple
 
 from bench.core.arrays import Floats
 from bench.engine.ets.effort import FINAL_GAIN, ROUGH_GAIN, SEARCH_GAIN
-from bench.engine.ets.forms import LONGEST_FREE_SEASON, Form
+from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, Form
 from bench.engine.ets.parameters import (
     LEVEL,
     SEASONALS,
@@ -15,9 +16,10 @@ from bench.engine.ets.parameters import (
     smoothing_at,
 )
 from bench.engine.ets.recursion import Filtered, Trace, run_filter
+from bench.engine.ets.simple import place_simple_optimum
 from bench.engine.ets.slopes import Slopes, fill_normal_equations
 from bench.engine.ets.starts import place_start
-from bench.engine.kernel import lean_kernel
+from bench.engine.kernel import inner_kernel, lean_kernel
 from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin
 
 MOST_STEPS = 200
@@ -41,7 +43,8 @@ class Room(NamedTuple):
     best: Floats
 
 
-@lean_kernel
+# Pasted into its one caller: a kernel is optimised again with all that it calls, which is slow.
+@partial(inner_kernel, inline="always")
 def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filtered:
     """Leave the best point of several searches in `search.trial`, and its run in `room.trace`.
 
@@ -52,6 +55,9 @@ def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filt
     search, best = room.search, room.best
     free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
     size, least = SEASONALS + free, inf
+    if form.error == ADDITIVE and not form.trend and not form.season:
+        place_simple_optimum(search, y)
+        return _evaluate(problem, room, size)
     for attempt in range(len(starts) + 1):
         if attempt == len(starts) and least < inf:
             break

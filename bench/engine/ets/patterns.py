@@ -11,7 +11,7 @@ from bench.engine.ets.starts import decompose
 FIRST_CYCLES = 4  # later ones say less about the first states than about how they changed
 NEIGHBOURS = 8  # frequencies on each side of a harmonic, from which its noise is judged
 NOISE_MULTIPLE = 2.0  # a harmonic under this many times its noise is dropped, as AIC would have it
-OBVIOUS = 0.5  # the correlation, a season apart, above which the season is most of the variation
+OBVIOUS = 0.5  # the correlation, a season apart, above which it is most of the variation
 
 
 class Patterns(NamedTuple):

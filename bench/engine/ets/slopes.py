@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import MULTIPLICATIVE, Form
-from bench.engine.ets.lanes import WIDTH, lanes, load, store
+from bench.engine.lanes import WIDTH, lanes, load, spread, store
 from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, Limits, smoothing_at
 from bench.engine.ets.recursion import Trace, surprises
 from bench.engine.kernel import lean_kernel
@@ -49,7 +49,7 @@ def fill_normal_equations(
     """
     gram, states = search.gram, slopes.states
     rows = SEASONAL_ROWS + (len(trace.seasonals) if form.season else 1)
-    zero, faded = lanes(0.0, 0.0, 0.0, 0.0), lanes(FADED, FADED, FADED, FADED)
+    zero, faded = spread(0.0), spread(FADED)
     for column in range(0, size + 1, WIDTH):
         for row in range(rows):
             store(states, row, column, zero)
@@ -114,14 +114,14 @@ def _differentiate(
             d_seasonal = load(states, SEASONAL_ROWS + slot, column)
             d_slope = phi * load(states, SLOPE_ROW, column)
             if column == 0:
-                d_slope = d_slope + trace.slope[t] * d_phi
+                d_slope += trace.slope[t] * d_phi
             d_base = load(states, LEVEL_ROW, column) + d_slope
             d_mean = mean_by_base * d_base + mean_by_seasonal * d_seasonal
             d_minus_u = d_base + u_by_seasonal * d_seasonal
             d_minus_v = d_seasonal + v_by_base * d_base
             if column == 0:
                 d_base, d_slope = d_base + u * d_alpha, d_slope + u * d_beta
-                d_seasonal = d_seasonal + v * d_gamma
+                d_seasonal += v * d_gamma
             store(states, LEVEL_ROW, column, d_base - alpha * d_minus_u)
             store(states, SLOPE_ROW, column, d_slope - beta * d_minus_u)
             if form.season:
@@ -141,10 +141,10 @@ def _add_products(matrix: Floats, rows: int, columns: int, gram: Floats) -> None
             third, fourth = load(gram, i + 2, j), load(gram, i + 3, j)
             for row in range(rows):
                 across = load(matrix, row, j)
-                first = first + matrix[row, i] * across
-                second = second + matrix[row, i + 1] * across
-                third = third + matrix[row, i + 2] * across
-                fourth = fourth + matrix[row, i + 3] * across
+                first += matrix[row, i] * across
+                second += matrix[row, i + 1] * across
+                third += matrix[row, i + 2] * across
+                fourth += matrix[row, i + 3] * across
             store(gram, i, j, first)
             store(gram, i + 1, j, second)
             store(gram, i + 2, j, third)

@@ -1,7 +1,5 @@
 """First guesses at the states, after Hyndman et al. (2008), section 2.6.1."""
 
-from functools import partial
-
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import ADDITIVE, MULTIPLICATIVE, Form
 from bench.engine.ets.parameters import LEVEL, SEASONALS, SLOPE
@@ -12,7 +10,7 @@ from bench.engine.least_squares import Search
 FIRST_POINTS = 10  # for the first level and slope, or two seasons if that is more
 
 
-@partial(kernel, _nrt=False, fastmath=False)
+@kernel
 def decompose(y: Floats, trend: Floats, shifts: Floats, ratios: Floats) -> None:
     """A classical decomposition of the first `len(trend)` values, both ways. Needs two seasons.
 
