@@ -10,29 +10,34 @@ from bench.engine.compiled import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reordering sums lets loops vectorise. The flags that assume no NaN or infinity stay off: a
-# diverged fit must remain visible.
-_SAFE_FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
-
 
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile on first use, and keep the machine code on disk."""
+    """Compile on first use, and keep the machine code on disk.
+
+    There is no fastmath. It would hide a diverged fit, and the last digits would depend on the
+    processor and on whether the code came from the cache.
+    """
     users_folder = numba.config.CACHE_DIR
     package = sys.modules[function.__module__].__package__ or ""
     numba.config.CACHE_DIR = str(cache_folder(package))
     try:
-        options = {"fastmath": _SAFE_FASTMATH, "error_model": "numpy", **options}
-        compiler = numba.njit(cache=True, no_cfunc_wrapper=True, **options)
-        return cast(Function, compiler(function))
+        options = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        compiled = numba.njit(**options)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    # Otherwise a kernel is compiled again for each constant that another passes to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda positional, named: template(
+        tuple(map(numba.types.unliteral, positional)), named
+    )
+    return cast(Function, compiled)
 
 
-def inner_kernel(function: Function) -> Function:
-    """A kernel that only other kernels call. Without a Python wrapper it compiles faster."""
-    return kernel(function, no_cpython_wrapper=True)
+def inner_kernel(function: Function, **options: Any) -> Function:
+    """A kernel that only other kernels call. It has no Python wrapper, and is cached in them."""
+    return kernel(function, no_cpython_wrapper=True, cache=False, **options)
 
 
 def lean_kernel(function: Function) -> Function:
-    """An inner kernel that allocates nothing, so counts no references, and rounds as written."""
-    return kernel(function, no_cpython_wrapper=True, _nrt=False, fastmath=False)
+    """An inner kernel that allocates nothing, and so need not count references to its arrays."""
+    return inner_kernel(function, _nrt=False)
