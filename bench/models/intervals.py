@@ -94,7 +94,7 @@ def _past_errors(model: Callable[[Task], Forecast], task: Task) -> Floats:
     """(origins, horizon) errors from the later half of the window; NaN where there is none."""
     n = len(task.y)
     first = max((n + 1) // 2, n - REFITS * task.horizon)
-    ends = np.unique(np.linspace(first, n - 1, REFITS).astype(np.int64)) if first < n else []
+    ends = np.unique(np.linspace(first, n - 1, REFITS if first < n else 0).astype(np.int64))
     errors = np.full((len(ends), task.horizon), np.nan)
     for row, end in zip(errors, ends, strict=True):
         earlier = _cut(task, int(end))

@@ -7,7 +7,9 @@ from bench.core.arrays import Bools, Floats
 
 WINDOW = 7  # points for the trend and cycles for the season: a run of up to 3 is an outlier
 FENCE = 3.5  # interquartile ranges from the centre: Tukey's "far out", 4.7 sd if Gaussian
+END_FENCE = 2.5  # times as far, for the first and last values
 FEWEST_CYCLES = 3  # a median of two cannot tell which one is wrong
+MOSTLY = 0.9  # the share of positive values above which a series counts as positive
 ROUNDING = 1e-9  # as a share of the largest value
 
 
@@ -20,11 +22,12 @@ def find_outliers(y: Floats, season: int) -> tuple[Bools, Floats]:
     if len(y) < WINDOW or 2 * np.count_nonzero(y) < len(y):
         return np.zeros(len(y), np.bool_), y
     outlying, expected = _outlying(y, season)
-    if outlying.any() and y.min() > 0:
-        on_logs, expected_log = _outlying(np.log(y), season)
-        outlying &= on_logs
-        by_logs = np.exp(expected_log)
-        if np.median(np.abs(y - by_logs)) < np.median(np.abs(y - expected)):
+    if outlying.any() and (y > 0).mean() > MOSTLY:
+        # A stray zero is given a value well under the rest, so that it does not rule out logs.
+        on_logs, expected_log = _outlying(np.log(np.maximum(y, y[y > 0].min() / 10)), season)
+        by_logs, usual = np.exp(expected_log), ~outlying | ~on_logs
+        outlying = ~usual
+        if np.square(y - by_logs)[usual].sum() < np.square(y - expected)[usual].sum():
             expected = by_logs
         expected = np.where(expected > 0, expected, by_logs)
     elif y.min() >= 0:
@@ -40,7 +43,9 @@ def _outlying(y: Floats, season: int) -> tuple[Bools, Floats]:
     # A median often picks the point itself, so the remainder alone understates the noise.
     noise = np.diff(y[season:] - y[:-season]) / 2 if seasonal else np.diff(y) / np.sqrt(2)
     fence = max(FENCE * max(_iqr(remainder), _iqr(noise)), ROUNDING * np.abs(y).max())
-    outlying = np.abs(remainder) > fence
+    # Near each end the trend is extrapolated, and a real turn would pass for an outlier.
+    from_end = np.minimum(np.arange(len(y)), np.arange(len(y))[::-1])
+    outlying = np.abs(remainder) > fence * np.interp(from_end, (0, WINDOW // 2), (END_FENCE, 1))
     if season > 1 and not seasonal:
         # What happens again a season later is the season, even where it could not be estimated.
         side = np.sign(remainder) * (np.abs(remainder) > fence / 2)
