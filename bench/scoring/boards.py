@@ -1,4 +1,4 @@
-"""Read a leaderboard to compare: a run folder's, or a bare CSV that a spreadsheet may have saved."""
+"""Read a leaderboard to compare: a run folder's, or a bare CSV, perhaps from a spreadsheet."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -199,7 +199,7 @@ def _significance(pair: _Pair, metric: str, models: list[str]) -> dict[str, str]
             changed[model] = columns[np.argsort(tally.metric.badness(scores[columns]))]
     doubts = {}
     for model, columns in changed.items():
-        tests = contrasts(tally, pair.rescored.time, columns, reference=0)
+        tests = contrasts(tally, pair.rescored.time, columns)
         if tests is None:
             doubts[model] = "too little evidence"
         elif not tests.p_values[1] < ALPHA / len(changed):
@@ -234,4 +234,4 @@ def _basis_note(name: str, pair: _Pair) -> Iterator[str]:
             f"and {rescored.scored[1]:,} folds), so both are rescored on the {folds} in common."
         )
     if stored := [m for m in pair.basis if m != "rank" and m not in rescored.tallies]:
-        yield f"{name}: {listed(stored)} cannot be rescored, so the stored scores are shown untested."
+        yield f"{name}: {listed(stored)} cannot be rescored; the stored scores are untested."

@@ -39,6 +39,8 @@ class Metric(ABC):
     description: str = ""
     target: float | None = None
     """The ideal value, where a score can miss it on either side. Otherwise lower is better."""
+    root: bool = False
+    """The score is the square root of a mean."""
     needs_intervals: bool = False
     undefined_at: tuple[str, str] = ("point", "points")
     """What a point that it leaves out is called, and several."""
@@ -67,7 +69,6 @@ class PooledMetric(Metric):
     """Zero or false at a point where the metric is undefined, unless `keeps_weightless`."""
     keeps_weightless: bool = False
     """A point of no weight still adds its loss, as a zero actual does in WAPE."""
-    root: bool = False
 
     def measure(self, points: Points) -> Measures:
         loss, weight = self._terms(points)

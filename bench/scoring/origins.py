@@ -7,6 +7,8 @@ import numpy as np
 from bench.core.arrays import Ints
 from bench.core.dataset import Dataset, Folds
 
+MOSTLY = 0.8
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -18,6 +20,8 @@ class Timeline:
     reach: float
     """How many periods a forecast spans, gap included. Above 1, folds overlap."""
     dated: bool
+    aligned: bool
+    """The series have dates, or most end on the same number, which then stands for one."""
 
 
 def origin_numbers(dataset: Dataset, folds: Folds) -> Ints:
@@ -33,10 +37,11 @@ def timeline(dataset: Dataset, folds: Folds) -> Timeline:
     spacings = np.diff(folds.end)[np.diff(folds.series) == 0]
     spacing = max(float(np.median(spacings)), 1.0) if len(spacings) else span
     ago = (dataset.offsets[folds.series + 1] - folds.end).astype(float)
-    if dataset.calendar.dated:
-        ends = dataset.times[dataset.offsets[1:] - 1]
+    dated, ends = dataset.calendar.dated, dataset.times[dataset.offsets[1:] - 1]
+    aligned = dated or np.unique(ends, return_counts=True)[1].max() >= MOSTLY * len(ends)
+    if dated:
         many = 1000  # Months and business days vary in length, so take the mean of many.
         step = (dataset.calendar.advance(ends[:1], np.array([many]))[0] - ends[0]) / many
         ago += np.rint((ends.max() - ends) / step)[folds.series]
     period = np.floor((ago - ago.min()) / spacing + 0.5).astype(np.int64)
-    return Timeline(folds.series, period, max(span / spacing, 1.0), dataset.calendar.dated)
+    return Timeline(folds.series, period, max(span / spacing, 1.0), dated, bool(aligned))

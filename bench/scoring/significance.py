@@ -1,8 +1,6 @@
 """Paired tests of whether two models' scores differ by more than chance.
 
-One series or a few are tested across origins, and a panel across series. Where every score is
-positive, the effect is the log of the two scores' ratio and its error comes from the delta
-method. Then a model that is far worse is not excused because its errors also vary more.
+One series or a few are tested across origins, and a panel across series.
 """
 
 from dataclasses import dataclass
@@ -12,19 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
-from bench.core.arrays import Bools, Floats, Ints
+from bench.core.arrays import Floats, Ints
 from bench.scoring.origins import Timeline
 from bench.scoring.ranks import ALPHA, TIE
+from bench.scoring.sample import Sample, paired_sample
 from bench.scoring.tally import Tally
 
 PANEL = 10
 """From this many series on, the series are the sample."""
-FEWEST = 3
-"""Fewer independent origins or series than this say nothing of the spread."""
+FEWEST_SERIES = 3
+FEWEST_ORIGINS = 2.5
+"""Counted without their overlap. Two say nothing of the spread."""
 FEWEST_PERIODS = 1.5
 """A panel on one calendar needs a second origin, and for more than a few of its series."""
-LEAST_CORRELATION = 0.02
-"""Series with no dates count as sharing shocks when their losses correlate this much."""
+LEAST_CORRELATION = 0.05
+"""Series with no calendar in common share shocks if their differences correlate this much."""
 
 
 class Spread(NamedTuple):
@@ -32,179 +32,129 @@ class Spread(NamedTuple):
 
     variance: Floats
     freedom: Floats | float
+    shared_shocks: bool = False
 
 
 @dataclass(frozen=True)
 class Contrasts:
-    """Every model against a reference. A positive effect means worse than it."""
+    """Every model against the first. A positive effect means worse than it."""
 
     effect: Floats
     relative: bool
     """The effects are logs of ratios, not differences."""
-    spreads: tuple[Spread, ...]
-    """An effect has to stand out under each of these."""
+    spread: Spread
     across: str
-    shared_shocks: bool = False
 
     @property
     @np.errstate(all="ignore")
     def p_values(self) -> Floats:
         sizes = np.abs(self.effect)
-        tails = [stdtr(freedom, -sizes / np.sqrt(var)) for var, freedom in self.spreads]
-        return np.select([sizes == 0, np.isinf(sizes)], [1.0, 0.0], 2 * np.max(tails, axis=0))
+        tails = stdtr(self.spread.freedom, -sizes / np.sqrt(self.spread.variance))
+        return np.select([sizes == 0, np.isinf(sizes)], [1.0, 0.0], 2 * tails)
 
     def margins(self, alpha: float) -> Floats:
         """Half the width of each effect's interval."""
-        widths = [stdtrit(freedom, 1 - alpha / 2) * np.sqrt(var) for var, freedom in self.spreads]
-        return np.max(widths, axis=0)
-
-
-class Sample(NamedTuple):
-    """Each model's losses less the reference's, split by series and by fold."""
-
-    between: Floats
-    """(series, models): the series' scores, about their mean."""
-    within: Floats
-    """(folds, models): each fold's pull on the overall score."""
-    period: Ints
-    weights: Floats
-    """Each period's share of the score."""
-    sizes: Floats
-    """Each series' share of the reference's score."""
+        return stdtrit(self.spread.freedom, 1 - alpha / 2) * np.sqrt(self.spread.variance)
 
 
 @np.errstate(all="ignore")
-def contrasts(tally: Tally, time: Timeline, models: Ints, reference: int) -> Contrasts | None:
-    """The tests of `models` against `models[reference]`, or None with too little evidence."""
-    metric, scores = tally.metric, tally.scores[models]
-    badness = metric.badness(scores)
-    finite = np.isfinite(badness)
-    positive = not (tally.series.values[:, models] < 0).any() and bool((badness > 0).all())
-    relative = metric.target is None and positive
-    # The derivative of the effect by the score.
-    slope = 1 / scores if relative else np.where(badness == scores, 1.0, -1.0)
-    if metric.target is not None:
-        slope = np.where(scores < metric.target, -1.0, 1.0)
-    effect = np.log(badness / badness[reference]) if relative else badness - badness[reference]
-    effect[np.isclose(badness, badness[reference], rtol=TIE, atol=0)] = 0.0
-    sample = _sample(tally, time, models, reference, np.where(finite, slope, 0.0), relative)
-    if sample is None or not finite[reference]:
-        return None
-    if len(sample.between) < PANEL and (spread := _across_origins(sample, time.reach)):
-        return Contrasts(effect, relative, (spread,), "origins")
-    if len(sample.between) >= FEWEST and (spreads := _across_series(sample, time)):
-        return Contrasts(effect, relative, spreads[0], "series", spreads[1])
+def contrasts(tally: Tally, time: Timeline, models: Ints) -> Contrasts | None:
+    """The tests of `models` against the first of them, or None with too little evidence."""
+    if sample := paired_sample(tally, time, models):
+        if len(sample.between) < PANEL and (spread := _across_origins(sample, time.reach)):
+            return Contrasts(sample.effect, sample.relative, spread, "origins")
+        if len(sample.between) >= FEWEST_SERIES and (spread := _across_series(sample, time)):
+            return Contrasts(sample.effect, sample.relative, spread, "series")
     return None
-
-
-def _sample(
-    tally: Tally, time: Timeline, models: Ints, reference: int, slope: Floats, relative: bool
-) -> Sample | None:
-    owner = np.cumsum(np.diff(time.series, prepend=-1) > 0) - 1
-    pull = np.where(slope != 0, tally.pull[:, models] * slope, 0.0)
-    usable: Bools = tally.series.defined[owner, 0] & np.isfinite(pull).all(axis=1)
-    usable &= tally.folds.defined[:, 0] | (pull != 0).any(axis=1)
-    if not usable.any():
-        return None
-    kept, series, counts = np.unique(owner[usable], return_inverse=True, return_counts=True)
-    scores = np.where(slope != 0, tally.series.values[np.ix_(kept, models)] * slope, 0.0)
-    sizes = scores[:, reference] if relative else np.ones(len(kept))
-    between = scores - scores[:, [reference]]
-    between -= between.mean(axis=0)
-    within = pull[usable] - pull[usable][:, [reference]]
-    # A series with one fold has no mean of its own from which that fold could stray.
-    alone = counts[series] == 1
-    within[alone] = between[series[alone]]
-    within /= (len(kept) * np.bincount(owner)[owner[usable]])[:, None]
-    period = time.period[usable] - time.period[usable].min()
-    weights = np.bincount(period, 1 / (len(kept) * counts[series]))
-    return Sample(between, within, period, weights, sizes / sizes.sum())
-
-
-def _by_period(sample: Sample) -> Floats:
-    return np.column_stack([np.bincount(sample.period, column) for column in sample.within.T])
-
-
-def _smeared(weights: Floats, reach: float) -> Floats:
-    """R @ weights, where two periods' correlation R is the share of the horizon that they share."""
-    lags = ceil(reach) - 1
-    overlap = 1 - np.abs(np.arange(-lags, lags + 1)) / reach
-    return np.convolve(weights, overlap)[lags : lags + len(weights)]
 
 
 def _across_origins(sample: Sample, reach: float) -> Spread | None:
     """Diebold and Mariano (1995), with the correction of Harvey, Leybourne and Newbold (1997).
 
-    With overlap, the few autocovariances that there are can cancel, and the test then rejects
-    far too often. So the variance is no less than at any shorter lag, and the degrees of
-    freedom count the origins that would fit without overlap.
+    That alone rejects too often when origins overlap or a few losses dominate. So the variance is
+    no less than at any shorter lag, and both cases cost degrees of freedom.
     """
     origins = 1 / (sample.weights**2).sum()
     separate = 1 + (origins - 1) / reach
-    if separate < FEWEST - 0.5:
+    if separate < FEWEST_ORIGINS:
         return None
-    sums = _by_period(sample)
-    lags = np.arange(ceil(reach))
-    products = np.array([(sums[lag:] * sums[: len(sums) - lag]).sum(axis=0) for lag in lags])
+    sums = sample.by_period
+    lags = ceil(reach) - 1
+    products = np.array(
+        [(sums[lag:] * sums[: -lag or None]).sum(axis=0) for lag in range(lags + 1)]
+    )
     correction = (origins - lags) * (origins - lags - 1) / origins**2
-    variance = (2 * products.cumsum(axis=0) - products[0]).max(axis=0) / correction[-1]
-    return Spread(variance, separate - 1)
+    variance = (2 * products.cumsum(axis=0) - products[0]).max(axis=0) / correction
+    return Spread(variance, (separate - 1) / (1 + sample.unevenness / 2))
 
 
-def _across_series(sample: Sample, time: Timeline) -> tuple[tuple[Spread, ...], bool] | None:
+def _across_series(sample: Sample, time: Timeline) -> Spread | None:
     """A paired t-test over series, plus the variance of the shocks that they share.
 
     Were the series independent, the squares of the periods' sums would add up to the squares of
     their folds. The excess is due to shared shocks, as in two-way clustering (Cameron, Gelbach
-    and Miller 2011). A few origins estimate it badly, so it is taken both from each pair of
-    models alone and from all pairs together.
+    and Miller 2011). A few origins estimate it badly, so all pairs of models are pooled.
     """
-    count, weights = len(sample.between), sample.weights
+    count = len(sample.between)
     # A series that dominates both scores hides its own residual. This undoes that (HC3).
     residuals = sample.between / np.maximum(1 - sample.sizes, 1 / count**2)[:, None]
-    freedom = max(1 / (sample.sizes**2).sum() - 1, 1.0)
-    series = Spread((residuals**2).sum(axis=0) / count**2, freedom)
-    periods = 1 / (weights**2).sum()
-    if periods < FEWEST_PERIODS:
-        return None if time.dated else ((series,), False)
+    series = Spread((residuals**2).sum(axis=0) / count**2, max(1 / (sample.sizes**2).sum() - 1, 1))
+    if 1 / (sample.weights**2).sum() < FEWEST_PERIODS:
+        return None if time.dated else series
 
-    sums = _by_period(sample)
-    together, apart = sums.T @ sums, sample.within.T @ sample.within
+    together, apart = sample.by_period.T @ sample.by_period, sample.within.T @ sample.within
     ratio, pairs = _pooled_ratio(together, apart)
-    smeared = _smeared(weights, time.reach)
-    of_mean = weights @ smeared
-    inflation = of_mean / (weights**2 @ (1 - 2 * smeared + of_mean))
-    own_freedom = max((periods - 1) / (periods * of_mean), 1.0)
-    evident = chdtrc(pairs * own_freedom, ratio * pairs * own_freedom) < ALPHA
-    if not time.dated and not (evident and ratio - 1 > LEAST_CORRELATION * (count - 1)):
-        return (series,), False
-    noise = inflation * np.diag(apart)
-    pooled = _with_shocks(series, Spread(ratio * noise, pairs * own_freedom), noise)
-    own = _with_shocks(series, Spread(inflation * np.diag(together), own_freedom), noise)
-    return (pooled, own), bool(evident)
-
-
-def _pooled_ratio(together: Floats, apart: Floats) -> tuple[float, float]:
-    """The mean over all pairs of models of together / apart, and how many pairs that is worth.
-
-    Pairs share models, so the count is Satterthwaite's: models - 1 at the most.
-    """
-    squares = np.diag(apart)[:, None] + np.diag(apart) - 2 * apart
-    differ = squares > TIE * (np.diag(apart)[:, None] + np.diag(apart))
-    if not differ.any():
-        return 1.0, 1.0
-    inverse = np.where(differ, 1 / squares, 0.0)
-    mean_over_pairs = (np.diag(inverse.sum(axis=1)) - inverse) / (differ.sum() / 2)
-    null = mean_over_pairs @ apart
-    return float(np.trace(mean_over_pairs @ together)), float(1 / np.trace(null @ null))
+    factor, freedom = _overlap(sample.weights, time.reach)
+    evident = bool(chdtrc(pairs * freedom, ratio * pairs * freedom) < ALPHA)
+    if not time.aligned and not (evident and ratio - 1 > LEAST_CORRELATION * (count - 1)):
+        return series
+    noise = factor * np.diag(apart)
+    periods = Spread(ratio * noise, pairs * freedom)
+    if evident:
+        # A shock may hit every model in its own way, or set two camps apart. The degrees of
+        # freedom lie between those two cases, and a pair that it hits hard keeps its own variance.
+        variance = np.maximum(periods.variance, factor * np.diag(together))
+        periods = Spread(variance, np.sqrt(pairs) * freedom, shared_shocks=True)
+    return _with_shocks(series, periods, noise)
 
 
 def _with_shocks(series: Spread, periods: Spread, noise: Floats) -> Spread:
     """Add what the periods vary beyond noise, with Satterthwaite's degrees of freedom."""
     excess = np.maximum(periods.variance - noise, 0.0)
     variance = series.variance + excess
-    doubt = (
-        series.variance**2 / series.freedom + (excess > 0) * periods.variance**2 / periods.freedom
+    doubt = series.variance**2 / series.freedom
+    doubt += np.where(excess > 0, periods.variance**2 / periods.freedom, 0.0)
+    freedom = np.fmax(variance**2 / doubt, min(series.freedom, periods.freedom))
+    return Spread(variance, freedom, periods.shared_shocks)
+
+
+def _overlap(weights: Floats, reach: float) -> tuple[float, float]:
+    """The factor from the periods' sum of squares to their mean's variance, and its freedom.
+
+    Two periods are taken to correlate by the share of the horizon that they have in common.
+    With no overlap and T equal periods, these are T / (T - 1) and T - 1.
+    """
+    lags = ceil(reach) - 1
+    correlation = 1 - np.abs(np.arange(-lags, lags + 1)) / reach
+    linked, squared = (
+        np.convolve(weights, correlation**power)[lags : lags + len(weights)] for power in (1, 2)
     )
-    least = min(series.freedom, periods.freedom)
-    return Spread(variance, np.fmax(variance**2 / doubt, least))
+    of_mean = weights @ linked
+    factor = of_mean / (weights**2 @ (1 - 2 * linked + of_mean))
+    return factor, (1 - of_mean) ** 2 / (weights @ (squared - 2 * linked**2) + of_mean**2)
+
+
+def _pooled_ratio(together: Floats, apart: Floats) -> tuple[float, float]:
+    """The mean over all pairs of models of together / apart, and how many pairs that is worth.
+
+    Pairs share models, so the count is Satterthwaite's: one less than the models, at the most.
+    """
+    own = np.diag(apart)[:, None] + np.diag(apart)
+    squares = own - 2 * apart
+    differ = squares > TIE * own
+    if not differ.any():
+        return 1.0, 1.0
+    inverse = np.where(differ, 1 / squares, 0.0)
+    mean_over_pairs = (np.diag(inverse.sum(axis=1)) - inverse) / (differ.sum() / 2)
+    null = mean_over_pairs @ apart
+    return float(np.trace(mean_over_pairs @ together)), float(1 / np.trace(null @ null))

@@ -22,35 +22,32 @@ class Judgement:
 
     tied: Bools
     tests: Contrasts | None
-    """None where there is too little evidence, or nothing to test."""
+    """The first round. None where there is too little evidence, or nothing to test."""
     gains: Floats
     """(models, 2): the interval for the share of each model's error that the leader saves."""
 
 
 @np.errstate(all="ignore")
 def judge(tally: Tally, time: Timeline) -> Judgement:
-    """Drop the model that is most clearly worse than the leader, until none is.
+    """Drop the models that are clearly worse than the leader, and test the rest again.
 
-    The leader was picked by the same errors, so each step is corrected for every pair among the
+    The leader was picked by the same errors, so each round is corrected for every pair among the
     models left (Bonferroni), as in the model confidence set of Hansen, Lunde and Nason (2011).
     """
     badness = tally.metric.badness(tally.scores)
-    distinct, copy_of = _distinct(tally)
-    leader = int(badness[distinct].argmin())
-    tests = contrasts(tally, time, distinct, leader) if len(distinct) > 1 else None
-    if tests is None:
-        return Judgement(np.ones(len(badness), bool), None, np.full((len(badness), 2), np.nan))
-    p_values = tests.p_values
-    tied, margins = np.ones(len(distinct), bool), np.zeros(len(distinct))
-    for model in np.argsort(p_values, kind="stable")[:-1]:
-        alpha = ALPHA / comb(int(tied.sum()), 2)
-        margins[tied] = tests.margins(alpha)[tied]
-        if not p_values[model] < alpha:
+    left, original = _distinct(tally)
+    left = left[np.argsort(badness[left], kind="stable")]
+    gains, first = np.full((len(badness), 2), np.nan), None
+    while len(left) > 1 and (tests := contrasts(tally, time, left)):
+        first = first or tests
+        alpha = ALPHA / comb(len(left), 2)
+        bounds = tests.effect[:, None] + tests.margins(alpha)[:, None] * [-1, 1]
+        gains[left] = -np.expm1(-bounds) if tests.relative else bounds / badness[left, None]
+        worse = tests.p_values < alpha
+        if not worse.any():
             break
-        tied[model] = False
-    bounds = tests.effect[:, None] + margins[:, None] * [-1, 1]
-    gains = -np.expm1(-bounds) if tests.relative else bounds / badness[distinct, None]
-    return Judgement(tied[copy_of], tests, np.minimum(gains, 1.0)[copy_of])
+        left = left[~worse]
+    return Judgement(np.isin(original, left), first, np.minimum(gains, 1.0)[original])
 
 
 def _distinct(tally: Tally) -> tuple[Ints, Ints]:
@@ -58,7 +55,7 @@ def _distinct(tally: Tally) -> tuple[Ints, Ints]:
     losses = np.vstack((tally.series.values, tally.pull)).T
     first: dict[bytes, int] = {}
     originals = [first.setdefault(row.tobytes(), model) for model, row in enumerate(losses)]
-    return np.unique(originals, return_inverse=True)
+    return np.unique(originals), np.array(originals)
 
 
 def verdict(
@@ -157,7 +154,11 @@ def _too_little(tally: Tally, time: Timeline) -> str:
 def _basis(tally: Tally, time: Timeline, tests: Contrasts, undecided: bool) -> str:
     series, origins = _extent(tally, time)
     basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
-    if tests.shared_shocks:
+    if tests.spread.shared_shocks:
         basis += "; the series share shocks, so they count for less"
-    more = "origins" if tests.across == "origins" or tests.shared_shocks else "series or origins"
+    more = (
+        "origins"
+        if tests.across == "origins" or tests.spread.shared_shocks
+        else "series or origins"
+    )
     return f"{basis}. More {more} would sharpen it." if undecided else f"{basis}."
