@@ -18,20 +18,24 @@ class Choice:
     readings: list[str]
 
 
-def choose(fits: list[Fit], d: int, D: int) -> Choice:
-    """The least AICc among ARIMAs with the suggested differences, else in the first family."""
+def choose(fits: list[Fit], differences: list[tuple[int, int]]) -> Choice:
+    """The least AICc among ARIMAs with the likeliest `differences`, else in the first family."""
     usable = [fit for fit in fits if not np.isnan(fit.forecast.aicc)] or fits
     suggested = [
-        f for f in usable if f.orders and (f.orders.order[1], f.orders.seasonal_order[1]) == (d, D)
+        fit
+        for pair in differences
+        for fit in usable
+        if fit.orders and fit.orders.differences == pair
     ]
     leading = (suggested or usable)[0].family
     families: dict[str, list[Fit]] = {leading: []}
     for fit in sorted(fits, key=_aicc):
         families.setdefault(fit.family, []).append(fit)
     best, *others = families[leading]
-    readings = [_reading(best, [fit for fit in others if fit.forecast.spec != best.forecast.spec])]
+    rivals = [fit for fit in others if fit in usable and fit.forecast.spec != best.forecast.spec]
+    readings = [_reading(best, rivals)]
     if len(families) > 1:
-        why = "has the suggested differences" if suggested else "was named first"
+        why = "has the differences that step 4 favours" if suggested else "was named first"
         readings.append(
             "Criteria cannot be compared between the groups, whose likelihoods are of different "
             f"data or follow different conventions. The best is from the group that {why}; "
@@ -48,9 +52,9 @@ def _aicc(fit: Fit) -> float:
 def _reading(best: Fit, others: list[Fit]) -> str:
     spec = best.forecast.spec
     if not others:
-        return f"{spec} has no rival of its kind here, so the checks are of it."
+        return f"{spec} has no comparable rival here, so it is the one checked."
     if not np.isfinite(best.forecast.aicc):
-        return f"No criterion separates these models, so the checks are of the first, {spec}."
+        return f"No criterion separates these models, so the first is checked: {spec}."
     rival = others[0].forecast
     gap = rival.aicc - best.forecast.aicc
     reading = f"{spec} has the least AICc"

@@ -6,8 +6,8 @@ import numpy as np
 from statsmodels.tsa import stattools
 
 from bench.core.arrays import Floats
-from bench.diagnostics.hypotheses import LEAST_VALUES
-from bench.diagnostics.skipped import Skipped, standardised, unfit
+from bench.diagnostics.hypotheses import LEAST_VALUES, autocorrelations
+from bench.diagnostics.skipped import Skipped, unfit
 
 Z_95 = 1.959963984540054
 LEAST_LAGS = 24
@@ -35,7 +35,7 @@ def correlogram(y: Floats, season: int) -> Correlogram | Skipped:
     count = int(np.isfinite(y).sum())
     wanted = max(3 * season if season <= LEAST_LAGS else 2 * season + 4, LEAST_LAGS)
     lags = min(wanted, count // 2, MOST_LAGS)
-    acf = stattools.acf(standardised(y), nlags=lags, missing="conservative")
+    acf = autocorrelations(y, lags)
     # From the ACF at hand: `stattools.pacf` would work it out again, in O(n²).
     pacf = stattools.levinson_durbin(acf, lags, isacov=True)[2]
     band = Z_95 / np.sqrt(count)

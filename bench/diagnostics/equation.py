@@ -22,7 +22,7 @@ def arima_equation(
 
 def other_equation(spec: str, model: str, coef: dict[str, float], season: int, y: str) -> list[str]:
     """For ETS and the baselines. A blend has none."""
-    if model != "ets_blend" and (form := _ETS_FORM.match(spec)):
+    if form := _ETS_FORM.match(spec):
         return _ets_equations(form[1], form[2], form[3], coef, season, y)
     right = {
         "naive": f"{y}(t-1)",
@@ -37,7 +37,7 @@ def _ets_equations(
     error: str, trend: str, seasonal: str, coef: dict[str, float], season: int, y: str
 ) -> list[str]:
     """f is the one-step forecast, l the level, b the slope and s the seasonal index."""
-    slope = f"{coef['phi']:.4g} b(t-1)" if trend == "Ad" else "b(t-1)"
+    slope = f"{coef['phi']:.4f} b(t-1)" if trend == "Ad" else "b(t-1)"
     base, index = "l(t-1)" if trend == "N" else f"l(t-1) + {slope}", f"s(t-{season})"
     grouped = base if trend == "N" else f"({base})"
     forecast = {"N": base, "A": f"{base} + {index}", "M": f"{grouped} {index}"}[seasonal]
@@ -62,5 +62,6 @@ def _factor(factor: Factor) -> str:
 
 
 def _term(value: float, symbol: str) -> str:
-    size = "" if abs(value) == 1 and symbol else f"{abs(value):.{4 if symbol else 6}g}"
+    size = f"{abs(value):.4f}" if 0.001 <= abs(value) < 100 else f"{abs(value):.6g}"
+    size = "" if abs(value) == 1 and symbol else size
     return f" {'-' if value < 0 else '+'} {size} {symbol}".replace("  ", " ").rstrip()

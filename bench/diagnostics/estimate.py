@@ -21,7 +21,7 @@ from bench.models.transforms import forecast_transformed
 ERRORS = ("ME", "RMSE", "MAE", "MPE", "MAPE", "MASE", "ACF1")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
     entry: ModelSpec
     forecast: Forecast
@@ -50,7 +50,7 @@ class Fit:
     def family(self) -> str:
         """Criteria are comparable only between fits of one family."""
         if self.orders:
-            return f"ARIMA with d = {self.orders.order[1]}, D = {self.orders.seasonal_order[1]}"
+            return "ARIMA with d = {}, D = {}".format(*self.orders.differences)
         return "ETS" if BUILTIN_MODULES[self.entry.model] == "ets" else "Baselines"
 
 
@@ -68,9 +68,9 @@ def fit_model(
     except FitError as error:
         return Skipped(str(error))
     fitted = forecast_transformed(lambda _: forecast, task, transforms, False).fitted
-    assert fitted is not None, "every built-in has fitted values"
+    assert fitted is not None and forecast.fitted is not None, "every built-in has fitted values"
     residuals = np.where(series.missing, np.nan, estimates.residuals)
-    if is_flat(residuals[np.isfinite(residuals)], z):  # no test should read rounding as a pattern
+    if is_flat((z - forecast.fitted)[np.isfinite(residuals)], z):  # rounding is no pattern
         residuals = np.where(np.isnan(residuals), np.nan, 0.0)
     orders, y = _orders(estimates), "z" if transforms else "y"
     if orders:

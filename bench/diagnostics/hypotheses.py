@@ -6,7 +6,7 @@ from math import nan
 from typing import Literal
 
 import numpy as np
-from scipy import signal, stats
+from scipy import stats
 from statsmodels.tsa import stattools
 
 from bench.core.arrays import Floats
@@ -72,7 +72,7 @@ def kpss(y: Floats, around: Literal["level", "trend"]) -> Test:
     name, null = f"KPSS {around}", f"stationary around a {around}"
     if skipped := unfit(y, LEAST_VALUES, "The test"):
         return Test(name, null, skipped.reason)
-    if around == "trend" and is_flat(signal.detrend(y), y):
+    if around == "trend" and is_flat(np.diff(y), y):
         return Test(name, null, "The values lie on an exact line, with no noise to test.")
     lags = int(4 * (len(y) / 100) ** 0.25)
     with warnings.catch_warnings(action="ignore"):  # it warns at the ends of its table
@@ -86,21 +86,31 @@ def kpss(y: Floats, around: Literal["level", "trend"]) -> Test:
     return _read(name, null, result[0], result[1], readings, lags=lags, p_text=ends.get(result[1]))
 
 
+def autocorrelations(y: Floats, lags: int) -> Floats:
+    """From lag 0. NaN is a gap, and each lag is scaled to the variance it would have without."""
+    acf = stattools.acf(standardised(y), nlags=lags, missing="conservative")
+    seen = np.isfinite(y)
+    pairs = np.array(
+        [np.count_nonzero(seen[lag:] & seen[: len(y) - lag]) for lag in range(lags + 1)]
+    )
+    return np.asarray(acf * np.sqrt((seen.sum() - np.arange(lags + 1)) / np.maximum(pairs, 1)))
+
+
 def ljung_box(residuals: Floats, season: int, arma_terms: int) -> Test:
     """Over two seasons, or 10 lags, less a degree of freedom for each AR or MA coefficient.
 
     The lags stop at half the residuals, but always leave 3 degrees of freedom. NaN is a gap.
     """
-    name, null = "Ljung-Box", "no autocorrelation"
+    name, null = "Ljung-Box", "white noise"
     count = int(np.isfinite(residuals).sum())
     lags = max(min(2 * season if season > 1 else 10, count // 2), arma_terms + 3)
     if skipped := unfit(residuals, max(LEAST_VALUES, lags + 2), "The test"):
         return Test(name, null, skipped.reason)
-    acf = stattools.acf(standardised(residuals), nlags=lags, missing="conservative")
+    acf = autocorrelations(residuals, lags)
     statistic, df = stattools.q_stat(acf[1:], count)[0][-1], lags - arma_terms
     readings = (
-        "Rejects independence: the residuals hold a pattern that the model has missed.",
-        "Cannot reject independence: the residuals look like white noise.",
+        "Rejects white noise: the residuals hold a pattern that the model missed.",
+        "Cannot reject white noise: no autocorrelation is evident in the residuals.",
     )
     return _read(name, null, statistic, stats.chi2.sf(statistic, df), readings, lags=lags, df=df)
 

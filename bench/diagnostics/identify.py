@@ -17,6 +17,8 @@ from bench.engine.arima.stl import seasonal_strength
 
 MOST_D, MOST_SEASONAL_D = 2, 1
 """auto_arima's defaults."""
+EMPHATIC = 0.001
+"""An ADF p-value that outweighs KPSS, which rejects many a stationary series with a long memory."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ def identify(task: Task, z: Floats) -> Identification:
         (stationarity_tests(w), correlogram(w, season)) if d + D else (tests, before)
     )
     reasons += [*_seasonal_reason(x, season, D), _reason(x, d, D)]
+    if d + D and tests["adf"].rejects and tests["kpss_trend"].rejects is False:
+        reasons.append(
+            "ADF and KPSS trend agree that the series is stationary around a line. Differencing "
+            "removes a line too, and neither test looks for a season."
+        )
     reasons += _disagreement(after_tests, d + D)
     if isinstance(after, Skipped):
         suggested, readings = [], [after.reason]
@@ -60,10 +67,12 @@ def identify(task: Task, z: Floats) -> Identification:
         suggested, readings = suggest_orders(after, w, season, d, D)
     if d + D and isinstance(before, Correlogram) and (level := adf(x, trend=False)).rejects:
         # Strong autocorrelation fools both rules, and would hide a stationary AR or seasonal AR.
-        suggested += suggest_orders(before, x, season, 0, 0)[0][:2]
+        undifferenced, _ = suggest_orders(before, x, season, 0, 0)
+        first = not D and level.p_value < EMPHATIC
+        suggested = undifferenced + suggested if first else suggested + undifferenced
         readings.append(
             f"ADF without a trend rejects a unit root before any differencing (p {level.p_phrase}),"
-            " so orders for the undifferenced series are suggested too."
+            f" so orders for the undifferenced series {'come first' if first else 'are added'}."
         )
     return Identification(d, D, reasons, w, tests, after_tests, before, after, suggested, readings)
 

@@ -18,7 +18,7 @@ MOST_ORDER = 5
 MOST_SEASONAL_ORDER = 2
 MOST_SUGGESTED = 4
 CLEARLY_WORSE = 12.0
-"""A reading whose cost exceeds the other's by this much is not worth a fit."""
+"""A reading of another length whose cost exceeds the best by this much is not worth a fit."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Orders:
     seasonal_order: tuple[int, int, int] = (0, 0, 0)
     constant: bool | None = None
     """None leaves it to the model: a mean where nothing is differenced, and else no constant."""
+
+    @property
+    def differences(self) -> tuple[int, int]:
+        return self.order[1], self.seasonal_order[1]
 
     def label(self, season: int) -> str:
         name = name_of(self.order, self.seasonal_order, season)
@@ -46,8 +50,7 @@ def suggest_orders(
     """Orders for the differenced series `w`, likeliest first, and the reasons in words."""
     seasonal, inflation, seasonal_words = [_Reading(0.0, 0, 0)], 1.0, []
     if 1 < season <= len(found.acf):
-        seasonal = _readings(found, slice(season - 1, None, season), MOST_SEASONAL_ORDER)
-        seasonal_words = [_describe(seasonal, season)]
+        seasonal, seasonal_words = _seasonal_readings(found, season)
         # Seasonal correlation inflates the variance at the short lags (Bartlett's formula).
         share = min(found.pacf[season - 1] ** 2, 0.8)
         inflation = (1 + share) / (1 - share)
@@ -63,6 +66,17 @@ def suggest_orders(
     return orders, words
 
 
+def _seasonal_readings(found: Correlogram, season: int) -> tuple[list[_Reading], list[str]]:
+    readings = _readings(found, slice(season - 1, None, season), MOST_SEASONAL_ORDER)
+    words = [_describe(readings, season)]
+    # Beside a strong short AR term, a seasonal one shows mostly one lag late.
+    echo = found.pacf[season : season + 1]
+    if season > MOST_ORDER and not any(r.ar for r in readings) and any(abs(echo) > found.band):
+        readings.append(_Reading(readings[0].cost, 1, 0))
+        words.append(f"The PACF's spike at lag {season + 1} may be the echo of P = 1.")
+    return readings, words
+
+
 def _readings(found: Correlogram, lags: slice, most: int, inflation: float = 1.0) -> list[_Reading]:
     """The AR reading, the MA reading and, where both tail off, the mixed one. Best first."""
     penalty = max(np.log(found.count), Z_95**2)
@@ -71,8 +85,8 @@ def _readings(found: Correlogram, lags: slice, most: int, inflation: float = 1.0
     ar_cost, p = _cut_off(found.pacf[lags], variance[0], most, penalty)
     ma_cost, q = _cut_off(found.acf[lags], variance[1], most, penalty)
     costs = {(p, 0): ar_cost, (0, q): ma_cost}
-    readings = sorted(_Reading(cost, *terms) for terms, cost in costs.items())
-    kept = [each for each in readings if each.cost - readings[0].cost < CLEARLY_WORSE]
+    best, *others = sorted(_Reading(cost, *terms) for terms, cost in costs.items())
+    kept = [best, *(each for each in others if p == q or each.cost - best.cost < CLEARLY_WORSE)]
     return [*kept, _Reading(kept[-1].cost, 1, 1)] if min(p, q) >= 2 and p + q > 4 else kept
 
 

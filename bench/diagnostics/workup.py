@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from bench.core.arrays import Floats
 from bench.core.errors import FitError, InputError
@@ -23,6 +24,8 @@ from bench.engine.arima.design import Differences
 from bench.models.transforms import apply_transforms
 
 NO_FIT = Skipped("No model could be fitted.")
+ALTERNATIVES = 1
+"""How many orders are kept for differences other than the likeliest."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def work_up(
     )
     if not fits:
         return workup
-    choice = choose(fits, found.d, found.D)
+    choice = choose(fits, [*(orders.differences for orders in trials), (found.d, found.D)])
     return replace(
         workup,
         choice=choice,
@@ -97,13 +100,12 @@ def work_up(
 
 def _in_order_of_bic(trials: dict[Orders, Fit | Skipped]) -> dict[Orders, Fit]:
     """Pictures narrow the field but seldom settle it. Orders that cannot be fitted drop out."""
-    fits = {orders: fit for orders, fit in trials.items() if isinstance(fit, Fit)}
-    families = [fit.family for fit in fits.values()]
-    return dict(
-        sorted(
-            fits.items(), key=lambda pair: (families.index(pair[1].family), pair[1].estimates.bic)
-        )
-    )
+    families: dict[str, list[tuple[Orders, Fit]]] = {}
+    for orders, fit in trials.items():
+        if isinstance(fit, Fit):
+            families.setdefault(fit.family, []).append((orders, fit))
+    ranked = [sorted(pairs, key=lambda pair: pair[1].estimates.bic) for pairs in families.values()]
+    return dict(chain(*ranked[:1], *(pairs[:ALTERNATIVES] for pairs in ranked[1:])))
 
 
 def _defaults(
@@ -122,7 +124,7 @@ def _theory(best: Fit, series: Series, z: Floats) -> Theory | Skipped:
     errors = z
     if task.regressors is not None:
         errors = z - task.regressors @ [coef.get(name, 0.0) for name in task.regressor_names]
-    differences = Differences(best.orders.order[1], best.orders.seasonal_order[1], task.season)
+    differences = Differences(*best.orders.differences, task.season)
     factors = factors_of(best.orders, coef, task.season)
     return theory_of(factors, differenced(errors, differences, z), task.season)
 

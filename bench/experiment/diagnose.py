@@ -105,7 +105,8 @@ def diagnose(
     ensure_compiled({"arima", *engines}, say)
 
     subject = series_of(one, spec.split.horizon, config.seed)
-    workup = work_up(subject, transforms, entries, describe(one), notes)
+    description = describe(one).removeprefix(f"{one.name}: 1 series, ")
+    workup = work_up(subject, transforms, entries, description, notes)
     found = Diagnosis(
         folder.absolute(), record_of(workup), diagnosis_text(workup), render_diagnosis(workup)
     )

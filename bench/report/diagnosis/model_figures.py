@@ -10,6 +10,7 @@ from bench.diagnostics.correlogram import Correlogram
 from bench.diagnostics.outlook import Outlook
 from bench.diagnostics.workup import Workup
 from bench.report.diagnosis.marks import (
+    ACCENT,
     ALERT,
     BAND,
     FAINT,
@@ -46,7 +47,7 @@ def correlogram_plot(found: Correlogram, season: int, partial: bool, width: int 
     return inline_svg(figure, f"The sample {'PACF' if partial else 'ACF'}, with its 95% band")
 
 
-def theory_plot(theory: Theory, season: int, colour: str) -> Markup:
+def theory_plot(theory: Theory, season: int) -> Markup:
     figure, (axes,) = new_figure(HALF, 250, margins=WITH_LABEL)
     sample = np.full(len(theory.acf), np.nan)
     if isinstance(theory.sample, Correlogram):
@@ -54,17 +55,17 @@ def theory_plot(theory: Theory, season: int, colour: str) -> Markup:
         axes.axhspan(-theory.sample.band, theory.sample.band, color=BAND, linewidth=0, zorder=0.4)
     spikes(axes, sample, season, FAINT)
     lags = np.arange(1.0, len(sample) + 1)
-    dots(axes, lags, theory.acf, colour, size=5 if len(lags) < 60 else 2)
+    dots(axes, lags, theory.acf, ACCENT, size=5 if len(lags) < 60 else 2)
     return inline_svg(figure, "The model's ACF over the sample's")
 
 
-def roots_plot(theory: Theory, colour: str) -> Markup:
+def roots_plot(theory: Theory) -> Markup:
     figure, (axes,) = new_figure(HALF, 250, margins=(6, 116, 44, 152))
     turn = np.linspace(0, 2 * np.pi, 121)
     axes.plot(np.cos(turn), np.sin(turn), color=MUTED, linewidth=0.9)
     size = 6 if len(theory.ar_roots) + len(theory.ma_roots) < 60 else 3
-    for roots, shade_, marker in ((theory.ar_roots, colour, "o"), (theory.ma_roots, ALERT, "^")):
-        dots(axes, (1 / roots).real, (1 / roots).imag, shade_, marker, size)
+    for roots, colour, marker in ((theory.ar_roots, ACCENT, "o"), (theory.ma_roots, ALERT, "^")):
+        dots(axes, (1 / roots).real, (1 / roots).imag, colour, marker, size)
     axes.set(xlim=(-1.12, 1.12), ylim=(-1.12, 1.12), xticks=(-1, 0, 1), yticks=(-1, 0, 1))
     axes.set(xlabel="Real part", ylabel="Imaginary part")
     axes.yaxis.set_label_coords(-0.17, 0.5)
@@ -72,27 +73,27 @@ def roots_plot(theory: Theory, colour: str) -> Markup:
     return inline_svg(figure, "The inverse roots and the unit circle")
 
 
-def weights_plot(weights: Floats, season: int, colour: str, name: str) -> Markup:
+def weights_plot(weights: Floats, season: int, name: str) -> Markup:
     figure, (axes,) = new_figure(HALF, 200, margins=WITH_LABEL)
-    spikes(axes, weights, season, colour)
+    spikes(axes, weights, season, ACCENT)
     return inline_svg(figure, f"The {name} weights")
 
 
-def residual_plot(workup: Workup, residuals: Floats, colour: str) -> Markup:
+def residual_plot(workup: Workup, residuals: Floats) -> Markup:
     task = workup.series.task
     x = positions(task.times, task.calendar)
     figure, (axes,) = new_figure(FULL, 200)
-    line(axes, x, residuals, colour)
+    line(axes, x, residuals, ACCENT)
     level(axes, 0)
     over_time(axes, x, task.calendar)
     return inline_svg(figure, "The residuals over time")
 
 
-def histogram(residuals: Floats, colour: str) -> Markup:
+def histogram(residuals: Floats) -> Markup:
     values = residuals[np.isfinite(residuals)]
     counts, edges = np.histogram(values, int(np.clip(2 * len(values) ** (1 / 3) + 3, 6, 50)))
     figure, (axes,) = new_figure(THIRD, 230, margins=(10, 14, 44, 48))
-    axes.stairs(counts, edges, fill=True, color=shade(colour, FAN_LIGHTENING[0]))
+    axes.stairs(counts, edges, fill=True, color=shade(ACCENT, FAN_LIGHTENING[0]))
     x = np.linspace(edges[0], edges[-1], 120)
     density = stats.norm.pdf(x, values.mean(), values.std())
     axes.plot(x, density * len(values) * (edges[1] - edges[0]), color=INK, linewidth=1.2)
@@ -100,7 +101,7 @@ def histogram(residuals: Floats, colour: str) -> Markup:
     return inline_svg(figure, "A histogram of the residuals, with a normal curve")
 
 
-def quantile_plot(residuals: Floats, colour: str) -> Markup:
+def quantile_plot(residuals: Floats) -> Markup:
     """The line goes through the quartiles, so that the tails cannot pull it."""
     normal, ordered = stats.probplot(residuals[np.isfinite(residuals)], fit=False)
     tail = np.arange(min(QUANTILES_IN_A_TAIL, len(ordered)))
@@ -115,12 +116,12 @@ def quantile_plot(residuals: Floats, colour: str) -> Markup:
         color=INK,
         linewidth=1.2,
     )
-    dots(axes, normal[kept], ordered[kept], colour, size=2.5)
+    dots(axes, normal[kept], ordered[kept], ACCENT, size=2.5)
     axes.set_xlabel("Normal quantile")
     return inline_svg(figure, "A normal Q-Q plot of the residuals")
 
 
-def fan_chart(workup: Workup, outlook: Outlook, colour: str) -> Markup:
+def fan_chart(workup: Workup, outlook: Outlook) -> Markup:
     task = workup.series.task
     recent = slice(-max(HISTORY_PER_HORIZON * task.horizon, 3 * task.season, 60), None)
     past, ahead = (
@@ -135,7 +136,7 @@ def fan_chart(workup: Workup, outlook: Outlook, colour: str) -> Markup:
         [*zip(outlook.lower, outlook.upper, FAN_LIGHTENING, strict=True)]
     ):
         edges = (np.append(last, side)[kept] for side in (lower, upper))
-        axes.fill_between(x[kept], *edges, color=shade(colour, lightening), linewidth=0, zorder=0.7)
-    line(axes, x, np.append(last, outlook.forecast), colour, 1.8)
+        axes.fill_between(x[kept], *edges, color=shade(ACCENT, lightening), linewidth=0, zorder=0.7)
+    line(axes, x, np.append(last, outlook.forecast), ACCENT, 1.8)
     over_time(axes, np.append(past, ahead), task.calendar)
     return inline_svg(figure, "The forecast, with its 80% and 95% intervals")

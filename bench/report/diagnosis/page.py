@@ -13,7 +13,7 @@ from bench.diagnostics.workup import Workup
 from bench.report.diagnosis import marks, model_figures, series_figures, words
 from bench.report.figures import HALF, THIRD, house_style
 from bench.report.pages import render
-from bench.report.palette import COLOURS, looks, shade
+from bench.report.palette import shade
 
 
 @house_style()
@@ -21,15 +21,12 @@ def render_diagnosis(workup: Workup) -> str:
     """The template draws each figure where it stands, so one that does not apply costs nothing."""
     task, choice = workup.series.task, workup.choice
     best = choice.best if isinstance(choice, Choice) else None
-    names = [fit.entry.name for fit in sorted(workup.fits, key=lambda fit: fit is not best)]
     context: dict[str, Any] = {
         "generator": GENERATOR,
         "w": workup,
         "task": task,
         "best": best,
-        "looks": looks(names),
-        "colour": COLOURS[0],
-        "fan": [shade(COLOURS[0], share) for share in model_figures.FAN_LIGHTENING],
+        "fan": [shade(marks.ACCENT, share) for share in model_figures.FAN_LIGHTENING],
         "errors": ERRORS,
         "skipped": lambda step: isinstance(step, Skipped),
         "prose": _prose,
@@ -51,10 +48,10 @@ def _prose(text: str) -> Markup:
 
 
 def _typeset(equation: str) -> Markup:
-    html = str(escape(equation)).replace(" - ", " − ").replace("e(t)", "ε(t)")
+    html = str(escape(equation)).replace(" - ", " − ")
     html = re.sub(r"x(\d+)\(t\)", r"<i>x</i><sub>\1,t</sub>", html)
     html = re.sub(
-        r"([yzεflbs])\((t(?:-\d+)?)\)",
+        r"([yzeflbs])\((t(?:-\d+)?)\)",
         lambda m: f"<i>{m[1]}</i><sub>{m[2].replace('-', '−')}</sub>",
         html,
     )

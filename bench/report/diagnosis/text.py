@@ -121,7 +121,7 @@ def _estimate(workup: Workup) -> Iterator[str]:
     for family, fits in choice.families.items():
         yield from ("", f"{family}:", _table([_criteria(fit, fit is choice.best) for fit in fits]))
     errors = [
-        {"model": fit.entry.name} | {name: error(name, value) for name, value in fit.errors.items()}
+        {"model": fit.entry.name} | {name: error(name, fit) for name in fit.errors}
         for fit in workup.fits
     ]
     yield from ("", "Training errors, one step ahead, in the data's unit:", _table(errors), "")

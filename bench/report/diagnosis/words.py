@@ -1,9 +1,10 @@
 """Phrases and number formats that the page and the terminal share."""
 
-from math import isfinite
+from math import floor, isfinite, log10
 
 from bench.diagnostics.check import Check
 from bench.diagnostics.choice import Choice
+from bench.diagnostics.estimate import Fit
 from bench.diagnostics.power import Power
 from bench.diagnostics.workup import Workup
 from bench.report.formats import DASH, number
@@ -77,8 +78,9 @@ def criterion(value: float) -> str:
     return f"{value:.2f}" if isfinite(value) else DASH
 
 
-def error(name: str, value: float) -> str:
-    """A training error. Three decimals, unless its unit makes that too few or too many."""
-    if name in ("RMSE", "MAE", "ME") and not 0.1 <= abs(value) < 100:
-        return number(value)
-    return f"{value:z.3f}" if abs(value) < 1e4 else number(value)
+def error(name: str, fit: Fit) -> str:
+    """A training error. Those in the data's unit share their decimals, which suit the RMSE."""
+    value, rmse, decimals = fit.errors[name], fit.errors["RMSE"], 3
+    if name in ("ME", "RMSE", "MAE") and rmse > 0:
+        decimals = max(4 - floor(log10(rmse)), 0)
+    return f"{value:z,.{decimals}f}" if abs(value) < 1e9 and decimals <= 8 else number(value, 3)
