@@ -61,8 +61,9 @@ def identify(task: Task, z: Floats) -> Identification:
             "removes a line too, and neither test looks for a season."
         )
     reasons += _disagreement(after_tests, d + D)
+    suggested: list[Orders] = []
     if isinstance(after, Skipped):
-        suggested, readings = [], [after.reason]
+        readings = [after.reason]
     else:
         suggested, readings = suggest_orders(after, w, season, d, D)
     if d + D and isinstance(before, Correlogram) and (level := adf(x, trend=False)).rejects:

@@ -48,7 +48,8 @@ def suggest_orders(
     found: Correlogram, w: Floats, season: int, d: int, D: int
 ) -> tuple[list[Orders], list[str]]:
     """Orders for the differenced series `w`, likeliest first, and the reasons in words."""
-    seasonal, inflation, seasonal_words = [_Reading(0.0, 0, 0)], 1.0, []
+    seasonal, inflation = [_Reading(0.0, 0, 0)], 1.0
+    seasonal_words: list[str] = []
     if 1 < season <= len(found.acf):
         seasonal, seasonal_words = _seasonal_readings(found, season)
         # Seasonal correlation inflates the variance at the short lags (Bartlett's formula).

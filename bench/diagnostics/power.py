@@ -11,7 +11,8 @@ from bench.core.specs import TransformSpec
 from bench.diagnostics.hypotheses import ALPHA, LEAST_VALUES
 from bench.diagnostics.series import Series
 from bench.diagnostics.skipped import Skipped, unfit
-from bench.models.transforms import apply_transforms, guerrero_lambda
+from bench.models.boxcox import guerrero_lambda
+from bench.models.transforms import apply_transforms
 
 LAMBDAS = np.linspace(-2, 2, 81)
 DROP_95 = 1.9207

@@ -8,9 +8,8 @@ from matplotlib.ticker import MultipleLocator
 from bench.core.arrays import Floats, Times
 from bench.core.calendar import Calendar
 from bench.diagnostics.skipped import is_flat
-from bench.report.figures import number_axis, time_axis
+from bench.report.figures import number_axis, outline, time_axis
 from bench.report.palette import COLOURS, INK, MUTED
-from bench.report.traces import _outline as outline
 
 ACCENT, SEASON, ALERT = COLOURS[0], COLOURS[1], COLOURS[2]
 BAND, FAINT = "#dfe6ee", "#aab2bc"

@@ -135,8 +135,10 @@ def fan_chart(workup: Workup, outlook: Outlook) -> Markup:
     for lower, upper, lightening in reversed(
         [*zip(outlook.lower, outlook.upper, FAN_LIGHTENING, strict=True)]
     ):
-        edges = (np.append(last, side)[kept] for side in (lower, upper))
-        axes.fill_between(x[kept], *edges, color=shade(ACCENT, lightening), linewidth=0, zorder=0.7)
+        low, high = (np.append(last, side)[kept] for side in (lower, upper))
+        axes.fill_between(
+            x[kept], low, high, color=shade(ACCENT, lightening), linewidth=0, zorder=0.7
+        )
     line(axes, x, np.append(last, outlook.forecast), ACCENT, 1.8)
     over_time(axes, np.append(past, ahead), task.calendar)
     return inline_svg(figure, "The forecast, with its 80% and 95% intervals")

@@ -75,17 +75,17 @@ def _transform(workup: Workup) -> Iterator[str]:
 
 
 def _decompose(workup: Workup) -> Iterator[str]:
-    rows, reasons = [], {}
+    rows, reasons = [], []
     for name, parts in workup.decompositions.items():
         if isinstance(parts, Skipped):
-            reasons[parts.reason] = None
+            reasons.append(parts.reason)
         else:
             trend, season = f"{parts.trend_strength:.3f}", f"{parts.seasonal_strength:.3f}"
             rows.append(
                 {"strength, 0 to 1": DECOMPOSITIONS[name], "trend": trend, "season": season}
             )
     yield from [_table(rows)] if rows else []
-    yield from map(_prose, reasons)
+    yield from map(_prose, dict.fromkeys(reasons))
 
 
 def _identify(workup: Workup) -> Iterator[str]:
