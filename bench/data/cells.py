@@ -1,0 +1,96 @@
+"""What one cell of text looks like. Finding the header and the columns rests on this."""
+
+import re
+from datetime import date, time
+from functools import lru_cache
+from typing import Literal
+
+Kind = Literal["empty", "number", "date", "clock", "text"]
+
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil"}
+    | {"missing", "\\n", ".", "..", "...", "…", "-", "--", "---", "–", "—", "?", ":"}
+)
+
+# These patterns are read by both Python and Arrow, so they keep to what the two share.
+UNIT = (
+    r"(?:US|AU?|CA?|NZ|HK|R|S)?\$|[€£¥￥₹₩₽₺₪฿₫₴₦%]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL"
+    r"|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|Rs\.?|kr\.?|zł|Kč"
+)
+SPACER = "[ \u00a0\u202f\u2009'’]"
+_MONTHS = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+WEEKDAY = (
+    "mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs?|rsday)?|fri(?:day)?|sat(?:urday)?"
+    "|sun(?:day)?"
+)
+MONTH_NAME = re.compile(rf"(?i)(?:{_MONTHS})\.?")
+CALENDAR_WORD = re.compile(rf"(?i)(?:{_MONTHS}|{WEEKDAY})\.?")
+
+
+def digits_pattern(decimal: str) -> str:
+    """An unsigned number with this decimal mark. Groups are of three, or of two as in India."""
+    group, point = ("[.]", ",") if decimal == "," else (",", "[.]")
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?:(?:{group}|{SPACER})\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    )
+    return rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+
+
+_NUMBER = re.compile(
+    rf"(?:[-+−–(\s]|{UNIT})*(?:{digits_pattern('.')}|{digits_pattern(',')})(?:[-)\s]|{UNIT})*"
+)
+_CLOCK = re.compile(
+    r"(?i)\d\d?(?:(?::\d\d){1,2}(?:\.\d+)?|\.\d\d\.\d\d(?!\d)|(?= ?[ap]m)) ?([ap]m)?"
+)
+_DATE_WORDS = re.compile(
+    rf"{_MONTHS}|{WEEKDAY}|week|wk|quarter|qtr|utc|gmt|[ap]\.?m|st|nd|rd|th|fy|[tzqwmhs年月日]"
+)
+_DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")
+_LONGEST_DATUM = 60
+
+
+@lru_cache(maxsize=4096)
+def kind_of(cell: str) -> Kind:
+    lower = cell.lower()
+    if lower in MISSING_MARKS:
+        return "empty"
+    if len(cell) > _LONGEST_DATUM:
+        return "text"
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    if _CLOCK.fullmatch(cell):
+        return "clock"
+    if _DATE_SHAPE.search(lower) and re.fullmatch(r"[-\d\s/.,:+_']*", _DATE_WORDS.sub("", lower)):
+        return "date"
+    return "text"
+
+
+def is_datum(cell: str) -> bool:
+    return kind_of(cell) not in ("empty", "text")
+
+
+def as_text(cell: object, decimal: str | None) -> str:
+    """A workbook's or a frame's cell, as text that can be read in one way only."""
+    if isinstance(cell, float):
+        if cell.is_integer():
+            return str(int(cell))
+        # A fourth decimal keeps 1.234 from looking like a thousand and more.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", str(cell)).replace(".", decimal or ".")
+    if isinstance(cell, date | time):
+        return cell.isoformat().removesuffix("T00:00:00")
+    return "" if cell is None else str(cell)
+
+
+def folded(name: str) -> str:
+    """A column's name without its letter case and stray spaces."""
+    return " ".join(name.casefold().split())
+
+
+def period_of(name: str) -> str | None:
+    """The time that a column's name stands for, as in 2020-01, 1960, X1960 or 1960 [YR1960]."""
+    text = re.sub(r"^(?:X|F|Y|YR|FY) ?(?=\d{4})| \[YR\d{4}\]$|(?<=^\d{4})\.0$", "", name)
+    numbered = re.fullmatch(r"(1[5-9]|2[01])\d\d([0-5]\d([0-3]\d)?)?", text)
+    return text if numbered or kind_of(text) == "date" else None

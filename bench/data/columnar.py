@@ -1,0 +1,96 @@
+"""The table that every format is read into: named Arrow columns, and the rows they came from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.core.arrays import Bools, Ints
+from bench.core.errors import InputError
+from bench.data.cells import Kind, kind_of
+
+Column = Any
+"""An Arrow array: trimmed text with no nulls, or the numbers or times of a typed source."""
+
+SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    """The file, as messages name it."""
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    rows: Ints
+    """Each row's number, as a spreadsheet would show it."""
+    separator: str = ""
+    notes: tuple[str, ...] = ()
+    _kinds: dict[int, Kind] = field(default_factory=dict, init=False, repr=False)
+
+    def error(self, message: str, row: int | None = None) -> InputError:
+        place = "" if row is None else f", row {self.rows[row]}"
+        return InputError(f"{self.label}{place}: {message}")
+
+    def named(self, columns: Sequence[int]) -> list[str]:
+        return [self.names[column] for column in columns]
+
+    def sample(self, column: int) -> list[str]:
+        """Cells that are not empty, from all along a column."""
+        cells = self.columns[column]
+        found = [cell for cell in as_strings(spread(cells)).to_pylist() if kind_of(cell) != "empty"]
+        if not found and len(cells) > SAMPLE:
+            distinct = as_strings(spread(pc.unique(cells))).to_pylist()
+            return [cell for cell in distinct if kind_of(cell) != "empty"]
+        return found
+
+    def kind(self, column: int) -> Kind:
+        """What most of a column holds, so that one bad cell is reported and not overlooked."""
+        if column not in self._kinds:
+            votes = Counter(map(kind_of, self.sample(column)))
+            self._kinds[column] = max(votes, key=lambda k: (votes[k], k != "text"), default="empty")
+        return self._kinds[column]
+
+
+def spread(cells: Column, count: int = SAMPLE) -> Column:
+    if len(cells) <= count:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, count).astype(np.int64))
+
+
+def is_text(cells: Column) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def as_strings(cells: Column) -> Column:
+    return cells if is_text(cells) else pc.cast(cells, pa.string()).fill_null("")
+
+
+def flags(mask: Column) -> Bools:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def matches(cells: Column, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(cells, pattern))
+
+
+def factorize(cells: Column) -> tuple[Ints, Column]:
+    """A code for each cell, and the distinct cells in order of appearance."""
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
+
+
+def joint_codes(codes: Sequence[Ints]) -> Ints:
+    """One code for each combination of several, in order of appearance."""
+    joint = codes[0]
+    for more in codes[1:]:
+        joint, _ = factorize(pa.array(joint * (int(more.max()) + 1) + more))
+    return joint
+
+
+def first_rows(codes: Ints) -> Ints:
+    """Where each code first stands, given that they are numbered in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

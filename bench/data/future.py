@@ -1,0 +1,170 @@
+"""Future regressors from a file or a frame, matched by column name, series and time."""
+
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
+from bench.core.dataset import Dataset, FutureRows
+from bench.core.errors import InputError, Location
+from bench.core.specs import DatasetSpec
+from bench.data.columnar import Table
+from bench.data.dates import TIME, Reading
+from bench.data.frequency import Grid, fit_grid
+from bench.data.layouts import ID_JOINER, positions_in, read_ids, read_regressors
+from bench.data.observations import Observations
+from bench.data.placing import Placed, merge_repeats
+from bench.data.roles import columns_named, could_be_id, find_time, keyed_columns
+from bench.data.table import read_table
+from bench.data.times import Stamps, read_times
+from bench.data.wording import listed
+
+_MOST_ID_COLUMNS = 4
+
+
+def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
+    """The rows of a path or a frame that lie after the end of their series.
+
+    A table with no id column gives every series the same regressors.
+    """
+    if not dataset.regressor_names:
+        raise InputError(f"dataset '{dataset.name}' has no regressors, so it needs no future file.")
+    # This file was saved on its own, so only the keys that name things carry over.
+    spec = replace(spec, regressors=dataset.regressor_names, where=Location(), sheet=None)
+    table = read_table(source, replace(spec, separator=None))
+    columns = keyed_columns(table, spec, "regressors")
+    free = [at for at in range(len(table.names)) if at not in columns]
+    named = spec.time and all(columns_named(table, name) for name in spec.time)
+    time = keyed_columns(table, spec, "time") if named else find_time(table, free)
+    rows, series, groups = _match_series(
+        table, [at for at in free if at not in time], dataset, spec
+    )
+    if time:
+        rows, series, steps = _steps_by_time(table, time, rows, series, dataset, spec)
+    elif dataset.calendar.dated:
+        raise table.error(f"none of the columns {listed(table.names)} holds times. Add one.")
+    else:
+        steps = positions_in(groups)[rows] + 1
+    order = np.lexsort((steps, series))
+    rows, series, steps = rows[order], series[order], steps[order]
+    times = dataset.calendar.advance(_ends(dataset)[series], steps)
+    regressors = read_regressors(table, columns, spec)
+    assert regressors is not None
+    each = np.arange(len(rows))
+    found = Observations(
+        dataset.ids,
+        series,
+        Stamps(each, Reading(times)),
+        np.zeros(len(rows)),
+        table.rows[rows],
+        table.label,
+        reading="",
+        regressors=regressors[rows],
+    )
+    grid = Grid(dataset.calendar, 1, steps, times, np.zeros(len(rows), bool))
+    merged, _, regressors = merge_repeats(Placed(found, grid, each, series, each), spec.duplicates)
+    assert regressors is not None
+    return FutureRows(merged.series, times[merged.codes], regressors)
+
+
+def _ends(dataset: Dataset) -> Times:
+    return dataset.times[dataset.offsets[1:] - 1]
+
+
+def _match_series(
+    table: Table, free: list[int], dataset: Dataset, spec: DatasetSpec
+) -> tuple[Ints, Ints, Ints]:
+    """Each pair of a row and a series that it serves, and each row's id as a code."""
+    served: dict[str, list[int]] = {}
+    for series, name in enumerate(dataset.ids):
+        served.setdefault(name, []).append(series)
+        if len(spec.value) > 1 or spec.layout == "columns":
+            served.setdefault(name.rpartition(ID_JOINER)[0], []).append(series)
+    if spec.id and all(columns_named(table, name) for name in spec.id):
+        choices = [keyed_columns(table, spec, "id")]
+    else:
+        likely = [at for at in free if could_be_id(table, at)][:_MOST_ID_COLUMNS]
+        choices = [c for size in range(len(likely)) for c in permutations(likely, size + 1)]
+    codes, members = np.zeros(len(table.rows), np.int64), [list(range(len(dataset.ids)))]
+    if choices:
+        read = (read_ids(table, columns) for columns in choices)
+        own, names, _ = max(read, key=lambda ids: len(served.keys() & set(ids[1])))
+        if served.keys() & set(names):
+            codes, members = own, [served.get(name, []) for name in names]
+        elif len(dataset.ids) > 1 or spec.id:
+            raise table.error(
+                f"its series {listed(names)} are not those of '{dataset.name}', such as "
+                f"{listed(dataset.ids, 2)}. Use the same ids, or no id column."
+            )
+    counts = np.array([len(group) for group in members])
+    flat = np.array([series for group in members for series in group])
+    rows = np.repeat(np.arange(len(codes)), counts[codes])
+    return rows, flat[ranges(offsets_of(counts)[codes], counts[codes])], codes
+
+
+def _steps_by_time(
+    table: Table,
+    time: tuple[int, ...],
+    rows: Ints,
+    series: Ints,
+    dataset: Dataset,
+    spec: DatasetSpec,
+) -> tuple[Ints, Ints, Ints]:
+    """The pairs that lie in the future, and how many steps ahead each is."""
+
+    def judge(reading: Reading) -> float:
+        every = np.arange(len(reading.wall))
+        steps, exact = _steps(reading, every, np.full(len(every), _ends(dataset).argmax()), dataset)
+        # The right reading runs on from the data without a break.
+        steps = np.unique(steps[exact & (steps > 0)])
+        return (
+            float((steps == np.arange(1, len(steps) + 1)).sum() / max(len(steps), 1)) * exact.mean()
+        )
+
+    try:
+        stamps = read_times(table, time, spec, judge)
+    except InputError:
+        if not spec.time_format:
+            raise
+        stamps = read_times(table, time, replace(spec, time_format=None), judge)
+    if (stamps.reading.wall.dtype.kind == "M") != dataset.calendar.dated:
+        raise table.error(f"its times are not like those of dataset '{dataset.name}'.")
+    timed = stamps.codes[rows] >= 0
+    rows, series = rows[timed], series[timed]
+    steps, exact = _steps(stamps.reading, stamps.codes[rows], series, dataset)
+    later = steps > 0
+    if not later.any():
+        (last,) = dataset.calendar.labels(_ends(dataset).max(keepdims=True))
+        raise table.error(f"no row lies after the end of the data, which is {last}.")
+    if dataset.calendar.unit == "business_day":
+        later &= exact
+    elif not (spec.frequency and spec.duplicates) and (later & ~exact).any():
+        why = f"this time is not on the data's calendar, which is {dataset.calendar.name}."
+        raise table.error(f"{why} Date it as the data is dated.", rows[(later & ~exact).argmax()])
+    return rows[later], series[later], steps[later]
+
+
+def _steps(reading: Reading, codes: Ints, series: Ints, dataset: Dataset) -> tuple[Ints, Bools]:
+    """How many whole steps these times lie after the end of these series, and whether exactly."""
+    calendar, ends = dataset.calendar, _ends(dataset)
+    if not calendar.dated:
+        steps, rest = np.divmod(reading.wall[codes] - ends[series], calendar.every)
+        return steps, rest == 0
+    times = _instants(reading, calendar.timezone) if calendar.timezone else reading.wall
+    own = np.arange(len(ends))
+    grid = fit_grid(Reading(np.concatenate((ends, times))), own, (own[:0], own[:0]), calendar)
+    steps, rest = np.divmod(grid.ticks[len(ends) + codes] - grid.ticks[series], grid.step)
+    return steps, (rest == 0) & ~grid.closed[len(ends) + codes]
+
+
+def _instants(reading: Reading, zone: str) -> Times:
+    """Times with no zone of their own are the data's local times."""
+    if reading.instants is not None:
+        return reading.instants
+    import pandas as pd
+
+    summer = np.ones(len(reading.wall), bool)
+    local = pd.DatetimeIndex(reading.wall).tz_localize(zone, summer, nonexistent="shift_forward")
+    return np.asarray(local.tz_convert(None).to_numpy(), TIME)

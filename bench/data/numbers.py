@@ -1,0 +1,212 @@
+"""Numbers as people write them. A cell is a number, a known missing mark, or an error."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.core.arrays import Bools, Floats
+from bench.core.errors import InputError
+from bench.core.specs import DatasetSpec
+from bench.data.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern, is_datum
+from bench.data.columnar import SAMPLE, Column, Table, flags, is_text, matches, spread
+from bench.data.wording import quoted
+
+_MARKS = {
+    *(form for mark in MISSING_MARKS for form in (mark, mark.upper(), mark.title())),
+    *("NaN", "NaT"),
+}
+_SWITCHES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+_STYLES = {mark: f"^[-+]?{digits_pattern(mark)}$" for mark in ".,"}
+_USUAL_SENTINELS = (-99.99, -999, -999.9, -9999, -99999)
+
+
+@dataclass(frozen=True)
+class _Context:
+    """What settles how cells are read, and how to report one that cannot be."""
+
+    refuse: Callable[[int, str], InputError]
+    settle: Callable[[Column, int], str]
+    """The decimal mark for cells that read both ways, given them and the first in doubt."""
+    decimal: str | None = None
+    na_values: tuple[str, ...] = ()
+
+
+def read_numbers(
+    table: Table, columns: Sequence[int], spec: DatasetSpec, switches: bool = False
+) -> tuple[Floats, Counter[str]]:
+    """A row of numbers for each column, and a count of each missing mark met.
+
+    With `switches`, true and false or yes and no are 1 and 0.
+    """
+    height = len(table.rows)
+    worded = [at for at, column in enumerate(columns) if is_text(table.columns[column])]
+    values, marks = np.empty((len(columns), height)), Counter[str]()
+
+    def refuse(cell: int, why: str, among: Sequence[int] = worded) -> InputError:
+        column, row = columns[among[cell // height]], cell % height
+        text = table.columns[column][row].as_py()
+        return table.error(f"{quoted(text)} in column {quoted(table.names[column])} {why}", row)
+
+    def settle(cells: Column, doubt: int) -> str:
+        if mark := _settle(table, cells, doubt):
+            return mark
+        raise refuse(doubt, "could have decimals or thousands. Set `decimal: '.'` or `','`.")
+
+    for at in set(range(len(columns))).difference(worded):
+        values[at] = table.columns[columns[at]].to_numpy(zero_copy_only=False)
+    if worded:
+        cells = pa.concat_arrays([table.columns[columns[at]] for at in worded])
+        context = _Context(refuse, settle, spec.decimal, spec.na_values)
+        parsed, marks = _parse(_unswitched(cells) if switches else cells, context)
+        values[worded] = parsed.reshape(-1, height)
+    flat, everywhere = values.reshape(-1), range(len(columns))
+    for mark in spec.na_values:
+        if (hit := flat == _as_number(mark)).any():
+            marks[mark] += int(hit.sum())
+            flat[hit] = np.nan
+    if np.isinf(flat).any():
+        why = "is not a finite number. Correct it, or list it in `na_values`."
+        raise refuse(int(np.isinf(flat).argmax()), why, everywhere)
+    if not spec.na_values and (cell := _sentinel(flat)) is not None:
+        why = (
+            f"lies far below every other value, like a code for a missing one. If so, set "
+            f"`na_values: [{flat[cell]:g}]`; if it is real, set `na_values: [NA]`."
+        )
+        raise refuse(cell, why, everywhere)
+    return values, marks
+
+
+def parse_numbers(column: Iterable[Any]) -> Floats:
+    """Text that a program wrote and a spreadsheet saved, so a lone comma or point is decimal."""
+    cells = pa.array([str(cell).strip() for cell in column], pa.string())
+
+    def refuse(cell: int, why: str) -> InputError:
+        return InputError(f"{quoted(cells[cell].as_py())} is not a number.")
+
+    return _parse(cells, _Context(refuse, lambda bare, doubt: _mark_in(bare[doubt].as_py())))[0]
+
+
+def _mark_in(cell: str) -> str:
+    return "," if "," in cell else "."
+
+
+def _as_number(mark: str) -> float:
+    try:
+        return float(mark.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _unswitched(cells: Column) -> Column:
+    found = pc.index_in(pc.ascii_lower(cells), pa.array(list(_SWITCHES)))
+    return pc.coalesce(pa.array(list(_SWITCHES.values())).take(found), cells)
+
+
+def _parse(cells: Column, context: _Context) -> tuple[Floats, Counter[str]]:
+    marked = pc.is_in(cells, pa.array([*_MARKS, *context.na_values], pa.string()))
+    marks = Counter[str]()
+    if marked.true_count:
+        counts = pc.value_counts(cells.filter(marked)).to_pylist()
+        marks.update({count["values"]: count["counts"] for count in counts if count["values"]})
+        cells = pc.if_else(marked, None, cells)
+    values = _cast_plain(cells, context)
+    return (_cast_dressed(cells, context) if values is None else values), marks
+
+
+def _cast(cells: Column) -> Floats:
+    return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _cast_plain(cells: Column, context: _Context) -> Floats | None:
+    """The fast path: numbers as a program writes them, where a point is surely decimal."""
+    sample = spread(cells)
+    try:
+        _cast(sample)
+        sure = context.decimal == "." or (not context.decimal and _only(sample, ".").any())
+        return _cast(cells) if sure or not pc.match_substring(cells, ".").true_count else None
+    except pa.ArrowInvalid:
+        return None
+
+
+def _only(cells: Column, mark: str) -> Bools:
+    """Which cells are numbers with this decimal mark, and with no other."""
+    return matches(cells, _STYLES[mark]) & ~matches(cells, _STYLES["," if mark == "." else "."])
+
+
+def _undressed(cells: Column) -> Column:
+    """Without units, and with a leading minus for each way to write a negative number."""
+    for pattern, replacement in (
+        (rf"^([-+−–(]?)[\s\pZ]*(?:{UNIT})[\s\pZ]*", r"\1"),
+        (rf"[\s\pZ]*(?:{UNIT})(\)?)$", r"\1"),
+        (r"^(?:\((.*)\)|(.*)-|[-−–][\s\pZ]*(.*))$", r"-\1\2\3"),
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, replacement, max_replacements=1)
+    return cells
+
+
+def _cast_dressed(cells: Column, context: _Context) -> Floats:
+    bare = _undressed(cells)
+    absent = flags(cells.is_null())
+    fits = {mark: matches(bare, style) | absent for mark, style in _STYLES.items()}
+    if not (readable := fits["."] | fits[","]).all():
+        why = "is not a number. Correct it, or list it in `na_values` if it means a missing value."
+        raise context.refuse(int(readable.argmin()), why)
+    decimal = context.decimal or max(fits, key=lambda mark: fits[mark].sum())
+    if not fits[decimal].all():
+        why = f"is not a number with the decimal mark '{decimal}'. Correct it, or check `decimal`."
+        raise context.refuse(int(fits[decimal].argmin()), why)
+    if not context.decimal and all(fit.all() for fit in fits.values()):
+        doubtful = matches(bare, "[.,]")
+        decimal = context.settle(bare, int(doubtful.argmax())) if doubtful.any() else decimal
+    bare = pc.replace_substring_regex(bare, f"{SPACER}|[{',' if decimal == '.' else '.'}]", "")
+    values = _cast(pc.replace_substring(bare, ",", "."))
+    _check_units(cells, values, context)
+    return values
+
+
+def _check_units(cells: Column, values: Floats, context: _Context) -> None:
+    """Dollars among euros, or 0.12 among percentages, are not on one scale."""
+    units = pc.struct_field(pc.extract_regex(cells, f"(?P<unit>{UNIT})"), "unit")
+    if not len(found := pc.unique(units).drop_null()):
+        return
+    unit = found[0].as_py()
+    odd = flags(pc.not_equal(units, unit))
+    if unit == "%":
+        odd |= flags(units.is_null()) & (np.abs(values) > 0)
+    if odd.any():
+        why = f"is not in '{unit}', as other cells are. Put the column in one unit."
+        raise context.refuse(int(odd.argmax()), why)
+
+
+def _settle(table: Table, cells: Column, doubt: int) -> str | None:
+    """The decimal mark where every cell is like 1,234 or 1.234, if the file leaves no doubt."""
+    numeric = (at for at in range(len(table.names))[:SAMPLE] if is_text(table.columns[at]))
+    others = [cell for at in numeric if table.kind(at) == "number" for cell in table.sample(at)]
+    bare = _undressed(pa.array(list(filter(is_datum, others)), pa.string()))
+    shown = [mark for mark in ".," if _only(bare, mark).any()]
+    if len(shown) == 1:
+        return shown[0]
+    if table.separator == ";":
+        return None
+    # 987 beside 1.012 or 1,012 is a count that has passed a thousand.
+    crossing = matches(cells, r"^-?[1-9]\d\d$").any() and matches(cells, r"^-?\d[.,]").any()
+    if _mark_in(cells[doubt].as_py()) == ".":
+        return None if crossing else "."
+    priced = any(sign in cell for cell in others for sign in "$£")
+    return "." if crossing or priced or table.separator == "," else None
+
+
+def _sentinel(values: Floats) -> int | None:
+    """The first of a repeated value such as -200 or -999, with nothing else anywhere near it."""
+    lowest = np.fmin.reduce(values)
+    if not lowest <= -99:
+        return None
+    hit = values == lowest
+    repeated = lowest in _USUAL_SENTINELS or (lowest == round(lowest) and hit.sum() >= 5)
+    others = values[values > lowest]
+    return int(hit.argmax()) if repeated and len(others) and others.min() > lowest / 4 else None

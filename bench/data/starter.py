@@ -1,0 +1,116 @@
+"""The commented config that `forebench init` writes for a data file."""
+
+import json
+import os
+import re
+from dataclasses import fields
+from pathlib import Path
+from textwrap import wrap
+
+import numpy as np
+
+from bench.core.dataset import Dataset, Folds
+from bench.core.specs import DatasetSpec, SplitSpec
+from bench.data.load import load_dataset
+from bench.data.read import observe_source
+from bench.data.splits import make_folds
+from bench.data.summary import describe
+
+_COMMENT_COLUMN = 38
+_COMMENTS = {
+    "path": "relative to this file",
+    "time": "a list joins several columns",
+    "value": "what to forecast; a list gives a series for each",
+    "id": "tells the series apart; a list is joined",
+    "regressors": "known in advance. No other column reaches a model",
+    "season": "periods in one cycle; 1 for none",
+    "missing": "fill: a gap is unknown; zero: a gap is no sale",
+    "nonnegative": "clip every forecast at zero",
+    "limit": "only the first series, for a quick trial",
+    "horizon": "periods to forecast from each origin",
+    "origins": "1 is a plain holdout; `all` is as many as fit",
+    "window": "expanding, or the length of a sliding window",
+}
+_MODELS = """
+# With no list, the default roster runs. `forebench list models` shows the others.
+# models:
+#   - naive
+#   - seasonal_naive
+#   - ets
+#   - auto_arima
+#   - {name: log_airline, model: airline, transform: log}
+#   - {name: theta, model: "statsforecast:AutoTheta"}
+
+metrics: [mase, mae, rmse, mape, smape]    # the first one ranks
+# levels: [80, 95]                         # also score prediction intervals
+"""
+
+
+def starter_config(spec: DatasetSpec, config_folder: Path) -> str:
+    """YAML that runs as it is, and says how the data was read."""
+    dataset = load_dataset(spec)
+    folds = make_folds(dataset, spec.split)
+    about = [*describe(dataset).splitlines(), *dataset.notes, *folds.notes]
+    lines = [f"# {_printable(line)}" for sentence in about for line in wrap(sentence, 96)]
+    lines += ["", "datasets:", f"  - name: {_yaml(spec.name)}"]
+    lines += _dataset_lines(spec, dataset, config_folder)
+    lines += ["", "split:", *_split_lines(spec.split, folds)]
+    return "\n".join(lines) + "\n" + _MODELS
+
+
+def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[str]:
+    given = _given(spec, "name", "frame", "split")
+    for key in ("path", "test_path"):
+        if path := getattr(spec, key):
+            given[key] = _relative(path, folder)
+    offered: dict[str, object] = {"missing": "zero", "nonnegative": True}
+    if spec.path:
+        found, _ = observe_source(spec.path, spec, "path")
+        given = {"path": given["path"], **found.keys, **given}
+        if found.unused and "value" in found.keys:
+            offered = {"regressors": list(found.unused[:3]), **offered}
+    if len(dataset.ids) > 100:
+        offered["limit"] = 100
+    given["season"] = dataset.season
+    lines = [_line(f"    {key}", value) for key, value in given.items()]
+    return lines + [_line(f"    # {key}", offered[key]) for key in offered if key not in given]
+
+
+def _split_lines(split: SplitSpec, folds: Folds) -> list[str]:
+    given = {"horizon": folds.horizon, **_given(split)}
+    most = int(np.bincount(folds.series).max())
+    offered = {"origins": most, "window": "expanding"}
+    lines = [_line(f"  {key}", value) for key, value in given.items()]
+    return lines + [_line(f"  # {key}", offered[key]) for key in offered if key not in given]
+
+
+def _given(spec: DatasetSpec | SplitSpec, *but: str) -> dict[str, object]:
+    own = (field for field in fields(spec) if field.name not in ("where", *but))
+    return {f.name: getattr(spec, f.name) for f in own if getattr(spec, f.name) != f.default}
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """Relative where the two lie near each other, so that they can move together."""
+    path, folder = path.resolve(), folder.resolve()
+    near = any(path.is_relative_to(up) for up in [folder, *folder.parents[:-1]][:3])
+    return (Path(os.path.relpath(path, folder)) if near else path).as_posix()
+
+
+def _line(key: str, value: object) -> str:
+    line, comment = f"{key}: {_yaml(value)}", _COMMENTS.get(key.strip("# "))
+    return f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line
+
+
+def _yaml(value: object) -> str:
+    if isinstance(value, tuple) and len(value) == 1:
+        return _yaml(value[0])
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    word = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w./-]*", value)
+    if word and word[0].lower() not in ("yes", "no", "on", "off", "true", "false", "null"):
+        return word[0]
+    return _printable(json.dumps(value, ensure_ascii=False))
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
