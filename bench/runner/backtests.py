@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
+from time import monotonic
 
 import cloudpickle
 import numpy as np
@@ -28,6 +29,8 @@ __all__ = ["Job", "Settings", "run_jobs"]
 MOST_OPEN_BYTES = 200 * 2**20
 """How far the workers may run ahead of a slow fit that holds up the next block."""
 TICK_SECONDS = 0.2
+STALL_SECONDS = 3.0
+"""With no batch back for so long, fits are far slower than was guessed, and more workers start."""
 
 
 def run_jobs(jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[int, Block, Fits]]:
@@ -80,6 +83,7 @@ class _Driver:
         self._pickles: dict[int, bytes] = {}
         self._reports: SimpleQueue[tuple[_Flight, Outcomes | BaseException | int]] = SimpleQueue()
         self._flying = self._workers = 0
+        self._last_news = monotonic()
         self._total = sum(ledger.status.size for ledger in ledgers)
 
     def engines_needed(self) -> set[str]:
@@ -104,13 +108,20 @@ class _Driver:
         """Give each worker a batch, and a second, quick one to go on with while we are busy."""
         self._open_sheets()
         if self._flying or any(sheet.queues for sheet in self._sheets):
-            self._workers = self._pool.grow(max(self._schedule.workers_wanted(self._sheets), 1))
+            self._workers = self._pool.grow(self._workers_wanted())
         while self._flying < 2 * self._workers:
             spare = self._flying >= self._workers
             if not (choice := self._schedule.choose(self._sheets, self._workers, spare)):
                 return
             self._send(choice)
             self._open_sheets()
+
+    def _workers_wanted(self) -> int:
+        wanted = max(self._schedule.workers_wanted(self._sheets), 1)
+        if self._flying and monotonic() - self._last_news > STALL_SECONDS:
+            self._last_news = monotonic()
+            return max(wanted, min(2 * self._workers, self._schedule.fits_left()))
+        return wanted
 
     def _open_sheets(self) -> None:
         """Enough for every worker's next batches, as far as memory allows."""
@@ -132,6 +143,7 @@ class _Driver:
         models = {number: self._pickled(number) for number in np.unique(batch.model).tolist()}
         self._pool.submit(batch, models, lambda report: self._reports.put((flight, report)))
         self._flying += 1
+        self._last_news = monotonic()
 
     def _pickled(self, number: int) -> bytes:
         if number not in self._pickles:
@@ -162,6 +174,7 @@ class _Driver:
             flight.kept = min(flight.kept, report)
             return
         self._flying -= 1
+        self._last_news = monotonic()
         self._schedule.observe(sheet.ledger.numbers[fits % sheet.width], report)
         sheet.record(lane, fits, report)
         sheet.hand_back(lane, fits[: flight.kept])

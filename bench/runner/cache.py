@@ -43,6 +43,8 @@ CREATE TABLE IF NOT EXISTS chunks (
 CREATE INDEX IF NOT EXISTS shelves ON chunks (shelf);
 PRAGMA user_version = 1;
 """
+# SQLite quotes a damaged schema in its message, which then need not be UTF-8.
+_FAULTS = (sqlite3.DatabaseError, UnicodeDecodeError)
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _UNWRITABLE = (
     sqlite3.SQLITE_FULL,
@@ -114,16 +116,15 @@ class Cache:
             while True:
                 try:
                     return action(self._connection or self._connect())
-                except sqlite3.DatabaseError as error:
-                    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-                    if code in _BUSY and time.monotonic() < give_up:
+                except _FAULTS as error:
+                    if _code(error) in _BUSY and time.monotonic() < give_up:
                         time.sleep(0.02)
-                    elif code in _BUSY + _UNWRITABLE or rebuilt:
+                    elif _code(error) in _BUSY + _UNWRITABLE or rebuilt:
                         raise
                     else:
                         self._set_aside()
                         rebuilt = True
-        except (OSError, sqlite3.DatabaseError) as error:
+        except (OSError, *_FAULTS) as error:
             self.close()
             raise InputError(
                 f"{self._folder}: cannot write the cache ({_cause(error)}). The folder must be "
@@ -137,7 +138,7 @@ class Cache:
         self._inode = _inode(self._folder / DATABASE)
         try:
             connection.executescript(_SCHEMA)
-        except sqlite3.DatabaseError:
+        except _FAULTS:
             connection.close()
             raise
         self._connection = connection
@@ -163,8 +164,8 @@ def cache_info(folder: Path) -> dict[str, Any]:
             with closing(sqlite3.connect(folder / DATABASE)) as db:
                 (key_bytes,) = db.execute("SELECT total(length(keys)) FROM chunks").fetchone()
             fits = int(key_bytes) // KEY_BYTES
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode & 0xFF in _BUSY + _UNWRITABLE:
+        except _FAULTS as error:
+            if _code(error) in _BUSY + _UNWRITABLE:
                 raise InputError(f"{folder}: cannot open the cache ({error}).") from error
             damaged = True
     size = sum((folder / name).stat().st_size for name in _OWN_FILES if (folder / name).is_file())
@@ -184,7 +185,7 @@ def _shelved_keys(db: sqlite3.Connection, shelf: bytes) -> Iterator[tuple[Ints, 
     """Every key on the shelf and its chunk, a bounded number at a time."""
     chunks, counts, held = [], [], bytearray()
     for chunk, keys in db.execute("SELECT id, keys FROM chunks WHERE shelf = ?", (shelf,)):
-        if not isinstance(keys, bytes) or len(keys) % KEY_BYTES:
+        if not isinstance(chunk, int) or not isinstance(keys, bytes) or len(keys) % KEY_BYTES:
             raise sqlite3.DatabaseError("a chunk's keys are malformed")
         chunks.append(chunk)
         counts.append(len(keys) // KEY_BYTES)
@@ -223,6 +224,11 @@ def _ignore_in_git(folder: Path) -> None:
 
 def _inode(path: Path) -> int | None:
     return path.stat().st_ino if path.exists() else None
+
+
+def _code(error: Exception) -> int:
+    """SQLite's primary result code, which is the low byte of the extended one."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _cause(error: Exception) -> str:

@@ -146,7 +146,7 @@ class _Process:
             return None
         outcomes = Outcomes.pending(len(batch), batch.windows.steps, len(batch.levels))
         started = self._marker[marker.DEADLINE] - batch.timeout
-        outcomes.seconds[fit] = max(perf_counter() - started, 0.0)
+        outcomes.seconds[fit] = max(0.0, perf_counter() - started)
         if self._overdue is None:
             outcomes.status[fit] = Status.CRASH
             outcomes.message[fit] = messages.died(self._popen.wait(), self.last_words)

@@ -15,8 +15,11 @@ from bench.runner.sheet import Lane, Sheet
 
 LONGEST_BATCH = 0.25
 """Seconds. Long enough to hide the driver's costs, short enough to lose little to a kill."""
+LONGEST_BATCH_ON_MANY = 2.0
+BATCHES_A_SECOND = 50
+"""With many workers, batches grow so that the driver handles no more than this."""
 SHORTEST_BATCH = 0.02
-WORTH_A_WORKER = 0.5
+WORTH_A_WORKER = 1.0
 """Seconds of fitting that repay a worker's start."""
 RESTART_SECONDS = 0.25
 HARNESS_SECONDS = 5e-6
@@ -76,14 +79,17 @@ class Schedule:
         But near the end the slowest fits go first, so that quick ones can fill the gaps after them.
         """
         left = self.seconds_left()
+        longest = min(max(workers / BATCHES_A_SECOND, LONGEST_BATCH), LONGEST_BATCH_ON_MANY)
         best: tuple[tuple[float, int, int], Sheet, Lane, float] | None = None
         for position, sheet in enumerate(sheets):
             for lane, queue in sheet.queues.items():
                 cost = float(self._lane_costs(sheet, lane).mean())
-                if quick_only and cost > LONGEST_BATCH:
+                if quick_only and (cost > longest or not self._is_measured(sheet, lane)):
                     continue
                 urgent = cost > LONGEST_BATCH and 4 * workers * cost > left
-                urgent = urgent and self._is_known_and_sound(sheet, lane)
+                # Not a model that times out, which would hold back the folds that can abandon it.
+                urgent = urgent and self._is_measured(sheet, lane)
+                urgent = urgent and not sheet.ledger.costly[list(lane)].any()
                 rank = (-cost if urgent else 0.0, position, int(queue[0]))
                 if best is None or rank < best[0]:
                     best = rank, sheet, lane, cost
@@ -91,8 +97,10 @@ class Schedule:
             return None
         _, sheet, lane, cost = best
         # Batches shrink with the work that is left, so that the workers finish together.
-        seconds = min(max(left / (3 * workers), SHORTEST_BATCH), LONGEST_BATCH)
-        fits = ceil(seconds / cost / len(lane)) * len(lane) if cost < seconds else 1
+        seconds = min(max(left / (3 * workers), SHORTEST_BATCH), longest)
+        is_built_in = sheet.ledger.job.models[lane[0]].builtin
+        is_quick = cost < seconds and (is_built_in or self._is_measured(sheet, lane))
+        fits = ceil(seconds / cost / len(lane)) * len(lane) if is_quick else 1
         return Choice(sheet, lane, fits, 2 * seconds)
 
     def _lane_costs(self, sheet: Sheet, lane: Lane) -> Floats:
@@ -100,10 +108,8 @@ class Schedule:
         columns = [column for column in lane if sheet.ledger.left[column]] or list(lane)
         return self._cost[sheet.ledger.numbers[columns]]
 
-    def _is_known_and_sound(self, sheet: Sheet, lane: Lane) -> bool:
-        columns = list(lane)
-        measured = self._fits[sheet.ledger.numbers[columns]].any()
-        return bool(measured and not sheet.ledger.costly[columns].any())
+    def _is_measured(self, sheet: Sheet, lane: Lane) -> bool:
+        return bool(self._fits[sheet.ledger.numbers[list(lane)]].any())
 
 
 def _first_guess(model: Model) -> float:

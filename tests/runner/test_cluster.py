@@ -1,0 +1,131 @@
+"""A real scheduler and real workers, all on 127.0.0.1."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from bench import InputError
+from bench.core.results import Status
+from bench.core.specs import ModelSpec
+from bench.models.roster import resolve
+from bench.runner import cluster as cluster_module
+
+distributed = pytest.importorskip("distributed")
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, wait_for):
+    folder, processes = tmp_path_factory.mktemp("cluster"), []
+
+    def dask(*args, **env):
+        command = [sys.executable, "-m", "dask", *args, *LOCAL]
+        env = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)} | env
+        processes.append(subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL))
+        return processes[-1]
+
+    def workers(count, **env):
+        """Have this many, and return their processes."""
+        running = [process for process in processes[1:] if process.poll() is None]
+        for process in running[count:]:
+            process.kill()
+            process.wait()
+        for _ in range(count - len(running)):
+            running.append(dask("worker", address, "--nthreads", "1", "--no-nanny", **env))
+        wait_for(lambda: len(client.nthreads()) == count)
+        return running[:count]
+
+    try:
+        contact = folder / "scheduler.json"
+        dask("scheduler", "--port", "0", "--scheduler-file", str(contact))
+        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        with distributed.Client(address, set_as_default=False) as client:
+            yield SimpleNamespace(address=address, client=client, workers=workers)
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_faults_on_a_cluster_cost_one_fit_and_no_dask_worker(cluster, fit, make_job, model):
+    workers = cluster.workers(2)
+    faults = {5: "segfault", 15: "native_hang", 25: "raise"}
+    job = make_job("naive", model(":faulty", faults=faults), series=40)
+    done, local = fit(job, scheduler=cluster.client, timeout=1), fit(job, timeout=1)
+    assert done.status[list(faults), 1].tolist() == [Status.CRASH, Status.TIMEOUT, Status.ERROR]
+    assert done.forecast.tobytes() == local.forecast.tobytes()
+    assert (done.message == local.message).all()
+    assert cluster.client.status == "running" and len(cluster.client.nthreads()) == 2
+    assert not any(psutil.Process(worker.pid).children() for worker in workers)
+
+
+def test_a_plugin_and_its_neighbour_reach_workers_with_no_file(cluster, fit, make_job, tmp_path):
+    cluster.workers(2)
+    (tmp_path / "neighbour.py").write_text("LEVEL = 42.0")
+    (tmp_path / "far.py").write_text(
+        "def level(task):\n    import neighbour\n    return [neighbour.LEVEL] * task.horizon"
+    )
+    job = make_job(resolve(ModelSpec("far", "far.py:level", base=tmp_path)))
+    shutil.rmtree(tmp_path)
+    assert (fit(job, scheduler=cluster.address).forecast == 42).all()
+
+
+def test_slow_fits_hidden_in_one_batch_run_on_two_workers(cluster, fit, make_job, model, tmp_path):
+    cluster.workers(2)
+    job = make_job(model(":meeting", folder=str(tmp_path), series=[290, 291]), series=300)
+    assert (fit(job, scheduler=cluster.client, timeout=30).status == Status.OK).all()
+
+
+def test_a_worker_killed_mid_run_changes_no_byte(cluster, start_command, here, wait_for, alive):
+    workers = {worker.pid: worker for worker in cluster.workers(2)}
+    params, flags = {"folder": str(here), "after": 19}, ("--no-cache", "--out")
+    driver = start_command("gated", params, *flags, "far", "--scheduler", cluster.address)
+    wait_for(lambda: len(list(here.glob("*.pid"))) == 2 or driver.poll() is not None)
+    hung = [int(path.stem) for path in here.glob("*.pid")]
+    (victim,) = {psutil.Process(pid).ppid() for pid in hung} & workers.keys()
+    (here / "open").touch()
+    workers[victim].kill()
+    workers[victim].wait()
+    assert driver.wait(90) == 0, driver.stderr.read()
+    assert sys.platform != "linux" or not any(map(alive, hung))
+    assert start_command("gated", params, *flags, "near").wait() == 0
+    assert (here / "far/leaderboard.csv").read_bytes() == (
+        here / "near/leaderboard.csv"
+    ).read_bytes()
+
+
+def test_a_cluster_with_no_worker_is_given_up(cluster, fit, make_job, monkeypatch):
+    cluster.workers(0)
+    monkeypatch.setattr(cluster_module, "NO_WORKER_SECONDS", 0.5)
+    with pytest.raises(InputError, match="no worker.*dask worker"):
+        fit(make_job("naive"), scheduler=cluster.client)
+
+
+def test_a_worker_with_another_version_is_refused(cluster, fit, make_job, checkout, tmp_path):
+    shutil.copytree(checkout / "bench", tmp_path / "bench")
+    with (tmp_path / "bench/__init__.py").open("a") as file:
+        file.write('__version__ = "0.0.1"\n')
+    cluster.workers(0)
+    cluster.workers(1, PYTHONPATH=str(tmp_path))
+    try:
+        with pytest.raises(InputError, match="127.0.0.1.* has forebench version 0.0.1"):
+            fit(make_job("naive"), scheduler=cluster.address)
+    finally:
+        cluster.workers(0)
+
+
+def test_an_address_that_does_not_answer_is_refused(fit, make_job, monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"):
+            fit(make_job("naive"), scheduler=address)

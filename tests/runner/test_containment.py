@@ -1,0 +1,116 @@
+"""Every fault here really happens in a worker."""
+
+import os
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+
+from bench import Forecast, InputError
+from bench.core.results import Status
+from bench.models.model import Model
+from bench.runner.backtests import Settings, run_jobs
+
+EXPECTED = {
+    "raise": (Status.ERROR, "ZeroDivisionError: division by zero"),
+    "interrupt": (Status.ERROR, "KeyboardInterrupt"),
+    "exit": (Status.CRASH, "called sys.exit(3)"),
+    "hard_exit": (Status.CRASH, "exit status 0"),
+    "segfault": (Status.CRASH, "Segmentation fault"),
+    "killed": (Status.CRASH, "memory"),
+    "hang": (Status.TIMEOUT, "timeout of 1 s"),
+    "native_hang": (Status.TIMEOUT, "timeout of 1 s"),
+}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(fit, make_job, model, jobs):
+    faults = {10 + 7 * index: fault for index, fault in enumerate(EXPECTED)}
+    job = make_job("naive", model(":faulty", faults=faults), series=80)
+    done = fit(job, jobs=jobs, timeout=1)
+    for series, fault in faults.items():
+        status, words = EXPECTED[fault]
+        assert done.status[series, 1] == status, fault
+        assert words in done.message[series, 1].splitlines()[0], fault
+        assert np.isnan(done.forecast[series, 1]).all()
+        if fault in ("raise", "segfault"):
+            assert "misbehaving.py" in done.message[series, 1]
+            assert "fitting.py" not in done.message[series, 1]
+    assert np.count_nonzero(done.status) == len(faults)
+    worked = np.argwhere(done.status == Status.OK)
+    assert (done.forecast[tuple(worked.T)] == 100.0 * worked[:, :1] + 19).all()
+
+
+def test_a_batch_longer_than_the_timeout_does_not_time_out(fit, make_job, model):
+    done = fit(make_job(model(":chatty", pause=0.05), series=25), timeout=1)
+    assert (done.status == Status.OK).all()
+
+
+def test_a_slow_import_is_not_charged_to_a_fit(fit, make_job):
+    def load():
+        import time
+
+        time.sleep(1.2)
+        return lambda task: Forecast(task.y[-3:])
+
+    done = fit(make_job(Model("slow_import", load, None)), timeout=1)
+    assert (done.status == Status.OK).all()
+    assert done.seconds.max() < 1
+
+
+def test_a_model_that_fails_to_load_in_the_worker_fails_alone(fit, make_job):
+    done = fit(make_job(Model("absent", lambda: __import__("no_such_module"), None), "naive"))
+    assert done.status.tolist() == [[Status.ERROR, Status.OK]] * 6
+    assert "No module named 'no_such_module'" in done.message[0, 0]
+
+
+def test_a_worker_that_cannot_start_gives_a_message(fit, make_job, monkeypatch, tmp_path):
+    job = make_job("naive")
+    (tmp_path / "numpy.py").write_text("raise ImportError('broken install')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match="(?s)outside any fit.*broken install"):
+        fit(job)
+
+
+def test_closing_the_generator_ends_a_hung_worker(make_job, model, tmp_path, wait_for, alive):
+    hung = make_job(model(":gated", folder=str(tmp_path), after=0))
+    before = psutil.Process().children(recursive=True), dict(os.environ)
+    with closing(run_jobs([make_job("naive"), hung], Settings(jobs=2))) as results:
+        assert next(results)[0] == 0
+        wait_for(lambda: len(list(tmp_path.glob("*.pid"))) >= 2)
+    assert (psutil.Process().children(recursive=True), dict(os.environ)) == before
+    wait_for(lambda: not any(alive(int(path.stem)) for path in tmp_path.glob("*.pid")), 5)
+
+
+def test_a_model_that_keeps_crashing_is_abandoned_at_the_same_fold_whatever_ran(
+    fit, make_job, model, tmp_path
+):
+    faults = dict.fromkeys(range(1, 40, 2), "exit")
+    job = make_job("naive", model(":faulty", faults=faults), series=40)
+    # The ninth crash, on fold 17, is the first to pass 20% of 40.
+    expected = [Status.OK, Status.CRASH] * 9 + [Status.ABANDONED] * 22
+    everything = fit(job, abandon=False, cache_dir=tmp_path / "cache")
+    assert everything.status[:, 1].tolist() == [Status.OK, Status.CRASH] * 20
+    for done in (fit(job), fit(job, jobs=2), fit(job, cache_dir=tmp_path / "cache")):
+        assert done.status[:, 1].tolist() == expected
+        assert (done.status[:, 0] == Status.OK).all()
+        assert np.isnan(done.forecast[18:, 1]).all() and not done.cached[18:, 1].any()
+        assert all("abandoned" in message for message in done.message[18:, 1])
+
+
+def test_a_model_that_always_hangs_is_tried_on_a_fifth_of_the_folds(fit, make_job, model, tmp_path):
+    hangs = model(":faulty", faults=dict.fromkeys(range(10), "hang"), log=str(tmp_path / "log"))
+    done = fit(make_job(hangs, "naive", series=10), timeout=0.5)
+    assert done.status[:, 0].tolist() == [Status.TIMEOUT] * 3 + [Status.ABANDONED] * 7
+    assert (tmp_path / "log").read_text().split() == ["0", "1", "2"]
+
+
+def test_crashes_on_exactly_a_fifth_of_the_folds_abandon_nothing(fit, make_job, model):
+    job = make_job("naive", model(":faulty", faults={0: "exit", 1: "exit"}), series=10)
+    assert fit(job).status[:, 1].tolist() == [Status.CRASH] * 2 + [Status.OK] * 8
+
+
+def test_crashes_on_folds_that_no_model_completed_abandon_nothing(fit, make_job, model):
+    job = make_job(model(":faulty", faults=dict.fromkeys(range(5), "exit")), series=10)
+    assert fit(job).status[:, 0].tolist() == [Status.CRASH] * 5 + [Status.OK] * 5

@@ -1,0 +1,63 @@
+"""The real command, stopped from outside, and what it shows while it runs."""
+
+import os
+import pty
+import re
+import signal
+import sys
+from contextlib import suppress
+
+import pandas as pd
+import psutil
+import pytest
+
+from bench.runner import progress
+from bench.runner.cache import DEFAULT_FOLDER, cache_info
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can kill an orphan that is hung")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_process_and_resumes(start_command, here, wait_for, alive, stop):
+    params = {"folder": str(here), "after": 12}
+    driver = start_command("gated", params, "--jobs", "2")
+    wait_for(lambda: len(list(here.glob("*.pid"))) == 4 or driver.poll() is not None)
+    assert driver.poll() is None, driver.stderr.read()
+    wait_for(lambda: cache_info(here / DEFAULT_FOLDER)["fits"] >= 20)
+    stored = cache_info(here / DEFAULT_FOLDER)["fits"]
+    family = [process.pid for process in psutil.Process(driver.pid).children(recursive=True)]
+    assert len(family) == 4
+    driver.send_signal(stop)
+    _, errors = driver.communicate(timeout=20)
+    assert driver.returncode != 0 and "Traceback" not in errors
+    wait_for(lambda: not any(map(alive, family)), 5)
+
+    (here / "open").touch()
+    assert start_command("gated", params).wait() == 0
+    fits = pd.read_parquet(here / "results/config/fits.parquet")
+    assert stored <= fits["cached"].sum() <= 20 + 12 and (fits["status"] == "ok").all()
+    assert pd.read_csv(here / "results/config/leaderboard.csv")["mae"].tolist() == [2, 2]
+
+
+def test_a_terminal_gets_a_bar_with_the_time_left_and_no_models_prints(start_command, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    ours, theirs = pty.openpty()
+    driver = start_command("chatty", {"pause": 0.06}, "--jobs", "1", stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # how Linux says that the other side has closed
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    os.close(ours)
+    table, _ = driver.communicate()
+    assert re.search(rb"\d+ of 40 fits, about \d+ s left", shown) and b"\x1b[" in shown
+    assert "mine" in table
+    assert not re.search("from (print|descriptor|C)", table + shown.decode())
+
+
+def test_without_a_terminal_progress_is_a_few_plain_lines(fit, make_job, model, monkeypatch, capfd):
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0.3)
+    fit(make_job(model(":chatty", pause=0.02), series=100))
+    out, err = capfd.readouterr()
+    assert out == "" and 2 <= len(err.splitlines()) <= 8
+    for line in err.splitlines():
+        assert re.fullmatch(r"Fitting: \d+ of 100 fits after \d+ s(, about \d+ s left)?", line)

@@ -1,0 +1,163 @@
+"""What a model is handed, and what is made of its answer."""
+
+import random
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bench import Forecast
+from bench.core.results import Status
+from bench.models.model import Model
+
+
+def raw(function, **options):
+    """With no adapter between the function and the runner."""
+    return Model(function.__name__, lambda: function, None, **options)
+
+
+def with_prices(make_job, *models, **more):
+    prices = np.arange(360.0).reshape(180, 2)
+    return make_job(*models, regressors=prices, regressor_names=("a", "b"), **more)
+
+
+def test_no_array_of_a_task_reaches_further_or_can_be_written(fit, make_job):
+    def pry(task):
+        for name in ("y", "times", "future_times", "regressors", "future_regressors"):
+            array = root = getattr(task, name)
+            while isinstance(root, np.ndarray):
+                try:
+                    root.setflags(write=True)
+                    raise AssertionError(f"{name} became writable")
+                except ValueError:
+                    root = root.base
+            assert type(root) is bytes and len(root) == array.nbytes, name
+        return Forecast(np.zeros(task.horizon))
+
+    values = np.arange(180.0).reshape(6, 30)
+    values[0, 5] = np.nan
+    job = with_prices(make_job, raw(pry, uses_regressors=True), values=values, ends=(10, 20))
+    assert fit(job).message.ravel().tolist() == [""] * 12
+
+
+def test_a_model_that_alters_its_task_by_force_harms_no_other(fit, make_job):
+    def vandal(task):
+        import ctypes
+
+        ctypes.memset(task.y.ctypes.data, 0, task.y.nbytes)
+        object.__setattr__(task, "horizon", 1)
+        return Forecast(task.y[:3])
+
+    done = fit(make_job(raw(vandal), "naive", series=2, ends=(10, 20)))
+    assert done.forecast[:, :, 0].tolist() == [[0, 9], [0, 19], [0, 109], [0, 119]]
+
+
+def test_sliding_windows_with_a_gap_see_their_own_rows_and_drop_the_gap(fit, make_job):
+    def echo(task):
+        day = (task.future_times - task.times[0]) / np.timedelta64(1, "D")
+        assert task.regressors.shape == (4, 2) and task.regressor_names == ("a", "b")
+        return Forecast(task.y[0] + 1000 * day + 1e6 * task.future_regressors[:, 1])
+
+    job = with_prices(make_job, raw(echo, uses_regressors=True), ends=(5, 7, 22), gap=2)
+    job = replace(job, folds=replace(job.folds, start=job.folds.end - 4))
+    first = job.dataset.values[job.folds.start, None]
+    expected = first + 1000 * np.arange(6, 9) + 1e6 * job.dataset.regressors[job.folds.test_rows, 1]
+    assert (fit(job).forecast[:, 0] == expected).all()
+
+
+def test_a_missing_value_is_filled_from_the_window_and_never_scored_in_sample(fit, make_job):
+    def constant(task):
+        return Forecast(task.y[-3:], fitted=np.r_[np.nan, np.full(len(task.y) - 1, 4.0)])
+
+    values = np.array([[9.0, 2, np.nan, 0, 8, np.nan, 1e6, 1e6, 1e6]])
+    done = fit(make_job(raw(constant), values=values, ends=(6,), season=1))
+    assert done.forecast[0, 0].tolist() == [0, 8, 8]
+    assert done.train_mae[0, 0] == pytest.approx((2 + 4 + 4) / 3)
+    assert done.train_rmse[0, 0] == pytest.approx(np.sqrt((4 + 16 + 16) / 3))
+    assert done.train_mape[0, 0] == pytest.approx(100 * (2 / 2 + 4 / 8) / 2)
+
+
+def test_seeds_follow_the_input_and_not_the_position_or_the_name(fit, make_job):
+    def draw(task):
+        return Forecast(np.array([task.seed, random.random(), np.random.rand()]))
+
+    values = np.random.default_rng(0).random((8, 30))
+    first = fit(make_job(raw(draw), values=values)).forecast[:, 0]
+    later_changed = np.where(np.arange(30) >= 20, 7.0, values)[::-1]
+    moved = make_job("naive", replace(raw(draw), name="other"), values=later_changed)
+    assert (fit(moved, jobs=2).forecast[::-1, 1] == first).all()
+    assert len(np.unique(first)) == first.size
+    assert first[0, 1] == random.Random(int(first[0, 0])).random()
+    assert (fit(make_job(raw(draw), values=values), seed=1).forecast[:, 0] != first).all()
+
+
+def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_job, tmp_path):
+    def fussy(task):
+        if task.y[0] != 100:
+            for _ in range(3):
+                warnings.warn("did not\nconverge", stacklevel=1)
+        warnings.simplefilter("error")
+        return Forecast(task.y[-3:], notes=("a note",), spec="odd\x1b\ud800")
+
+    job = make_job(replace(raw(fussy), fingerprint="fussy"), series=3)
+    both = "a note\nUserWarning: did not converge"
+    for cached in (False, True):
+        done = fit(job, cache_dir=tmp_path)
+        assert done.message[:, 0].tolist() == [both, "a note", both]
+        assert (done.spec == "odd").all() and (done.cached == cached).all()
+
+
+def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_job):
+    ones, bounds = np.ones(3), np.ones((2, 3))
+    answers = [
+        (Forecast(np.ones(2)), "2 values"),
+        (Forecast(np.float64(1)), "a single number"),
+        (Forecast(np.ones(1)), "1 value"),
+        (Forecast(np.ones((3, 1))), "shape (3, 1)"),
+        (Forecast(np.array([10, np.nan, np.nan])), "NaN or infinite"),
+        (Forecast(ones * np.inf), "NaN or infinite"),
+        (Forecast(np.ma.masked_equal([1.0, 2, 3], 2)), "NaN or infinite"),
+        (Forecast(ones * 1j), "complex"),
+        (Forecast(np.array(["1", "2", "3"])), "not real numbers"),
+        (Forecast(ones, lower=bounds), "no upper"),
+        (Forecast(ones, ones, ones), "(2, 3) is needed"),
+        (Forecast(ones, bounds * np.nan, bounds), "bound that is NaN"),
+        (Forecast(ones, bounds + 1, bounds), "lower bound above"),
+        (Forecast(ones, fitted=ones), "one for each training value"),
+        (Forecast(ones, fitted=np.full(20, np.inf)), "infinite fitted"),
+        (None, "no usable Forecast"),
+    ]
+    given = [answer for answer, _ in answers] + [Forecast([1, 2, 3], -bounds, bounds)]
+
+    def answer(task):
+        return given[int(task.y[0] // 100)]
+
+    done = fit(make_job(raw(answer), series=len(given)), levels=(80, 95))
+    assert done.status[:, 0].tolist() == [Status.INVALID] * len(answers) + [Status.OK]
+    for (_, words), message in zip(answers, done.message[:, 0], strict=False):
+        assert words in message
+    assert np.isnan(done.forecast[:-1]).all() and np.isnan(done.upper[:-1]).all()
+    assert done.forecast[-1, 0].tolist() == [1, 2, 3] and (done.lower[-1] == -1).all()
+
+
+def test_a_model_that_reuses_its_buffer_keeps_each_answer(fit, make_job):
+    buffer = np.zeros(3)
+
+    def thrifty(task):
+        buffer[:] = task.y[0]
+        return Forecast(buffer)
+
+    assert (fit(make_job(raw(thrifty), series=50)).forecast[:, 0, 0] == 100 * np.arange(50)).all()
+
+
+def test_nonnegative_clips_bounds_too_and_a_seasonal_model_skips_data_with_no_season(fit, make_job):
+    def low(task):
+        mean = np.array([-1.0, 1, 5])
+        return Forecast(mean, [mean - 2], [mean + 0.5])
+
+    job = make_job(raw(low), raw(low, needs_season=True), season=1, nonnegative=True, series=1)
+    done = fit(job, levels=(80,))
+    assert done.status.tolist() == [[Status.OK, Status.NOT_APPLICABLE]]
+    assert done.forecast[0, 0].tolist() == [0, 1, 5]
+    assert done.lower[0, 0].tolist() == [[0, 0, 3]] and done.upper[0, 0].tolist() == [[0, 1.5, 5.5]]
