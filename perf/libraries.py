@@ -16,8 +16,6 @@ import yaml
 from perf.timing import made_up_panel, run_command, run_python
 
 LENGTH, HORIZON, ORIGINS, SEASON = 96, 12, 3, 12
-SKTIME_SHARE = 3
-"""sktime gets one in so many of the series, so that its slower backtest takes about as long."""
 
 STATSFORECAST_MODELS = ["AutoETS", "AutoTheta", "SeasonalNaive"]
 CROSS_VALIDATION = f"""
@@ -82,11 +80,11 @@ def compare(library: str, names: list[str], script: str, series: int, jobs: int)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=300)
+    parser.add_argument("--series", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
     compare("statsforecast", STATSFORECAST_MODELS, CROSS_VALIDATION, args.series, args.jobs)
-    compare("sktime", SKTIME_MODELS, EVALUATE, max(args.series // SKTIME_SHARE, 1), args.jobs)
+    compare("sktime", SKTIME_MODELS, EVALUATE, args.series, args.jobs)
 
 
 if __name__ == "__main__":

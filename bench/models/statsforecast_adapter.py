@@ -24,7 +24,7 @@ def has_interface(estimator: Any) -> bool:
 
 def takes_regressors(estimator: Any) -> bool:
     """The library's own classes all accept X, and most ignore it."""
-    kind = type(estimator)
+    kind: type = type(estimator)
     if not _is_librarys(kind):
         return _accepts(kind, "forecast" if hasattr(kind, "forecast") else "fit", "X")
     inner = getattr(estimator, "trend_forecaster", None)

@@ -35,7 +35,7 @@ _COMPUTING = CORE_LIBRARIES | _LOADERS | {*_SAFE_STANDARD.split(), *_SAFE_LIBRAR
 _READING_BUILTINS = frozenset(("__import__", "eval", "exec", "globals", "input", "open"))
 _READING_ATTRIBUTE = re.compile(
     r"(read|load|fetch|scan|download|open)(_\w+|txt|mat|link|lines?)?|genfromtxt|from(file|regex)"
-    r"|from_(pretrained|file|csv|json)|memmap|mmread|\w*(File|Source|Store|Reader)|netcdf_file"
+    r"|from_(pretrained|file|csv|json)|memmap|(mm|im)read|\w*(File|Source|Store|Reader)|netcdf_file"
     r"|get_rdataset|webuse|connect|environb?|getenvb?|expandvars|argv|stdin|system|popen|i?glob"
     r"|rglob|listdir|scandir|iterdir|walk|l?stat|exists|is_?(file|dir)|get(size|mtime|cwd)|access"
     r"|now|utcnow|today|localtime|gmtime|import_module"

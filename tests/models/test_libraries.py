@@ -94,6 +94,7 @@ def with_regressors(task, x):
     return replace(task, regressors=x[:N], future_regressors=x[N:], regressor_names=names)
 
 
+@pytest.mark.filterwarnings("ignore:Stepwise search")
 def test_through_the_harness_each_model_gives_the_librarys_own_forecasts(here):
     entries = [
         {"name": f"m{number}", "model": name, "params": params}
