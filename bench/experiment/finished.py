@@ -80,6 +80,7 @@ class Run:
         """
         from bench.experiment.forecast import forecast_run
 
+        future = Path(future) if isinstance(future, str) else future
         return forecast_run(self.stored, self._config, model, horizon, future, jobs, quiet)
 
     def plot(self, series: str, out: str | Path, dataset: str | None = None) -> None:

@@ -55,6 +55,8 @@ def _cells(column: pd.Series) -> list[str]:
     if column.dtype == np.float64:
         return [f"{x:.10g}" if x == x else "" for x in (column.to_numpy() + 0.0).tolist()]
     codes, distinct = pd.factorize(column)
+    if isinstance(distinct, pd.DatetimeIndex):
+        distinct = distinct.astype(str)  # dates alone, where every time is midnight
     texts = [_cell(value) for value in distinct]
     return list(np.array([*texts, ""], dtype=object)[codes].tolist())
 
