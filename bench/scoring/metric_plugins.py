@@ -91,7 +91,7 @@ def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric
     named = function if hasattr(function, "__name__") else getattr(function, "func", function)
     name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
     metric = PluginMetric(name=name, function=function, where=spec.where)
-    actual = 20.0 + np.arange(24) % 7
+    actual = 20 + np.arange(24, dtype=np.float64) % 7
     with _hushed():
         metric.scores(actual, np.roll(actual, 1)[None], "a made-up series")
     return metric

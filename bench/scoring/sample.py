@@ -64,7 +64,7 @@ def paired_sample(tally: Tally, time: Timeline, models: Ints) -> Sample | None:
         between=between,
         within=within,
         by_period=np.column_stack([np.bincount(period, column) for column in within.T]),
-        weights=np.bincount(period, 1 / (len(kept) * counts[series])),
+        weights=np.bincount(period, 1 / (len(kept) * counts[series])).astype(np.float64),
         sizes=sizes / sizes.sum(),
         unevenness=relative * np.mean((pull[:, 0] * (2 if tally.metric.root else 1)) ** 2),
     )

@@ -17,7 +17,7 @@ def choose(points: Points, done: Bools, metric: Metric) -> Ints:
     The candidates are those that fitted this fold and have errors to show. They are compared
     on the earlier folds that all of them completed.
     """
-    badness = metric.badness(metric.known(points, done.all(axis=1)))
+    badness = metric.badness(metric.known(points, np.all(done, axis=1)))
     if not done.all():
         candidates = done.copy()
         for member in np.flatnonzero(~done.all(axis=0)):
@@ -25,7 +25,7 @@ def choose(points: Points, done: Bools, metric: Metric) -> Ints:
             candidates[:, member] &= ~np.isnan(record)
         for group in np.unique(candidates, axis=0):
             rows = (candidates == group).all(axis=1)
-            scores = metric.known(points, done[:, group].all(axis=1))[rows]
+            scores = metric.known(points, np.all(done[:, group], axis=1))[rows]
             badness[rows] = np.where(group, metric.badness(scores), np.nan)
     return np.lexsort((badness, ~done), axis=1)[:, 0]
 

@@ -139,9 +139,10 @@ def _overlap(weights: Floats, reach: float) -> tuple[float, float]:
     linked, squared = (
         np.convolve(weights, correlation**power)[lags : lags + len(weights)] for power in (1, 2)
     )
-    of_mean = weights @ linked
+    of_mean = float(weights @ linked)
     factor = of_mean / (weights**2 @ (1 - 2 * linked + of_mean))
-    return factor, (1 - of_mean) ** 2 / (weights @ (squared - 2 * linked**2) + of_mean**2)
+    freedom = (1 - of_mean) ** 2 / (weights @ (squared - 2 * linked**2) + of_mean**2)
+    return float(factor), float(freedom)
 
 
 def _pooled_ratio(together: Floats, apart: Floats) -> tuple[float, float]:
