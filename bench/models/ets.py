@@ -84,7 +84,7 @@ def ets_blend(task: Task) -> Forecast:
 def check_params(model: str, params: dict[str, Any]) -> None:
     """Refuse a form that does not exist, and smoothing parameters that do not fit it."""
     switches = {key: params[key] for key in ("damped", "seasonal") if key in params}
-    forms = forms_matching(params.get("form") or _code(model, **switches))
+    forms = forms_matching(params.get("form", _code(model, **switches)))
     given = _given(*(params.get(name) for name in Smoothing._fields))
     for name in Smoothing._fields:
         if params.get(name) is not None and not any(name in smoothing_names(f) for f in forms):

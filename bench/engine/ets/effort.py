@@ -1,7 +1,8 @@
-"""Where the searches start, and how far they go. Does not import numba.
+"""Where the searches start, and how far they go.
 
-The likelihood often has several peaks: a level that follows the data, a slope that does, and a
-fixed line. A start is alpha, beta's share of alpha, gamma's share of 1 - alpha, and phi.
+The likelihood often has several peaks: a level that follows the data, a slope that does, or a
+fixed line, each with a changing or a fixed season. A start is alpha, beta's share of alpha, gamma's
+share of 1 - alpha, and phi. The first is the most central, for when it is the only one.
 """
 
 from dataclasses import dataclass
@@ -21,16 +22,16 @@ _PLAIN = np.array(
 )
 _SEASONAL = np.array(
     [
-        (0.3, 0.05, 0.3, 0.97),
-        (0.9, 0.5, 0.1, 0.9),
-        (0.05, 0.9, 0.05, 0.9),
-        (0.5, 0.3, 0.5, 0.85),
+        (0.5, 0.1, 0.05, 0.97),
+        (0.9, 0.5, 0.0, 0.9),
+        (0.05, 0.9, 0.0, 0.9),
+        (0.3, 0.3, 0.0, 0.9),
         (0.0, 0.0, 0.0, 0.97),
     ]
 )
 # A quick slope can follow a long, smooth season one step ahead, and then runs away with the
 # forecast. So that peak is not sought.
-_LONG_SEASONAL = np.array([(0.3, 0.0, 0.3, 0.97), (0.8, 0.0, 0.1, 0.9), (0.02, 0.0, 0.05, 0.97)])
+_LONG_SEASONAL = np.array([(0.3, 0.0, 0.3, 0.97), (0.8, 0.0, 0.0, 0.9), (0.02, 0.0, 0.05, 0.97)])
 LONG_SEASON = 24
 
 ROUGH_GAIN = 0.5  # in -2 log L: enough while the seasonal states are still held

@@ -14,11 +14,11 @@ from bench.engine.ets.forms import (
     Form,
     Smoothing,
 )
-from bench.engine.lanes import WIDTH
 from bench.engine.ets.parameters import SEASONALS, limits_of, set_bounds, smoothing_at
 from bench.engine.ets.recursion import Trace, run_ahead
 from bench.engine.ets.slopes import CHUNK, SEASONAL_ROWS, Slopes
 from bench.engine.kernel import kernel
+from bench.engine.lanes import WIDTH
 from bench.engine.least_squares import new_search
 
 # An error under either of these is rounding: a share of the range, or of the largest value.
@@ -37,6 +37,7 @@ class Results(NamedTuple):
     """The last seasonal states, starting with that of the first step ahead."""
     fitted: Floats
     mean: Floats
+    """Zeros on the way in: the innovations of the path that is the point forecast."""
 
 
 @kernel

@@ -8,7 +8,9 @@ from bench.core.arrays import Floats
 from bench.engine.ets.effort import FINAL_GAIN, ROUGH_GAIN, SEARCH_GAIN
 from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, Form
 from bench.engine.ets.parameters import (
+    GAMMA,
     LEVEL,
+    MARGIN,
     SEASONALS,
     SLOPE,
     Limits,
@@ -48,8 +50,8 @@ class Room(NamedTuple):
 def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filtered:
     """Leave the best point of several searches in `search.trial`, and its run in `room.trace`.
 
-    Each search first holds the seasonal states. One of them stays held throughout, since adding
-    to all of them is the same as adding to the level.
+    A search that starts with a changing season first holds the seasonal states. One of them stays
+    held throughout, since adding to all of them is the same as adding to the level.
     """
     y, form, _, pattern, _ = problem
     search, best = room.search, room.best
@@ -62,7 +64,7 @@ def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filt
         if attempt == len(starts) and least < inf:
             break
         place_start(search, size, y, form, pattern, starts, attempt)
-        if free:
+        if free and search.trial[GAMMA] > MARGIN:
             _descend(problem, room, size - free, ROUGH_GAIN)
         cost = _descend(problem, room, size, SEARCH_GAIN)
         if cost < least or attempt == 0:

@@ -100,14 +100,7 @@ def fit_each(
     starts = effort.starts(season)
     fit_forms(y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, results)
     return [
-        Fit(
-            y,
-            form,
-            count_parameters(form, states[form.season], given),
-            loglik,
-            results,
-            row,
-        )
+        Fit(y, form, count_parameters(form, states[form.season], given), loglik, results, row)
         for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
         if loglik > -inf
     ]

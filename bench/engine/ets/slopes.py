@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import MULTIPLICATIVE, Form
-from bench.engine.lanes import WIDTH, lanes, load, spread, store
 from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, Limits, smoothing_at
 from bench.engine.ets.recursion import Trace, surprises
 from bench.engine.kernel import lean_kernel
+from bench.engine.lanes import WIDTH, lanes, load, spread, store
 from bench.engine.least_squares import Search
 
 CHUNK = 128  # rows of the Jacobian held at a time, so that they stay in the processor's cache
