@@ -66,7 +66,7 @@ def auto_arima(
     max_Q: SeasonalLags = 2,
     max_d: Differences = 2,
     max_D: SeasonalDifferences = 1,
-    max_order: Annotated[int, Ge(0)] = 5,
+    max_order: Annotated[int, Ge(0)] = 6,
     seasonal: bool = True,
     constant: bool | None = None,
     criterion: Literal["aicc", "aic", "bic"] = "aicc",
@@ -74,7 +74,7 @@ def auto_arima(
 ) -> Forecast:
     """ARIMA with its differences chosen by tests, and its orders by a search on the AICc.
 
-    `max_order` bounds p + q + P + Q when `stepwise` is off, and every model is tried.
+    `max_order` bounds p + q + P + Q. Without `stepwise`, every model within the bounds is tried.
     """
     from bench.engine.arima import automatic, search
 
@@ -82,7 +82,7 @@ def auto_arima(
     differences, notes = automatic.differences_for(task, season, d, D, max_d, max_D)
     designs = automatic.designs_for(task, differences, constant)
     most = max_p, max_P, max_q, max_Q
-    best = search.search(designs, most, criterion, None if stepwise else max_order)
+    best = search.search(designs, most, max_order, criterion, stepwise)
     return to_forecast(best, task, notes)
 
 
@@ -96,13 +96,17 @@ def check_params(model: str, params: dict[str, Any]) -> None:
         _check_constant(given["constant"], (given["d"] or 0) + (given["D"] or 0))
         if given["D"] and not given["seasonal"]:
             raise ValueError("`D` asks for a seasonal difference, but `seasonal` is false.")
-        ranges = (range(given[f"max_{name}"] + 1) for name in "pqPQ")
-        count = sum(sum(orders) <= given["max_order"] for orders in product(*ranges))
-        if not given["stepwise"] and count > MOST_MODELS_TRIED:
-            raise ValueError(
-                f"`stepwise: false` would try {count:,} sets of orders in every fold, and the "
-                f"limit is {MOST_MODELS_TRIED:,}. Lower `max_order`."
-            )
+        if not given["stepwise"]:
+            _check_search_size([given[f"max_{name}"] for name in "pqPQ"], given["max_order"])
+
+
+def _check_search_size(limits: list[int], max_order: int) -> None:
+    every = product(*(range(most + 1) for most in limits))
+    if (count := sum(sum(orders) <= max_order for orders in every)) > MOST_MODELS_TRIED:
+        raise ValueError(
+            f"`stepwise: false` would try {count:,} sets of orders in every fold, and the "
+            f"limit is {MOST_MODELS_TRIED:,}. Lower `max_order`."
+        )
 
 
 def _check_constant(constant: bool | None, differences: int) -> None:

@@ -1,7 +1,7 @@
 """A series and its regressors, made ready for the likelihood: scaled, differenced and centred."""
 
 from functools import lru_cache
-from math import frexp, ldexp
+from math import frexp, inf, ldexp
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +66,15 @@ class Design(NamedTuple):
         return self.columns.shape[1]
 
     def latest(self, n: int) -> "Design":
-        """The same regression on at most the last `n` values."""
-        return self if n >= self.n else self._replace(columns=self.columns[:, -n:].copy())
+        """For comparing models only: the last `n` values, less the regressors idle in them."""
+        if n >= self.n:
+            return self
+        rows, basis = [], list[Floats]()
+        for row in self.columns[:-1, -n:]:
+            if (direction := _new_direction(row, basis)) is not None:
+                rows.append(row)
+                basis.append(direction)
+        return self._replace(columns=np.array([*rows, self.columns[-1, -n:]]))
 
 
 def scaled(values: Floats) -> tuple[Floats, float]:
@@ -76,53 +83,70 @@ def scaled(values: Floats) -> tuple[Floats, float]:
     return values / unit, unit
 
 
+class _Column(NamedTuple):
+    name: str
+    values: Floats
+    """Over the training window and the horizon."""
+    unit: float
+    centre: float
+
+
 def make_design(
-    task: Task, differences: Differences, constant: bool, most_regressors: int | None = None
+    task: Task, differences: Differences, constant: bool, most_regressors: float = inf
 ) -> Design:
     y, unit = scaled(task.y)
     series = differences.apply(y)
     n = len(series)
-    rows, units, centres = ([np.ones(n + task.horizon)], [1.0], [0.0]) if constant else ([], [], [])
-    names, notes = [], []
-    basis: list[Floats] = []
-    for name, past, future in _regressors(task):
-        past, past_unit = scaled(past)
-        row = differences.apply(np.concatenate((past, future / past_unit)))
-        centre = row[:n].sum() / max(n, 1) if constant else 0.0
-        direction = _new_direction(row[:n] - centre, basis)
-        if np.ptp(past) <= ROUNDING:
-            fault = "is constant"
-        elif most_regressors is not None and len(names) >= most_regressors:
-            fault = "cannot be estimated from so few points"
-        elif direction is None:
-            fault = "adds nothing to the differences, the constant and the other regressors"
-        else:
-            rows.append(row - centre), units.append(past_unit), centres.append(centre)
-            basis.append(direction), names.append(name)
-            continue
-        notes.append(f"Regressor '{name}' {fault} in the training window, and was dropped there.")
-    centre = series.sum() / max(n, 1) if constant else 0.0
-    table = np.array(rows).reshape(len(rows), n + task.horizon)
-    columns = np.empty((len(rows) + 1, n))
-    columns[:-1], columns[-1] = table[:, :n], series - centre
+    centre = _centre(series, constant)
+    regressors, notes = _usable_regressors(task, differences, constant, most_regressors)
+    known = [_Column("", np.ones(n + task.horizon), 1.0, 0.0)] if constant else []
+    known += regressors
+    columns, future = np.empty((len(known) + 1, n)), np.empty((len(known), task.horizon))
+    for i, column in enumerate(known):
+        columns[i], future[i] = column.values[:n], column.values[n:]
+    columns[-1] = series - centre
     return Design(
         differences,
         constant,
         y,
         columns,
-        table[:, n:],
-        [*units, unit],
-        [*centres, centre],
-        tuple(names),
-        tuple(notes),
+        future,
+        units=[column.unit for column in known] + [unit],
+        centres=[column.centre for column in known] + [centre],
+        regressors=tuple(column.name for column in regressors),
+        notes=tuple(notes),
     )
 
 
-def _regressors(task: Task) -> list[tuple[str, Floats, Floats]]:
-    if task.regressors is None or task.future_regressors is None:
-        return []
+def _centre(values: Floats, constant: bool) -> float:
+    return values.sum() / len(values) if constant and len(values) else 0.0
+
+
+def _usable_regressors(
+    task: Task, differences: Differences, constant: bool, most: float
+) -> tuple[list[_Column], list[str]]:
+    """The regressors that this window can estimate, in order, and a note on each of the others."""
+    if task.regressors is None or task.future_regressors is None or len(task.y) <= differences.lost:
+        return [], []
+    n = len(task.y) - differences.lost
     names = task.regressor_names or [f"x{i + 1}" for i in range(task.regressors.shape[1])]
-    return list(zip(names, task.regressors.T, task.future_regressors.T, strict=True))
+    kept, notes, basis = list[_Column](), [], list[Floats]()
+    for name, past, future in zip(names, task.regressors.T, task.future_regressors.T, strict=True):
+        past, unit = scaled(past)
+        values = differences.apply(np.concatenate((past, future / unit)))
+        centre = _centre(values[:n], constant)
+        if np.ptp(past) <= ROUNDING:
+            fault = "it is constant in the training window"
+        elif len(kept) >= most:
+            fault = "the training window is too short to estimate it"
+        elif (direction := _new_direction(values[:n] - centre, basis)) is None:
+            fault = "it is collinear with the constant, the differences or earlier regressors"
+        else:
+            kept.append(_Column(name, values - centre, unit, centre))
+            basis.append(direction)
+            continue
+        notes.append(f"Regressor '{name}' was dropped: {fault}.")
+    return kept, notes
 
 
 def _new_direction(values: Floats, basis: list[Floats]) -> Floats | None:

@@ -9,7 +9,7 @@ import numpy as np
 from bench.core.arrays import Floats
 from bench.engine.arima.design import ROUNDING, Design
 from bench.engine.arima.likelihood import Orders
-from bench.engine.arima.maximise import maximise
+from bench.engine.arima.maximise import Radii, maximise
 
 # Gains in -2 log L at which a fit stops: while comparing, before it takes the lead in a search,
 # and when it is the model reported.
@@ -78,7 +78,7 @@ def fit_from(
     start: Floats,
     tolerance: float,
     rival: float = inf,
-    radii: tuple[float, float] = (1.0, 1.0),
+    radii: Radii = (1.0, 1.0, 1.0, 1.0),
     conditional: bool = False,
 ) -> Fit:
     """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
@@ -103,7 +103,8 @@ def fit_orders(design: Design, orders: Orders) -> Fit:
     """The highest peak that any of the starts leads to."""
     start, *others = _starts(orders)
     if others:
-        recent = design.latest(comparing_length(design.differences.season))
+        season = design.differences.season if orders[1] or orders[3] else 1
+        recent = design.latest(comparing_length(season))
         fits = [fit_from(recent, orders, each, ROUGH) for each in (start, *others)]
         start = min(fits, key=lambda fit: fit.cost).partials
     return fit_from(design, orders, start, FINE)

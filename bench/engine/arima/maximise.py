@@ -26,6 +26,9 @@ from bench.engine.least_squares import (
     new_search,
 )
 
+Radii = tuple[float, float, float, float]
+"""For each factor, a circle in its own variable: B or B^m."""
+
 AR_BOUND = 1 - 1e-6
 """An AR partial of 1 has infinite variance. An MA partial of 1 is a valid model, and often best."""
 NUDGE = 1e-7
@@ -49,11 +52,11 @@ def maximise(
     tolerance: float,
     rival: float,
     floor: float,
-    radii: tuple[float, float],
+    radii: Radii,
 ) -> tuple[float, bool]:
     """Improve `partials` in place: a row for each factor, padded with zeros.
 
-    Returns the cost, and whether the roots of the plain and the seasonal factors lie beyond
+    Returns the cost, and whether the roots of all the factors lie beyond
     their `radii`. `tolerance` is a gain in -2 log L, `rival` is the cost that this model must
     beat to be of use, and `floor` is a cost that counts as a perfect fit.
     """
@@ -92,13 +95,11 @@ def _partial(work: Filter, i: int, parameter: float) -> float:
 
 
 @lean_kernel
-def _roots_clear(
-    work: Filter, partials: Floats, orders: Orders, radii: tuple[float, float]
-) -> bool:
+def _roots_clear(work: Filter, partials: Floats, orders: Orders, radii: Radii) -> bool:
     for side in range(4):
         for lag in range(orders[side]):
             work.partials[lag] = spread(partials[side, lag])
-        if not roots_beyond(radii[side % 2], work.partials, orders[side], work.scratch):
+        if not roots_beyond(radii[side], work.partials, orders[side], work.scratch):
             return False
     return True
 

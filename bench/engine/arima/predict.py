@@ -1,5 +1,6 @@
 """A fit's forecasts, and their errors, in the units of the series."""
 
+from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Prediction(NamedTuple):
         """The innovations' standard deviation, allowing for the coefficients estimated."""
         freedom = self.fit.design.n - self.fit.coefficients
         squares = np.square(self.solution.residuals).sum()
-        return self.fit.design.units[-1] * np.sqrt(squares / freedom) if freedom > 0 else np.nan
+        return self.fit.design.units[-1] * sqrt(squares / freedom) if freedom > 0 else nan
 
     def standard_errors(self) -> Floats:
         """Of the forecast at each step, exactly, given the coefficients and a finite past.
@@ -51,5 +52,5 @@ def predict(fit: Fit) -> Prediction:
         solution.ahead[0] += regression + design.centres[-1]
     undifference(solution.ahead, design.y, differencing_polynomial(differences))
     residuals = np.empty(len(design.y))
-    residuals[: differences.lost], residuals[differences.lost :] = np.nan, solution.residuals * unit
+    residuals[: differences.lost], residuals[differences.lost :] = nan, solution.residuals * unit
     return Prediction(fit, solution, solution.ahead[0] * unit, residuals)

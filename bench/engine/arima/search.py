@@ -21,13 +21,12 @@ from bench.engine.arima.fit import (
     penalty,
 )
 from bench.engine.arima.likelihood import Orders
-from bench.engine.arima.maximise import AR_BOUND
+from bench.engine.arima.maximise import AR_BOUND, Radii
 
 ROOT_RADIUS = 1.01
 """A model with a root inside this circle is all but non-stationary or non-invertible."""
-# The circle is in B, so in B^m it grows with the season. At 12 it bars seasonal coefficients over
-# 0.89; at 168 it would bar all over 0.19. Longer seasons are therefore held to it in B^m.
-LONGEST_SEASON_IN_B = 12
+# R's rule on roots holds up to the sizes at which R itself fits every model exactly.
+SMALL_SERIES, SMALL_SEASON = 150, 12
 LONGEST_SEASONAL_LAG = 1_500  # a fit's cost grows with the square of its longest lag
 SHORT_SERIES = 10  # under this length the search starts from a smaller model
 
@@ -38,10 +37,12 @@ MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 class _Contest:
     """The best model so far, and the ones that have been tried."""
 
-    def __init__(self, designs: list[Design], limits: Orders, criterion: str) -> None:
-        self.designs, self.limits, self.criterion = designs, limits, criterion
-        season = designs[0].differences.season
-        self.radii = ROOT_RADIUS, ROOT_RADIUS ** (season if season <= LONGEST_SEASON_IN_B else 1)
+    def __init__(
+        self, designs: list[Design], limits: Orders, max_order: int, criterion: str
+    ) -> None:
+        self.designs, self.criterion = designs, criterion
+        self.limits, self.max_order = limits, max_order
+        self.radii = _radii(designs[0])
         self.zero = np.zeros((4, max(limits)))
         self.best = fit_from(designs[0], (0, 0, 0, 0), self.zero, ROUGH)
         self.penalty = penalty(criterion, self.best.coefficients, designs[0].n)
@@ -50,7 +51,7 @@ class _Contest:
 
     def enter(self, orders: Orders, variant: int, start: Floats) -> bool:
         """Fit a model if it is new and allowed, and say whether it took the lead."""
-        if (orders, variant) in self.tried:
+        if (orders, variant) in self.tried or sum(orders) > self.max_order:
             return False
         self.tried.add((orders, variant))
         design = self.designs[variant]
@@ -68,6 +69,18 @@ class _Contest:
         return True
 
 
+def _radii(design: Design) -> Radii:
+    """R's circle is in B. In B^m it grows with the season, and at 168 bars coefficients over 0.19.
+
+    It also bars a seasonal MA coefficient near -1, which is how a long series shows a steady
+    season. So larger problems keep the seasonal AR factor outside the circle in B^m, and no more.
+    """
+    season = design.differences.season
+    if len(design.y) <= SMALL_SERIES and season <= SMALL_SEASON:
+        return ROOT_RADIUS, ROOT_RADIUS**season, ROOT_RADIUS, ROOT_RADIUS**season
+    return ROOT_RADIUS, ROOT_RADIUS, ROOT_RADIUS, 0.0
+
+
 def _is_explosive(fit: Fit) -> bool:
     """Whether conditional least squares puts a non-seasonal AR part past a unit root.
 
@@ -81,29 +94,28 @@ def _is_explosive(fit: Fit) -> bool:
     return max(map(abs, loose.partials[0].tolist())) >= AR_BOUND
 
 
-def search(designs: list[Design], limits: Orders, criterion: str, max_order: int | None) -> Fit:
+def search(
+    designs: list[Design], limits: Orders, max_order: int, criterion: str, stepwise: bool
+) -> Fit:
     """The best model on any of `designs`, which differ only in having a constant.
 
-    Stepwise, unless `max_order` asks for every model whose orders add up to at most that.
+    `limits` bounds each order, and `max_order` their sum.
     """
     season = designs[0].differences.season
     limits = _affordable(limits, len(designs[0].y), season)
     recent = [design.latest(comparing_length(season)) for design in designs]
-    contest = _Contest(recent, limits, criterion)
-    if contest.penalty == inf:
-        return contest.best  # the window is too short to prefer anything to the simplest model
-    if max_order is None:
+    contest = _Contest(recent, limits, max_order, criterion)
+    if contest.penalty < inf:  # else the window is too short to prefer anything to the simplest
         _step(contest)
-    else:
-        _try_all(contest, max_order)
+        if not stepwise:
+            _try_the_rest(contest)
     return fit_from(designs[contest.variant], contest.best.orders, contest.best.partials, FINE)
 
 
-def _try_all(contest: _Contest, max_order: int) -> None:
-    for p, seasonal_p, q, seasonal_q in product(*(range(top + 1) for top in contest.limits)):
-        if p + seasonal_p + q + seasonal_q <= max_order:
-            for variant in range(len(contest.designs)):
-                contest.enter((p, seasonal_p, q, seasonal_q), variant, contest.zero)
+def _try_the_rest(contest: _Contest) -> None:
+    ranges = (range(min(most, contest.max_order) + 1) for most in contest.limits)
+    for variant, p, seasonal_p, q, seasonal_q in product(range(len(contest.designs)), *ranges):
+        contest.enter((p, seasonal_p, q, seasonal_q), variant, contest.zero)
 
 
 def _affordable(most: Orders, n: int, season: int) -> Orders:
