@@ -13,7 +13,6 @@ from bench.core.dataset import Dataset
 from bench.core.errors import FitError, plural, suggest
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.models import reversible
-from bench.models.boxcox import boxcox as boxcox
 from bench.models.boxcox import guerrero_lambda as guerrero_lambda
 from bench.models.intervals import bootstrap, is_sound, normal_bounds
 from bench.models.reversible import Transformed
