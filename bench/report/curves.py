@@ -12,10 +12,10 @@ from matplotlib.ticker import LogLocator, NullLocator
 from matplotlib.transforms import Bbox, offset_copy
 
 from bench.core.errors import plural
-from bench.report.figures import FULL, THIRD, inline_svg, new_figure, number_axis
+from bench.report.figures import FULL, LETTER_WIDTH, THIRD, inline_svg, new_figure, number_axis
 from bench.report.formats import duration, number, shorten
 from bench.report.palette import COLOURS
-from bench.report.rows import OFF_SCALE
+from bench.report.rows import tame
 from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
 from bench.report.view import View, leading
 
@@ -122,8 +122,8 @@ def error_by_step(view: View) -> Picture | None:
             markevery=ceil(len(steps) / 24),
         )
     peaks = errors[coloured].abs().max()
-    tame = errors[peaks.index[peaks <= OFF_SCALE * peaks.quantile(0.5, "lower")]].stack()
-    axes.set_ylim(min(tame.min(), 0) * 1.05, max(tame.max(), 0) * 1.05 or 1 - tame.any())
+    framed = np.nan_to_num(errors[peaks.index[tame(peaks)]].to_numpy())
+    axes.set_ylim(1.05 * framed.min(initial=0), 1.05 * framed.max(initial=0) + (not framed.any()))
     if errors.abs().max().max() > max(np.abs(axes.get_ylim())):
         notes.append("The largest errors run off the scale.")
     number_axis(axes.xaxis, 18, integer=True)
@@ -150,14 +150,13 @@ def accuracy_against_time(view: View) -> Picture | None:
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(lambda seconds, _: duration(seconds, 1))
     axes.grid(axis="x")
-    low, high = points["error"].min(), points["error"].max()
-    high = min(high, OFF_SCALE * points["error"].abs().quantile(0.5, "lower") or high)
+    inside = points[tame(points["error"])]
+    low, high = inside["error"].min(), inside["error"].max()
     margin = (high - low) / 12 or abs(high) / 10 or 1
     axes.set_ylim(low - margin, high + margin)
     what = shorten(view.metric, 20) + ("" if errors.equals(scores) else ", from its ideal")
     axes.set(xlabel="median time of a fit (log scale)", ylabel=what)
 
-    inside = points[points["error"] <= high]
     by_time = inside.sort_values(["seconds", "error"])
     front = by_time[by_time["error"] < by_time["error"].cummin().shift(fill_value=np.inf)]
     axes.step(front["seconds"], front["error"], where="post", color=_CONTEXT, linewidth=1.2)
@@ -179,7 +178,7 @@ def _label(axes: Axes, points: pd.DataFrame, front: list[str]) -> None:
     taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in pixels.values()]
     for model in dict.fromkeys([*reversed(front), *points.index]):
         name, (x, y) = shorten(model, 26), pixels[model]
-        half = 3.2 * len(name)  # of its width at 12 px; measuring it would cost a layout
+        half = LETTER_WIDTH * len(name) / 2
         # The steps leave a point of the front to its right, and nothing lies below it.
         sides = [(-1, 0), (0, -1), (1, 0)] if model in front else [(1, 0), (-1, 0)]
         for across, up in sides:

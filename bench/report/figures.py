@@ -30,6 +30,8 @@ from bench.report.palette import COLOURS, GRID, INK, MUTED
 FULL, HALF, THIRD = 960, 468, 304
 """Widths that fill the page, a `.two` grid's column and a `.three` grid's column."""
 POINTS_PER_INCH = 72
+LETTER_WIDTH = 6.6
+"""In pixels, roughly. Measuring a text would cost a layout."""
 
 _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
@@ -132,19 +134,26 @@ def number_axis(axis: Axis, most_ticks: int, *, integer: bool = False) -> None:
 
 
 def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None = None) -> None:
-    """Tick the x axis with dates, or whole steps. Call it after plotting."""
+    """Tick the x axis with dates, or whole steps. Call it once the limits are final."""
     if not dated:
         number_axis(axes.xaxis, most_ticks, integer=True)
         axes.xaxis.set_major_formatter("{x:.0f}")
         return
     timezone = timezone or "UTC"  # wall times, which the user's own setting must not shift
-    locator = AutoDateLocator(timezone, minticks=2, maxticks=max(most_ticks, 5))
-    axes.xaxis.set_major_locator(locator)
+    locator = AutoDateLocator(timezone, minticks=2, maxticks=max(most_ticks, 6))
     # With no offset in the corner, months and days carry their year or month themselves.
     formats = ["%Y", "%b %Y", "%d %b %Y", "%d %b %H:%M", "%H:%M", "%H:%M:%S"]
-    axes.xaxis.set_major_formatter(
-        ConciseDateFormatter(locator, timezone, formats, zero_formats=formats, show_offset=False)
-    )
+    labeller = ConciseDateFormatter(locator, timezone, formats, formats, show_offset=False)
+    axes.xaxis.set_major_locator(locator)
+    low, high = axes.get_xlim()
+    ticks = [tick for tick in locator() if low <= tick <= high]
+    # Dates are long and unevenly spaced, so drop each that would touch the one before it.
+    kept: dict[float, str] = {}
+    for tick, label in zip(ticks, labeller.format_ticks(ticks) if ticks else [], strict=True):
+        room = (tick - max(kept, default=-np.inf)) * axes.bbox.width / (high - low)
+        if room > LETTER_WIDTH * (len(label) + 1):
+            kept[tick] = label
+    axes.xaxis.set_ticks(list(kept), list(kept.values()))
 
 
 def outline(y: Floats, most: int) -> Ints:

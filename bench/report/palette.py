@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 COLOURS = (
     "#332288", "#44aa99", "#cc6677", "#88ccee", "#117733",
-    "#999933", "#ddcc77", "#aa4499", "#882255",
+    "#999933", "#eeaa22", "#aa4499", "#882255",
 )  # fmt: skip
-"""Paul Tol's 'muted' scheme, which is safe for colour-blind readers."""
+"""Paul Tol's 'muted' scheme for colour-blind readers, its sand deepened to show as a line."""
 INK = "#1c2430"
 MUTED = "#5d6875"
 GRID = "#e4e7eb"

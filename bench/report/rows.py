@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from bench.core.arrays import Bools
 from bench.report.formats import tick_labels
 
-OFF_SCALE = 6.0
+OFF_SCALE = 10.0
 """A value this many times the median would flatten the others, so it runs off the scale."""
 
 
@@ -43,8 +44,10 @@ class Scale:
         if np.isnan(one) or np.isnan(other):
             return []
         left, right = sorted((self.place(one), self.place(other)))
-        cut = max(one, other) > self.high or min(one, other) < self.low
-        return [Mark(f"{kind} cut" if cut else kind, left, round(right - left, 1))]
+        cuts = " cut" * bool(max(one, other) > self.high) + " sunk" * bool(
+            min(one, other) < self.low
+        )
+        return [Mark(kind + cuts, left, round(right - left, 1))]
 
 
 @dataclass(frozen=True)
@@ -77,17 +80,21 @@ def depth(share: float) -> int:
     return 0 if np.isnan(share) else round(9 * share)
 
 
+def tame(values: ArrayLike) -> Bools:
+    """Which values are finite, and not so large that they would flatten the rest."""
+    sizes = np.abs(np.asarray(values, float))
+    usual = sizes[np.isfinite(sizes) & (sizes > 0)]
+    typical = np.quantile(usual, 0.5, method="lower") if len(usual) else 0.0
+    return np.asarray(sizes / OFF_SCALE <= typical)
+
+
 def extent(values: ArrayLike) -> Scale:
-    """A scale from zero that holds the values, but for any that would flatten the rest."""
-    known = np.asarray(values, float).ravel()
-    known = known[np.isfinite(known)]
-    if not known.any():
-        return Scale(0.0, 1.0)
-    typical = np.quantile(np.abs(known[known != 0]), 0.5, method="lower")
-    kept = known if len(known) < 3 else known[np.abs(known) <= OFF_SCALE * typical]
-    room = 1.0 if len(kept) == len(known) else 1.25
-    reach = room * np.abs(kept).max()
-    return Scale(float(max(min(known.min(), 0), -reach)), float(min(max(known.max(), 0), reach)))
+    """A scale from zero that holds the tame values, with room to show that others run off it."""
+    every = np.nan_to_num(np.asarray(values, float).ravel())
+    kept = tame(values).ravel()
+    reach = np.abs(every[kept]).max(initial=0) * 1.6 or 1.0
+    low, high = max(every.min(initial=0), -reach), min(every.max(initial=0), reach)
+    return Scale(float(low), float(high)) if low < high else Scale(0.0, 1.0)
 
 
 def ticked(scale: Scale, most_ticks: int = 8) -> Scale:

@@ -107,7 +107,7 @@ def rank_by_origin(view: View) -> HeatMap | None:
         view.shown,
         [prefix + cutoffs[at] if cutoffs[at] else f"origin {at}" for at in ranks.columns[::size]],
         [[_rank_cell(rank, len(view.ranked), int(size > 1)) for rank in row] for row in means],
-        Column("first at", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]),
+        Column("ranked first", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]),
         f"Each column is the mean of up to {size} origins, from the one named." * (size > 1),
     )
 

@@ -2,6 +2,7 @@
 
 from math import ceil
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ from bench.runs.stored import StoredRun
 SUFFIXES = (".png", ".svg", ".pdf")
 MOST_PANELS = 37
 _COLUMNS = 3
-_HEAD, _LEAD, _ROW = 62, 320, 190
+_HEAD, _LEAD, _ROW = 66, 320, 190
 """The heights of the heading, the first model's panel and each row of the others."""
 
 
@@ -109,7 +110,7 @@ def _add_heading(figure: Figure, backtest: Backtest, trace: Trace, models: int) 
     heading = " · ".join(shorten(name, 40) for name in names)
     figure.text(20 / width, 1 - 30 / height, heading, fontsize=17, fontweight="bold")
     words = "; ".join(filter(None, [*key, trace.omissions])) + "."
-    figure.text(20 / width, 1 - 50 / height, words, color=MUTED, fontsize=11, wrap=False)
+    figure.text(20 / width, 1 - 40 / height, fill(words, 150), color=MUTED, fontsize=11, va="top")
 
 
 def _add_fonts(figure: Figure) -> None:

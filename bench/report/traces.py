@@ -15,7 +15,7 @@ from bench.core.calendar import Calendar
 from bench.core.errors import plural
 from bench.core.results import Backtest
 from bench.report.figures import outline, time_axis
-from bench.report.palette import GRID, INK, Look
+from bench.report.palette import GRID, INK, MUTED, Look
 
 FEW_ORIGINS = 8
 """Up to this many are drawn even where their forecasts overlap."""
@@ -161,7 +161,12 @@ def draw_forecasts(
         markevery=np.cumsum([0, *map(len, lines[:-1])]).tolist(),
         zorder=3 if bands else 2.5,
     )
-    return [drawn, axes.add_collection(shading, autolim=False)]
+    artists: list[Artist] = [drawn, axes.add_collection(shading, autolim=False)]
+    forecast = trace.forecast[:, column]
+    if bands and np.mean((forecast < low) | (forecast > high)) > 0.5:
+        where = axes.transAxes
+        artists.append(axes.text(0.02, 0.9, "mostly off the scale", color=MUTED, transform=where))
+    return artists
 
 
 def _bands(

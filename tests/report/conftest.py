@@ -4,6 +4,8 @@ from typing import Any
 
 import pytest
 
+import bench
+
 
 @dataclass
 class Visit:
@@ -54,3 +56,16 @@ def visit(browser):
 
     yield open_file
     context.close()
+
+
+@pytest.fixture(scope="session")
+def make_run(tmp_path_factory):
+    """Backtests frames, given by name, and returns the stored run."""
+
+    def make(frames, models=("naive", "seasonal_naive", "drift", "mean"), report=False, **config):
+        datasets = [{"name": name, "frame": frame} for name, frame in frames.items()]
+        config = {"datasets": datasets, "models": list(models), **config}
+        out = tmp_path_factory.mktemp("report") / "run"
+        return bench.run(config, out=out, jobs=1, cache=False, report=report, quiet=True).stored
+
+    return make

@@ -1,0 +1,61 @@
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from bench.core.errors import InputError
+from bench.report.series_plot import plot_series
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+ODD_NAMES = ["$a_b$", "<b>東京</b>"]
+
+
+@pytest.fixture(scope="module")
+def run(make_run, make_panel):
+    first = pd.concat([make_panel(["north", "both", *ODD_NAMES]), make_panel(["new"], length=3)])
+    frames = {"first": first, "second": make_panel(["both"], seed=1)}
+    return make_run(frames, ["naive", {"name": "_x", "model": "drift"}], levels=[80])
+
+
+def texts(run, series, folder, dataset=None):
+    plot_series(run, series, folder / "plot.svg", dataset)
+    return [text.text for text in ElementTree.parse(folder / "plot.svg").iterfind(".//{*}text")]
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.png", b"\x89PNG"), ("new/a.PDF", b"%PDF")])
+def test_the_suffix_chooses_the_format(run, tmp_path, name, start):
+    plot_series(run, ODD_NAMES[1], tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("series", ODD_NAMES)
+def test_names_stay_text_and_each_panel_has_the_series_own_score(run, tmp_path, series):
+    found = texts(run, series, tmp_path)
+    score = run.table("scores").query("series == @series and model == '_x'")["mase"].item()
+    assert f"{series} · first" in found and f"_x: mase {score:#.4g}" in found
+
+
+def test_a_series_too_short_for_a_fold_is_drawn_alone(run, tmp_path):
+    assert "No model has a forecast of this series." in texts(run, "new", tmp_path)
+
+
+def test_an_id_in_two_datasets_needs_the_dataset(run, tmp_path):
+    with pytest.raises(InputError, match="--dataset with one of: first, second"):
+        texts(run, "both", tmp_path)
+    assert "both · second" in texts(run, "both", tmp_path, "second")
+
+
+@pytest.mark.parametrize(
+    ("series", "name", "dataset", "message"),
+    [
+        ("nort", "a.png", None, "no series 'nort'. Did you mean 'north'"),
+        ("north", "a.png", "second", "dataset 'second' .* has no series 'north'"),
+        ("north", "a.png", "frist", "Did you mean 'first'"),
+        ("north", "a.jpg", None, "Try 'a.png'"),
+        ("north", "file/a.png", None, "cannot be written"),
+    ],
+)
+def test_a_bad_request_is_refused_with_the_fix(run, tmp_path, series, name, dataset, message):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=message):
+        plot_series(run, series, tmp_path / name, dataset)
