@@ -195,7 +195,7 @@ def _significance(pair: _Pair, metric: str, models: list[str]) -> dict[str, str]
     scores, changed = tally.scores, {}
     for model in models:
         columns = np.array([before.index(model), len(before) + after.index(model)])
-        if not _unchanged(*scores[columns]):
+        if not (np.isnan(scores[columns]).any() or _unchanged(*scores[columns])):
             changed[model] = columns[np.argsort(tally.metric.badness(scores[columns]))]
     doubts = {}
     for model, columns in changed.items():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.core.arrays import Ints
+from bench.core.arrays import Ints, offsets_of
 from bench.core.dataset import Dataset, Folds
 
 MOSTLY = 0.8
@@ -43,5 +43,8 @@ def timeline(dataset: Dataset, folds: Folds) -> Timeline:
         many = 1000  # Months and business days vary in length, so take the mean of many.
         step = (dataset.calendar.advance(ends[:1], np.array([many]))[0] - ends[0]) / many
         ago += np.rint((ends.max() - ends) / step)[folds.series]
-    period = np.floor((ago - ago.min()) / spacing + 0.5).astype(np.int64)
-    return Timeline(folds.series, period, max(span / spacing, 1.0), dated, bool(aligned))
+    reach = max(span / spacing, 1.0)
+    periods, which = np.unique(np.floor((ago - ago.min()) / spacing + 0.5), return_inverse=True)
+    # Periods out of each other's reach are alike however far apart, and a long gap costs memory.
+    gaps = np.minimum(np.diff(periods), np.ceil(reach)).astype(np.int64)
+    return Timeline(folds.series, offsets_of(gaps)[which], reach, dated, bool(aligned))

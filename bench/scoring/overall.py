@@ -55,7 +55,7 @@ def _separation(rivalry: Contest, names: list[str]) -> list[str]:
         return []
     behind = rivalry.mean_ranks - rivalry.mean_ranks.min() > rivalry.critical_difference
     if rivalry.friedman_p >= ALPHA or not behind.any():
-        return ["So few datasets cannot tell the models apart; go by each dataset's own verdict."]
+        return ["The ranks over datasets do not tell the models apart; see each one's verdict."]
     worse = [name for name, far in zip(names, behind, strict=True) if far]
     best = names[rivalry.mean_ranks.argmin()]
     return [f"By mean rank, {best} is clearly ahead of {listed(worse)}, and of no other."]
