@@ -6,6 +6,8 @@ Names are imported on first use, so that a worker or `forebench --help` does not
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bench.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from bench.core.contract import Forecast as Forecast
     from bench.core.contract import Task as Task
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
     from bench.experiment.finished import load as load
     from bench.experiment.init import init as init
     from bench.experiment.run import run as run
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "FitError": "bench.core.errors",

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import bench
 from bench.config.plain import plain_config
+from bench.core.version import __version__
 from bench.data.summary import describe, summarise
 from bench.experiment.plan import Plan
 from bench.experiment.tally import Tally
@@ -51,7 +51,7 @@ def build_manifest(
             for (model, message), count in warnings.most_common(_MOST_WARNINGS)
         ],
         "versions": {
-            "forebench": bench.__version__,
+            "forebench": __version__,
             "python": platform.python_version(),
             **{library: version(library) for library in sorted(libraries)},
         },

@@ -88,9 +88,27 @@ def _grouped(title: str, events: Iterable[tuple[str, str, int]]) -> list[str]:
 def comparison_text(table: pd.DataFrame, notes: list[str]) -> str:
     sections = ["\n".join(wrapped(note, hang="  ") for note in notes)]
     for name, rows in table.groupby("dataset", sort=False):
-        rows = rows.drop(columns=["dataset", "basis"]).rename(columns={"change_percent": "%"})
-        sections.append(f"{wrapped(name)}\n{aligned(rows, keys=2)}")
+        ranks = rows[rows["metric"] == "rank"].set_index("model")
+        shown = pd.DataFrame({"model": rows["model"].unique()}).set_index("model", drop=False)
+        shown["rank"] = _from_to(ranks.astype({"older": "Int64", "newer": "Int64"}))
+        changes, notice = shown[["model"]].copy(), ranks["result"]
+        scores = rows[rows["metric"] != "rank"].set_index("model")
+        for index, (metric, of_metric) in enumerate(scores.groupby("metric", sort=False)):
+            if index == 0 or of_metric["change"].isna().all():
+                shown[metric] = _from_to(of_metric)
+            if index == 0:
+                notice = of_metric["result"].combine_first(notice)
+            if of_metric["change"].notna().any():
+                changes[metric] = of_metric["change_percent"].dropna().map("{:+z.2f}".format)
+        sections.append(f"{wrapped(name)}\n{aligned(shown.assign(result=notice), keys=1)}")
+        if len(changes := changes[changes.count(axis=1) > 1]):
+            sections.append(f"Change in percent; below zero is better\n{aligned(changes, keys=1)}")
     return "\n\n".join(filter(None, sections))
+
+
+def _from_to(rows: pd.DataFrame) -> pd.Series:
+    pairs = zip(cells(rows["older"]), cells(rows["newer"]), strict=True)
+    return pd.Series([f"{old or 'none'} -> {new or 'none'}" for old, new in pairs], rows.index, str)
 
 
 def wrapped(text: str, hang: str = "") -> str:
