@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from statsmodels.tsa import arima_process
 
 from bench.core.arrays import Floats
-from bench.diagnostics.correlogram import LEAST_LAGS, Correlogram, correlogram
+from bench.diagnostics.correlogram import Correlogram, correlogram, lags_for
 from bench.diagnostics.orders import Orders
 from bench.diagnostics.skipped import Skipped
 
@@ -82,7 +82,7 @@ def factors_of(orders: Orders, coef: dict[str, float], season: int) -> Factors:
 
 def theory_of(factors: Factors, differenced: Floats, season: int) -> Theory:
     sample = correlogram(differenced, season)
-    lags = 1 + (len(sample.acf) if isinstance(sample, Correlogram) else LEAST_LAGS)
+    lags = 1 + lags_for(season)
     ar, ma = _product(factors.ar), _product(factors.ma)
     integrated = _product(factors.ar + factors.differences)
     return Theory(

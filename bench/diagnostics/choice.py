@@ -32,14 +32,15 @@ def choose(fits: list[Fit], differences: list[tuple[int, int]]) -> Choice:
     for fit in sorted(fits, key=_aicc):
         families.setdefault(fit.family, []).append(fit)
     best, *others = families[leading]
-    rivals = [fit for fit in others if fit in usable and fit.forecast.spec != best.forecast.spec]
+    rivals = [
+        fit for fit in others if _aicc(fit) < np.inf and fit.forecast.spec != best.forecast.spec
+    ]
     readings = [_reading(best, rivals)]
     if len(families) > 1:
-        why = "has the differences that step 4 favours" if suggested else "was named first"
+        why = "the group that step 4 favours" if suggested else "the first group"
         readings.append(
             "Criteria cannot be compared between the groups, whose likelihoods are of different "
-            f"data or follow different conventions. The best is from the group that {why}; "
-            "only a backtest can rank across groups."
+            f"data or follow different conventions: that takes a backtest. The best is from {why}."
         )
     return Choice(best, families, readings)
 
@@ -52,9 +53,9 @@ def _aicc(fit: Fit) -> float:
 def _reading(best: Fit, others: list[Fit]) -> str:
     spec = best.forecast.spec
     if not others:
-        return f"{spec} has no comparable rival here, so it is the one checked."
-    if not np.isfinite(best.forecast.aicc):
-        return f"No criterion separates these models, so the first is checked: {spec}."
+        return f"No other form here can be compared with {spec}, so it is the one checked."
+    if best.forecast.aicc == -np.inf:
+        return f"{spec} is the first that fits exactly, so it is the one checked."
     rival = others[0].forecast
     gap = rival.aicc - best.forecast.aicc
     reading = f"{spec} has the least AICc"

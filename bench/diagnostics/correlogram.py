@@ -28,13 +28,18 @@ class Correlogram:
     """For the ACF at lag k, if the series is MA(k - 1)."""
 
 
+def lags_for(season: int) -> int:
+    """Three seasons, or two long ones."""
+    wanted = 3 * season if season <= LEAST_LAGS else 2 * season + 4
+    return min(max(wanted, LEAST_LAGS), MOST_LAGS)
+
+
 def correlogram(y: Floats, season: int) -> Correlogram | Skipped:
-    """Over three seasons, or two long ones, and at most half the series. NaN is a gap."""
+    """Over at most half the series, or two thirds to reach the season. NaN is a gap."""
     if skipped := unfit(y, LEAST_VALUES, "A correlogram"):
         return skipped
     count = int(np.isfinite(y).sum())
-    wanted = max(3 * season if season <= LEAST_LAGS else 2 * season + 4, LEAST_LAGS)
-    lags = min(wanted, count // 2, MOST_LAGS)
+    lags = min(lags_for(season), max(count // 2, min(season + 2, 2 * count // 3)))
     acf = autocorrelations(y, lags)
     # From the ACF at hand: `stattools.pacf` would work it out again, in O(n²).
     pacf = stattools.levinson_durbin(acf, lags, isacov=True)[2]

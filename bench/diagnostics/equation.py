@@ -62,6 +62,6 @@ def _factor(factor: Factor) -> str:
 
 
 def _term(value: float, symbol: str) -> str:
-    size = f"{abs(value):.4f}" if 0.001 <= abs(value) < 100 else f"{abs(value):.6g}"
+    size = format(abs(value), ".3g" if abs(value) < 0.001 else ".4f" if abs(value) < 100 else ".7g")
     size = "" if abs(value) == 1 and symbol else size
     return f" {'-' if value < 0 else '+'} {size} {symbol}".replace("  ", " ").rstrip()

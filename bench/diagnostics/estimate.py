@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.core.contract import Estimates, Forecast
+from bench.core.contract import Estimates, Forecast, Task
 from bench.core.errors import FitError
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.diagnostics.arma import factors_of
@@ -70,16 +70,16 @@ def fit_model(
     fitted = forecast_transformed(lambda _: forecast, task, transforms, False).fitted
     assert fitted is not None and forecast.fitted is not None, "every built-in has fitted values"
     residuals = np.where(series.missing, np.nan, estimates.residuals)
-    if is_flat((z - forecast.fitted)[np.isfinite(residuals)], z):  # rounding is no pattern
+    misses = (z - forecast.fitted)[np.isfinite(residuals)]
+    if is_flat(misses, z):  # rounding is no pattern
         residuals = np.where(np.isnan(residuals), np.nan, 0.0)
-    orders, y = _orders(estimates), "z" if transforms else "y"
-    if orders:
-        factors = factors_of(orders, estimates.coef, task.season)
-        equation = arima_equation(factors, estimates.coef, task.regressor_names, y)
-        arma_terms = sum(len(factor.terms) for factor in factors.ar + factors.ma)
-    else:
-        equation = other_equation(forecast.spec, entry.model, estimates.coef, task.season, y)
-        arma_terms = 0
+    if is_flat(np.append(misses, 0), z) and np.isfinite(forecast.aicc):
+        # The engines floor the variance, so that their figures would measure only the floor.
+        notes = (*forecast.notes, "The fit is exact, so its likelihood has no maximum.")
+        forecast = replace(forecast, loglik=np.inf, aicc=-np.inf, notes=notes)
+        estimates = replace(estimates, aic=-np.inf, bic=-np.inf)
+    orders, letter = _orders(estimates), "z" if transforms else "y"
+    equation = _equation(entry.model, forecast.spec, orders, estimates.coef, task, letter)
     return Fit(
         entry,
         forecast,
@@ -89,8 +89,16 @@ def fit_model(
         rss=float(np.nansum(estimates.residuals**2)),
         residuals=residuals,
         errors=training_errors(series.observed, fitted, task.season),
-        ljung_box=ljung_box(residuals, task.season, arma_terms),
+        ljung_box=ljung_box(residuals, task.season, orders.terms if orders else 0),
     )
+
+
+def _equation(
+    model: str, spec: str, orders: Orders | None, coef: dict[str, float], task: Task, y: str
+) -> list[str]:
+    if orders is None:
+        return other_equation(spec, model, coef, task.season, y)
+    return arima_equation(factors_of(orders, coef, task.season), coef, task.regressor_names, y)
 
 
 def _orders(estimates: Estimates) -> Orders | None:

@@ -51,7 +51,7 @@ def _missing(series: Series) -> str:
     longest = np.diff(np.flatnonzero(~series.missing)).max() - 1
     return (
         f"{plural(int(series.missing.sum()), 'value is', 'values are')} missing "
-        f"({series.missing.mean():.1%}; at most {longest:,} in a row). Gaps are filled as in a "
+        f"(of {len(series.missing):,}; at most {longest:,} in a row). Gaps are filled as in a "
         "backtest, and left out of the training errors and the residual checks."
     )
 

@@ -14,7 +14,8 @@ from bench.core.arrays import Floats
 from bench.diagnostics.correlogram import Z_95, Correlogram
 from bench.models.arima_forecast import name_of
 
-MOST_ORDER = 5
+TAILING = 5
+"""A correlogram that is still clear of its band at this lag tails off."""
 MOST_SEASONAL_ORDER = 2
 MOST_SUGGESTED = 4
 CLEARLY_WORSE = 12.0
@@ -31,6 +32,11 @@ class Orders:
     @property
     def differences(self) -> tuple[int, int]:
         return self.order[1], self.seasonal_order[1]
+
+    @property
+    def terms(self) -> int:
+        """p + q + P + Q"""
+        return sum(self.order + self.seasonal_order) - sum(self.differences)
 
     def label(self, season: int) -> str:
         name = name_of(self.order, self.seasonal_order, season)
@@ -56,8 +62,8 @@ def suggest_orders(
         share = min(found.pacf[season - 1] ** 2, 0.8)
         inflation = (1 + share) / (1 - share)
     # The lag just before the season echoes the seasonal term, so it is not read as a short one.
-    short = slice(0, MOST_ORDER if season == 1 else min(max(season - 2, 1), MOST_ORDER))
-    plain = _readings(found, short, MOST_ORDER, inflation)
+    short = slice(0, TAILING if season == 1 else min(max(season - 2, 1), TAILING))
+    plain = _readings(found, short, TAILING, inflation)
     drift = True if d + D == 1 and _has_mean(w, found) else None
     pairs = sorted(product(plain, seasonal), key=lambda pair: pair[0].cost + pair[1].cost)
     orders = [Orders((a.ar, d, a.ma), (b.ar, D, b.ma), drift) for a, b in pairs[:MOST_SUGGESTED]]
@@ -72,7 +78,7 @@ def _seasonal_readings(found: Correlogram, season: int) -> tuple[list[_Reading],
     words = [_describe(readings, season)]
     # Beside a strong short AR term, a seasonal one shows mostly one lag late.
     echo = found.pacf[season : season + 1]
-    if season > MOST_ORDER and not any(r.ar for r in readings) and any(abs(echo) > found.band):
+    if season > TAILING and not any(r.ar for r in readings) and any(abs(echo) > found.band):
         readings.append(_Reading(readings[0].cost, 1, 0))
         words.append(f"The PACF's spike at lag {season + 1} may be the echo of P = 1.")
     return readings, words
@@ -86,9 +92,16 @@ def _readings(found: Correlogram, lags: slice, most: int, inflation: float = 1.0
     ar_cost, p = _cut_off(found.pacf[lags], variance[0], most, penalty)
     ma_cost, q = _cut_off(found.acf[lags], variance[1], most, penalty)
     costs = {(p, 0): ar_cost, (0, q): ma_cost}
-    best, *others = sorted(_Reading(cost, *terms) for terms, cost in costs.items())
-    kept = [best, *(each for each in others if p == q or each.cost - best.cost < CLEARLY_WORSE)]
-    return [*kept, _Reading(kept[-1].cost, 1, 1)] if min(p, q) >= 2 and p + q > 4 else kept
+    least = min(costs.values())
+    kept = sorted(
+        _Reading(cost, *terms)
+        for terms, cost in costs.items()
+        if max(terms) < TAILING and (p == q or cost - least < CLEARLY_WORSE)
+    )
+    if kept and (min(p, q) < 2 or p + q <= 4):
+        return kept
+    mixed = [(1, 1)] if kept else [(1, 1), (2, 1)]
+    return [*kept, *(_Reading(max(ar_cost, ma_cost), *terms) for terms in mixed)]
 
 
 def _cut_off(values: Floats, variance: Floats, most: int, penalty: float) -> tuple[float, int]:
@@ -117,7 +130,7 @@ def _describe(readings: list[_Reading], step: int) -> str:
     parts = []
     for reading in readings:
         if reading.ar and reading.ma:
-            parts.append(f"both tail off, for {ar} = {ma} = 1")
+            parts.append(f"both tail off, for {ar} = {reading.ar} and {ma} = {reading.ma}")
         elif reading.ar:
             parts.append(
                 f"the PACF cuts off after lag {reading.ar * step}, for {ar} = {reading.ar}"

@@ -14,7 +14,7 @@ from bench.diagnostics.skipped import Skipped, unfit
 from bench.models.boxcox import guerrero_lambda
 from bench.models.transforms import apply_transforms
 
-LAMBDAS = np.linspace(-2, 2, 81)
+LAMBDAS = np.linspace(-2, 2, 41)
 DROP_95 = 1.9207
 """Half of chi-squared's 95% point on one degree of freedom."""
 LEAST_GROUP = 4
@@ -52,7 +52,9 @@ def choose_power(series: Series) -> Power | Skipped:
     peak = optimize.minimize_scalar(lambda lam: -loglik(lam), bounds=LAMBDAS[[0, -1]])
     profile = np.array([loglik(lam) for lam in LAMBDAS]) + peak.fun
     low, high = (
-        optimize.brentq(lambda lam: loglik(lam) + peak.fun + DROP_95, LAMBDAS[end], peak.x)
+        optimize.brentq(
+            lambda lam: loglik(lam) + peak.fun + DROP_95, LAMBDAS[end], peak.x, xtol=1e-4
+        )
         if profile[end] < -DROP_95
         else LAMBDAS[end]
         for end in (0, -1)

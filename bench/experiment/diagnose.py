@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from bench.config.load import config_for
 from bench.core.dataset import Dataset
@@ -106,7 +107,8 @@ def diagnose(
 
     subject = series_of(one, spec.split.horizon, config.seed)
     description = describe(one).removeprefix(f"{one.name}: 1 series, ")
-    workup = work_up(subject, transforms, entries, description, notes)
+    with threadpool_limits(1):  # the tests' tall, thin regressions are slower on several threads
+        workup = work_up(subject, transforms, entries, description, notes)
     found = Diagnosis(
         folder.absolute(), record_of(workup), diagnosis_text(workup), render_diagnosis(workup)
     )
@@ -118,19 +120,16 @@ def diagnose(
 
 
 def _as_source(source: Any) -> Any:
-    """Plain values become a frame. Whatever else the config loader takes passes through."""
-    if isinstance(source, str | Path | dict) or hasattr(source, "columns"):
+    """Plain values become a pandas Series. The config loader takes everything else."""
+    if isinstance(source, str | Path | dict | pd.Series) or hasattr(source, "columns"):
         return source
-    if not isinstance(source, pd.Series):
-        values = np.asarray(source)
-        if values.squeeze().ndim != 1 and values.shape != (1,):
-            raise InputError(
-                f"cannot diagnose a {type(source).__name__} of shape {values.shape}. Give one "
-                "row of numbers, a frame, a file or a built-in dataset's name."
-            )
-        source = pd.Series(values.ravel())
-    name = "y" if source.name is None else str(source.name)
-    return {"datasets": [{"frame": source.to_frame(name), "value": name}]}
+    values = np.asarray(source, dtype=object)
+    if values.ndim == 0 or values.size not in values.shape:
+        raise InputError(
+            f"cannot diagnose a {type(source).__name__} of shape {values.shape}. Give one row of "
+            "numbers, a frame, a file or a built-in dataset's name."
+        )
+    return pd.Series(values.ravel()).infer_objects()
 
 
 def _pick_dataset(config: Config, name: str | None) -> tuple[DatasetSpec, tuple[str, ...]]:

@@ -33,6 +33,7 @@ def test_a_constant_series_is_forecast_as_such_and_nothing_is_tested(record, val
     found = record(np.full(48, value), 12)
     assert [row["forecast"] for row in found["forecast"]] == pytest.approx([value] * 24)
     assert (found["d"], found["D"], found["suggested_orders"]) == (0, 0, [])
+    assert all(model["loglik"] is model["aicc"] is None for model in found["models"])
     for key in ("boxcox", *DECOMPOSITIONS, "correlogram", "residuals"):
         assert "constant" in found["skipped"][key]
     assert all(test["p_value"] is None for test in found["tests"].values())

@@ -55,7 +55,7 @@ def theory_plot(theory: Theory, season: int) -> Markup:
         axes.axhspan(-theory.sample.band, theory.sample.band, color=BAND, linewidth=0, zorder=0.4)
     spikes(axes, sample, season, FAINT)
     lags = np.arange(1.0, len(sample) + 1)
-    dots(axes, lags, theory.acf, ACCENT, size=5 if len(lags) < 60 else 2)
+    dots(axes, lags, theory.acf[: len(lags)], ACCENT, size=5 if len(lags) < 60 else 2)
     return inline_svg(figure, "The model's ACF over the sample's")
 
 

@@ -49,6 +49,7 @@ def _prose(text: str) -> Markup:
 
 def _typeset(equation: str) -> Markup:
     html = str(escape(equation)).replace(" - ", " − ")
+    html = re.sub(r"(?<=[\d+−]) (?=[\w])", "&nbsp;", html)  # a line never breaks inside a term
     html = re.sub(r"x(\d+)\(t\)", r"<i>x</i><sub>\1,t</sub>", html)
     html = re.sub(
         r"([yzeflbs])\((t(?:-\d+)?)\)",

@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
 
 from bench.core.arrays import Floats
+from bench.core.contract import Task
 from bench.diagnostics.cycles import Cycles
 from bench.diagnostics.decompose import Decomposition
 from bench.diagnostics.power import DROP_95, LAMBDAS, Power
@@ -31,7 +32,8 @@ from bench.report.palette import INK
 
 MOST_CYCLES = 24
 MOST_MARKS = 200
-SUBSERIES_POINTS = 600
+SUBSERIES_POINTS = 360
+CYCLES_IN_CLOSE_UP = 12
 RAMP = [to_hex(colormaps["viridis_r"](share)) for share in np.linspace(0.12, 1, MOST_CYCLES)]
 WITH_LABEL = (10, 14, 44, 62)
 
@@ -75,10 +77,15 @@ def seasonal_plot(cycles: Cycles) -> Markup:
     return inline_svg(figure, "The seasonal plot: a line for each cycle")
 
 
-def subseries_plot(cycles: Cycles) -> Markup:
-    """Where the cycles are too many to draw, runs of them are averaged."""
+def cycles_in_a_point(cycles: Cycles) -> int:
+    """Where the cycles are too many for the subseries plot, runs of them are averaged."""
     count, slots = cycles.values.shape
-    run = ceil(count / max(SUBSERIES_POINTS // slots, 2))
+    return ceil(count / max(SUBSERIES_POINTS // slots, 4))
+
+
+def subseries_plot(cycles: Cycles) -> Markup:
+    count, slots = cycles.values.shape
+    run = cycles_in_a_point(cycles)
     padded = np.pad(cycles.values, ((0, -count % run), (0, 0)), constant_values=np.nan)
     values = np.ma.masked_invalid(padded).reshape(-1, run, slots).mean(axis=1).filled(np.nan)
     x = np.arange(slots)[:, None] + np.append(np.linspace(-0.4, 0.4, len(values)), np.nan)
@@ -110,17 +117,23 @@ def profile_plot(power: Power) -> Markup:
     return inline_svg(figure, "The Box-Cox profile log-likelihood")
 
 
+def zoomed(task: Task) -> bool:
+    """Whether a fixed season, drawn in full at half the width, would be a solid block."""
+    return len(task.y) > 4 * CYCLES_IN_CLOSE_UP * task.season
+
+
 def decomposition_plot(workup: Workup, parts: Decomposition, kind: str) -> Markup:
     """STL takes the whole width, and the classical pair half each."""
     task, wide = workup.series.task, kind == "stl"
-    x = positions(task.times, task.calendar)
+    shown = slice(-CYCLES_IN_CLOSE_UP * task.season if zoomed(task) and not wide else 0, None)
+    x = positions(task.times[shown], task.calendar)
     figure, panels = new_figure(
         FULL if wide else HALF, 370 if wide else 310, 3, margins=(8, 14, 28, 74), gaps=(16, 0)
     )
-    line(panels[0], x, parts.values, FAINT)
-    line(panels[0], x, parts.trend, ACCENT, 1.8)
-    line(panels[1], x, parts.seasonal, SEASON)
-    line(panels[2], x, parts.remainder)
+    line(panels[0], x, parts.values[shown], FAINT)
+    line(panels[0], x, parts.trend[shown], ACCENT, 1.8)
+    line(panels[1], x, parts.seasonal[shown], SEASON)
+    line(panels[2], x, parts.remainder[shown])
     level(panels[2], kind == "multiplicative")
     over_time(panels[2], x, task.calendar)
     for axes, name in zip(panels, ("Trend", "Season", "Remainder"), strict=True):

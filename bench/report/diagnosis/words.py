@@ -6,6 +6,7 @@ from bench.diagnostics.check import Check
 from bench.diagnostics.choice import Choice
 from bench.diagnostics.estimate import Fit
 from bench.diagnostics.power import Power
+from bench.diagnostics.skipped import Skipped
 from bench.diagnostics.workup import Workup
 from bench.report.formats import DASH, number
 
@@ -18,7 +19,9 @@ DECOMPOSITIONS = {
 
 def title(workup: Workup) -> str:
     series = workup.series
-    return series.dataset if series.id == series.dataset else f"{series.dataset}: {series.id}"
+    return (
+        series.dataset if series.id == series.dataset else f"{series.dataset}, series {series.id}"
+    )
 
 
 def findings(workup: Workup) -> list[str]:
@@ -37,6 +40,8 @@ def findings(workup: Workup) -> list[str]:
     if isinstance(check, Check) and check.ljung_box.rejects is not None:
         verdict = "still hold a pattern" if check.ljung_box.rejects else "look like white noise"
         lines.append(f"The residuals {verdict} (Ljung-Box p {check.ljung_box.p_phrase}).")
+    if isinstance(choice, Choice) and isinstance(check, Skipped):
+        lines.append(check.reason)
     return lines
 
 
@@ -71,7 +76,9 @@ def symbols(workup: Workup) -> str:
 
 
 def coefficient(value: float) -> str:
-    return f"{value:.4f}" if 0.001 <= abs(value) < 100 else number(value, 5)
+    return (
+        f"{value:.4f}" if 0.001 <= abs(value) < 100 else number(value, 3 if abs(value) < 1 else 5)
+    )
 
 
 def criterion(value: float) -> str:
