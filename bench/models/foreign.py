@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from bench.core.contract import Forecast, Task
 from bench.core.specs import ModelSpec
 from bench.models import sktime_adapter, statsforecast_adapter
@@ -193,7 +195,7 @@ def _load(parcel: Parcel, sources: Sources | None) -> Forecaster:
     forecaster: Forecaster = partial(sktime_adapter.forecast_with, build)
     if plan.interface == "statsforecast":
         forecaster = statsforecast_adapter.StatsforecastAdapter(build)
-    key = next((key for key in SEASON_KEYS if getattr(subject, key, None) == 1), None)
+    key = next((k for k in SEASON_KEYS if np.array_equal(getattr(subject, k, 0), 1)), None)
     return partial(_note_no_season, forecaster, key) if key else forecaster
 
 
