@@ -80,7 +80,9 @@ class Calendar:
     def name(self) -> str:
         if not self.dated:
             return "none"
-        units = f"{self.every} {self.unit.replace('_', ' ')}s" if self.every > 1 else self.unit
+        years = self.unit == "month" and self.every % 12 == 0
+        count, unit = (self.every // 12, "year") if years else (self.every, self.unit)
+        units = f"{count} {unit.replace('_', ' ')}s" if count > 1 else unit
         return _NAMES.get((self.unit, self.every), f"every {units}")
 
     def advance(self, times: Times, steps: Ints) -> Times:

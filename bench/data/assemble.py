@@ -57,7 +57,7 @@ def assemble(source: Observations, spec: DatasetSpec, stated: Calendar | None) -
     series, slots, on_grid = spans.locate(empty)
     inside = np.flatnonzero(on_grid & (slots >= 0) & (slots < spans.lengths[series]))
     listed = offsets[series[inside]] + slots[inside]
-    absent = np.isnan(values)
+    absent = np.isnan(values) & (not source.positional)
     absent[listed] = False
     if spec.missing is None and absent.mean() > MOST_ABSENT:
         raise _too_many_absent(full, int(absent.sum()), len(values))

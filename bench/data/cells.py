@@ -20,10 +20,10 @@ UNIT = (
 SPACER = "[ \u00a0\u202f\u2009'’]"
 _MONTHS = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+    "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 WEEKDAY = (
-    "mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs?|rsday)?|fri(?:day)?|sat(?:urday)?"
+    "mon(?:day)?|tue(?:sday|s)?|wed(?:nesday)?|thu(?:rsday|rs?)?|fri(?:day)?|sat(?:urday)?"
     "|sun(?:day)?"
 )
 MONTH_NAME = re.compile(rf"(?i)(?:{_MONTHS})\.?")
@@ -42,13 +42,20 @@ def digits_pattern(decimal: str) -> str:
 _NUMBER = re.compile(
     rf"(?:[-+−–(\s]|{UNIT})*(?:{digits_pattern('.')}|{digits_pattern(',')})(?:[-)\s]|{UNIT})*"
 )
+# With dots, 18.00.00 is a time of day because it is no date, and 18.10.20 is taken for a date.
 _CLOCK = re.compile(
-    r"(?i)\d\d?(?:(?::\d\d){1,2}(?:\.\d+)?|\.\d\d\.\d\d(?!\d)|(?= ?[ap]m)) ?([ap]m)?"
+    r"(?i)\d\d?(?:(?::\d\d){1,2}(?:\.\d+)?|\.00\.\d\d|\.(?:1[3-9]|[2-5]\d)\.00|(?= ?[ap]m))"
+    r" ?([ap]m)?"
 )
 _DATE_WORDS = re.compile(
     rf"{_MONTHS}|{WEEKDAY}|week|wk|quarter|qtr|utc|gmt|[ap]\.?m|st|nd|rd|th|fy|[tzqwmhs年月日]"
 )
 _DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")
+_ID = re.compile(
+    r"(.*[\W_])?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
+    r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter)"
+    r"([\W_]?(id|key|code|name|no|nr|nbr|num|number)\.?)?|name|variable"
+)
 _LONGEST_DATUM = 60
 
 
@@ -63,7 +70,9 @@ def kind_of(cell: str) -> Kind:
         return "number"
     if _CLOCK.fullmatch(cell):
         return "clock"
-    if _DATE_SHAPE.search(lower) and re.fullmatch(r"[-\d\s/.,:+_']*", _DATE_WORDS.sub("", lower)):
+    if _DATE_SHAPE.search(lower) and re.fullmatch(
+        r"([-\d /.:+_']|, )*", _DATE_WORDS.sub("", lower)
+    ):
         return "date"
     return "text"
 
@@ -89,8 +98,17 @@ def folded(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def period_of(name: str) -> str | None:
-    """The time that a column's name stands for, as in 2020-01, 1960, X1960 or 1960 [YR1960]."""
+def is_id_name(name: str) -> bool:
+    return bool(_ID.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def period_of(name: str, serials: bool = False) -> str | None:
+    """The time that a column's name stands for, as in 2020-01, 1960, X1960 or 1960 [YR1960].
+
+    With `serials`, a spreadsheet's day number also counts.
+    """
+    if serials and re.fullmatch(r"[34]\d{4}", name):
+        return name
     text = re.sub(r"^(?:X|F|Y|YR|FY) ?(?=\d{4})| \[YR\d{4}\]$|(?<=^\d{4})\.0$", "", name)
     numbered = re.fullmatch(r"(1[5-9]|2[01])\d\d([0-5]\d([0-3]\d)?)?", text)
     return text if numbered or kind_of(text) == "date" else None

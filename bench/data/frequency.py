@@ -82,7 +82,7 @@ def regularity(times: Times, stated: Calendar | None) -> float:
 def fit_grid(
     reading: Reading, used: Ints, pairs: tuple[Ints, Ints], stated: Calendar | None
 ) -> Grid:
-    """`used` are the times that have values, and `pairs` some that follow each other in a series."""
+    """`used` are the times of series, and `pairs` some that follow each other in a series."""
     wall, none = reading.wall, np.zeros(len(reading.wall), bool)
     exact = reading.exact
     if wall.dtype.kind != "M":
@@ -189,10 +189,12 @@ def _anchor_months(calendar: Calendar, days: Times, used: Ints) -> tuple[Calenda
     """Months keep the day that dates most of them; failing that, their nearer end."""
     months = days.astype("datetime64[M]")
     last_days = (months + 1).astype("datetime64[D]") - 1
-    day, share = _mode(_day_of_month(days[used]))
-    late = (_day_of_month(days[used]) >= 24).mean() >= _MOST
-    if (days == last_days)[used].mean() >= share >= _MOST or (late and share < _MOST):
+    first_days = months.astype("datetime64[D]")
+    day, _ = _mode(_day_of_month(days[used]))
+    anchored = np.minimum(first_days + day - 1, last_days)
+    share = (days == anchored)[used].mean()
+    if share >= _MOST and share > (days == last_days)[used].mean():
+        return replace(calendar, day=day if day > 28 else None), anchored
+    if (_day_of_month(days[used]) >= 24).mean() >= _MOST:
         return replace(calendar, month_end=True), last_days
-    day = day if share >= _MOST else 1
-    anchored = np.minimum(months.astype("datetime64[D]") + day - 1, last_days)
-    return replace(calendar, day=day if day > 28 else None), anchored
+    return calendar, first_days

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bench.core.arrays import Ints
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.cells import Kind, folded, is_datum, kind_of, period_of
+from bench.data.cells import Kind, folded, is_datum, is_id_name, kind_of, period_of
 from bench.data.columnar import Column, Table
 from bench.data.wording import quoted
 
@@ -49,10 +49,14 @@ class _Body:
         for index, cells in enumerate(zip(*rows, strict=True)):
             votes = Counter(map(kind_of, cells))
             words, _ = votes.pop("text", 0), votes.pop("empty", 0)
-            if votes and votes.total() >= words:
-                kinds[index] = votes.most_common(1)[0][0]
+            if votes and 2 * votes.total() >= words:
+                kinds[index] = max(votes, key=lambda kind: (votes[kind], kind == "number"))
             if 2 * sum(map(bool, cells)) > len(cells):
                 filled.append(index)
+        first, *others = kinds or [0]
+        labels = {row[first] for row in rows if any(is_datum(row[index]) for index in others)}
+        if kinds.get(first) == "number" and sum(map(_is_words, labels)) > 1:
+            del kinds[first]  # Ids, of which some are numbers.
         return cls(kinds, filled)
 
     def data(self, row: Row) -> int:
@@ -86,22 +90,22 @@ class _Body:
         if len(cells) < 3:
             return not row[0] and cells == ["0", "1"][: len(cells)]
         if cells in ([str(start + n) for n in range(len(cells))] for start in (0, 1)):
-            return not is_datum(row[0])
-        periods = [period for cell in cells if (period := period_of(cell)) and period.isdecimal()]
+            return not row[0] or is_id_name(row[0]) or folded(row[0]) in _USUAL_NAMES
+        periods = [text for cell in cells if (text := period_of(cell, True)) and text.isdecimal()]
         if len(periods) < len(cells):
             return False
         steps = np.diff([int(period) for period in periods])
         usual = Counter(steps.tolist()).most_common(1)[0][1]
         return bool(((steps > 0).all() or (steps < 0).all()) and 2 * usual >= len(steps))
 
-    def is_footer(self, row: Row, totals: Counter[str]) -> bool:
+    def is_footer(self, row: Row, totals: Counter[tuple[int, str]]) -> bool:
         if self.is_dated(row):
             return False
-        if any(totals[cell] == 1 for cell in row):
+        if any(totals[cell] == 1 for cell in enumerate(row)):
             return True
         if not self.data(row):
             return any(kind_of(cell) == "text" for cell in row)
-        return bool(self.label(row)) and not re.search(r"\d", self.label(row))
+        return "date" in self.kinds.values() and bool(re.fullmatch(r"\D+", self.label(row)))
 
 
 def find_table(
@@ -118,7 +122,7 @@ def find_table(
     if not len(rows):
         raise InputError(f"{label}: the file is empty.")
     head, tail = _peek(columns, rows[:_EDGE_ROWS]), _peek(columns, rows[-_EDGE_ROWS:])
-    body = _Body.of(head + tail)
+    body = _Body.of(head + tail if len(rows) > _EDGE_ROWS else head)
     header, start = _find_header(head, body, spec)
     stop = len(rows) - (_count_footers(tail, body) if footers else 0)
     if start >= stop or not body.kinds:
@@ -193,7 +197,7 @@ def _before_data(head: list[Row], body: _Body, header: int) -> tuple[int, int]:
 
 
 def _count_footers(tail: list[Row], body: _Body) -> int:
-    totals = Counter(cell for row in tail for cell in row if _TOTAL.fullmatch(cell))
+    totals = Counter(cell for row in tail for cell in enumerate(row) if _TOTAL.fullmatch(cell[1]))
     data = (count for count, row in enumerate(tail[::-1]) if not body.is_footer(row, totals))
     return next(data, len(tail))
 

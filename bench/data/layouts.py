@@ -1,5 +1,6 @@
 """From a table to observations, whether series run down its columns or along its rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,15 +11,16 @@ import pyarrow as pa
 from bench.core.arrays import Bools, Floats, Ints, Texts, offsets_of
 from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
-from bench.data.cells import MONTH_NAME, period_of
+from bench.data.cells import MONTH_NAME, is_id_name, period_of
 from bench.data.columnar import Table, as_strings, factorize, first_rows, joint_codes
 from bench.data.numbers import read_numbers
 from bench.data.observations import Observations
-from bench.data.roles import find_roles, find_time, is_id_name, is_row_numbers, keyed_columns
+from bench.data.roles import find_roles, find_time, is_row_numbers, keyed_columns
 from bench.data.times import Stamps, counted, read_times
 from bench.data.wording import listed, quoted
 
 ID_JOINER = "/"
+_SUMMARY = re.compile(r"(?i)total|sum|mean|av(era)?g|change|growth|ytd|^column \d+$")
 _LEAST_PERIODS = 3
 _MOST_LABELS = 30
 """The columns before the first value of a row that are looked at for its name."""
@@ -53,17 +55,17 @@ def read_ids(table: Table, columns: Sequence[int]) -> tuple[Ints, Texts, Bools]:
 
 
 def _named_series(
-    table: Table, columns: Sequence[int], valued: Bools
+    table: Table, columns: Sequence[int], values: Floats
 ) -> tuple[Ints, Texts, list[str]]:
     """Rows with neither an id nor a value get the series -1."""
     codes, names, blank = read_ids(table, columns)
     if not blank.any():
         return codes, names, []
     nameless = blank[codes]
-    if (nameless & valued).any():
+    if (orphans := nameless & ~np.isnan(values).all(axis=0)).any():
         raise table.error(
             f"a value has no {quoted(table.names[columns[0]])}. Fill it in, or set `id`.",
-            int((nameless & valued).argmax()),
+            int(orphans.argmax()),
         )
     note = f"Skipped {plural(int(nameless.sum()), 'row')} with no id and no value."
     return np.where(blank, -1, np.cumsum(~blank) - 1)[codes], names[~blank], [note]
@@ -75,7 +77,7 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
     width, names, notes = len(roles.value), table.named(roles.value), list[str]()
     series, ids = np.zeros(len(table.rows), np.int64), np.array(names, object)
     if roles.id:
-        series, ids, notes = _named_series(table, roles.id, ~np.isnan(values).all(axis=0))
+        series, ids, notes = _named_series(table, roles.id, values)
     elif width == 1 and names[0].startswith("column "):
         ids[0] = spec.name
     stamps = read_times(table, roles.time, spec) if roles.time else _positions(table, series)
@@ -130,20 +132,22 @@ def positions_in(groups: Ints) -> Ints:
 
 def _period_columns(table: Table, spec: DatasetSpec) -> dict[int, str]:
     """The columns that are named for times, if the table has no times of its own to run down."""
-    periods = {at: text for at, name in enumerate(table.names) if (text := period_of(name))}
+    periods = {at: text for at, name in enumerate(table.names) if (text := period_of(name, True))}
     if spec.time or len(periods) < (1 if spec.layout == "rows" else _LEAST_PERIODS):
         return {}
     others = [at for at in range(len(table.names)) if at not in periods]
     numbered = all(text.isdecimal() for text in periods.values())
-    if numbered and spec.layout != "rows" and find_time(table, others[:_MOST_LABELS]):
-        if not is_row_numbers(table, 0):
-            return {}
+    timed = numbered and spec.layout != "rows" and find_time(table, others[:_MOST_LABELS])
+    if timed and not is_row_numbers(table, timed[0]):
+        return {}
     if numbered and sum(name.isdecimal() for name in table.named(others)) > len(periods):
         return {}  # Steps that count up through numbers which could be years.
     for at in others:
-        if min(periods) < at < max(periods) and table.kind(at) == "number":
+        name = table.names[at]
+        dated = re.search(r"\d\d", name) and not _SUMMARY.search(name)
+        if (dated or min(periods) < at < max(periods)) and table.kind(at) == "number":
             raise table.error(
-                f"column {quoted(table.names[at])} stands among columns that are named for "
+                f"column {quoted(name)} stands among columns that are named for "
                 "times, but is not one. Correct its name, or remove it."
             )
     return periods
@@ -173,13 +177,14 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
     height, notes = len(table.rows), list[str]()
     series, ids = np.arange(height), np.array([f"row {row}" for row in table.rows], object)
     if naming:
-        series, ids, notes = _named_series(table, naming, ~np.isnan(values).all(axis=0))
+        series, ids, notes = _named_series(table, naming, values)
     elif spec.id or height == 1:
         series, ids = np.zeros(height, np.int64), np.array([spec.name], object)
     stamps = _header_times(table, periods, spec) if periods else counted(np.arange(len(columns)))
     unused = tuple(table.names[at] for at in labels if at not in naming)
     keys = {"id": tuple(table.named(naming))} if naming else {}
-    span = f"a row for each series, from {quoted(table.names[columns[0]])} to {quoted(table.names[columns[-1]])}"
+    ends = map(quoted, table.named([columns[0], columns[-1]]))
+    span = f"a row for each series, from {' to '.join(ends)}"
     return Observations(
         ids,
         np.repeat(series, len(columns)),
@@ -209,7 +214,7 @@ def _find_row_id(table: Table, labels: Sequence[int]) -> tuple[int, ...]:
     unique = [at for at in varied if codes[at].max() + 1 == len(table.rows)]
     if len(unique) > 1:
         raise table.error(
-            f"the columns {listed(table.named(unique))} could each name the series. Set `id` to one."
+            f"the columns {listed(table.named(unique))} could each name the series. Set `id`."
         )
     return tuple(unique or varied)
 

@@ -48,7 +48,7 @@ class Placed:
 
 
 def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed]:
-    """Those with a value, from which alone the calendar is taken, and those without."""
+    """Those with a value, and those without."""
     reading, codes = source.stamps.reading, source.stamps.codes
     valued = ~np.isnan(source.values)
     if not valued.any():
@@ -58,9 +58,8 @@ def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed
         why = f"the value {source.values[at]:.10g} has no time. Fill it in, or remove the row."
         raise source.error([at], why)
     _, ranks = np.unique(reading.exact, return_inverse=True)
-    full = _in_order(source, np.flatnonzero(valued), ranks)
-    empty = _in_order(source, np.flatnonzero(~valued & (codes >= 0) & (source.series >= 0)), ranks)
-    _, series, codes = full
+    ordered = _in_order(source, np.flatnonzero((codes >= 0) & (source.series >= 0)), ranks)
+    which, series, codes = ordered
     used = np.flatnonzero(np.bincount(codes))
     follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
     if len(follows) > _SAMPLED_PAIRS:
@@ -68,8 +67,9 @@ def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed
         follows = np.random.default_rng(0).choice(follows, _SAMPLED_PAIRS)
     rising = used[np.argsort(ranks[used])]
     pairs = (codes[follows], codes[follows + 1]) if len(follows) else (rising[:-1], rising[1:])
-    grid = fit_grid(reading, used, pairs, stated)
-    return Placed(source, grid, *full), Placed(source, grid, *empty)
+    placed = Placed(source, fit_grid(reading, used, pairs, stated), *ordered)
+    valued = valued[which]
+    return placed if valued.all() else placed[valued], placed[~valued]
 
 
 def _in_order(source: Observations, which: Ints, ranks: Ints) -> tuple[Ints, Ints, Ints]:

@@ -4,11 +4,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
+
+import numpy as np
 
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
 from bench.data.assemble import assemble
+from bench.data.cells import folded
 from bench.data.frequency import stated_calendar
 from bench.data.held_out import append_later, later_length
 from bench.data.layouts import observe
@@ -26,7 +30,10 @@ def read_dataset(spec: DatasetSpec) -> Dataset:
         # A short later file may not show by itself whether the day comes first.
         reading = source.stamps.reading
         form = spec.time_format or (reading.time_format if reading.form else "") or None
-        later, _ = observe_source(spec.test_path, replace(spec, time_format=form), "test_path")
+        named: dict[str, Any] = source.keys
+        later, _ = observe_source(
+            spec.test_path, replace(spec, time_format=form, **named), "test_path"
+        )
         whole = assemble(append_later(source, later), spec, stated or own)
         dataset = replace(whole, horizon=later_length(whole, dataset, later.label))
     if not (dataset.calendar.dated or stated or own or spec.season):
@@ -43,7 +50,24 @@ def observe_source(
         with opening(source, spec, key) as label:
             return read_tsf(source, label, spec)
     found = observe(read_table(source, spec, key), spec)
+    _check_ids(found)
+    return found, None
+
+
+def _check_ids(found: Observations) -> None:
+    """Ids that look alike and never share a time are one series with a slip in its name."""
     if len(set(found.ids)) < len(found.ids):
         ((name, _),) = Counter(found.ids).most_common(1)
         raise found.error([], f"two series are named {quoted(name)}. Rename one.")
-    return found, None
+    firsts: dict[str, int] = {}
+    for series, name in enumerate(found.ids):
+        twin = firsts.setdefault(folded(normalize("NFKC", name)).rstrip("."), series)
+        if twin != series:
+            one, other = (np.flatnonzero(found.series == each) for each in (twin, series))
+            if np.isin(found.stamps.codes[one], found.stamps.codes[other]).any():
+                return  # In this file such differences do tell series apart.
+            raise found.error(
+                [one[0], other[0]],
+                f"{quoted(found.ids[twin])} and {quoted(name)} look like one series. Spell them "
+                "alike, or more differently if they are two.",
+            )

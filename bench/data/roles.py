@@ -1,4 +1,4 @@
-"""Which columns hold the time, the value and the id: as the keys say, or where there is no doubt."""
+"""Which columns hold the time, the value and the id: as the keys say, or beyond doubt."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from bench.core.arrays import Ints
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.cells import CALENDAR_WORD, folded, period_of
+from bench.data.cells import CALENDAR_WORD, folded, is_id_name, period_of
 from bench.data.columnar import Table, as_strings, factorize, joint_codes
 from bench.data.times import part_named
 from bench.data.wording import listed, quoted
@@ -20,11 +20,6 @@ _PLAIN_TIME = re.compile(r"ds|date|time|date.?time|time.?stamp|datum|fecha")
 _TIME = re.compile(
     rf"{_PLAIN_TIME.pattern}|t|step|time.?(idx|step|index)|periode?|(.*\W|.*_)?(date|period)"
     r"|date[\W_].*|year.?(month|week|quarter)|yyyy.?(mm|ww)(dd)?"
-)
-_ID = re.compile(
-    r"(.*[\W_])?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
-    r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter)"
-    r"([\W_]?(id|key|code|name|no|nr|nbr|num|number)\.?)?|name|variable"
 )
 _ROW_NUMBERS = re.compile(r"column 1|unnamed: 0|rownames|index|x|#|no\.?|row|id")
 _VALUE = ("value", "obs_value", "target")
@@ -84,10 +79,6 @@ def columns_named(table: Table, name: str) -> list[int]:
         return exact
     wanted = (folded(name), f"column {name}")
     return [at for at, own in enumerate(table.names) if folded(own) in wanted]
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def _is_time_name(name: str) -> bool:
@@ -169,9 +160,8 @@ def _find_value(
         mixed = (at for at in free if table.kind(at) == "text" and _has_numbers(table, at))
         numeric = sorted((*numeric, *mixed))
     if not numeric:
-        numeric = [at for at in free if _has_numbers(table, at)] or list(
-            free[:1] * (len(free) == 1)
-        )
+        numeric = [at for at in free if _has_numbers(table, at)]
+        numeric = list(free) if len(free) == 1 else numeric
     if not numeric:
         raise table.error(
             f"none of the columns {listed(table.names, _MOST_LISTED)} holds values to forecast. "
@@ -256,5 +246,5 @@ def _check_undated(table: Table, free: Sequence[int]) -> None:
         if (unknown and not is_id_name(table.names[column])) or table.kind(column) == "clock":
             raise table.error(
                 f"column {quoted(table.names[column])} seems to hold times, such as "
-                f"{quoted(sample[0])}, but no date can be read from it. Set `time` and `time_format`."
+                f"{quoted(sample[0])}, but no date can be read. Set `time` and `time_format`."
             )

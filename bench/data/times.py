@@ -13,7 +13,16 @@ from bench.core.arrays import Ints
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.data.cells import MISSING_MARKS, folded, kind_of
-from bench.data.columnar import Column, Table, as_strings, factorize, first_rows, flags, joint_codes
+from bench.data.columnar import (
+    Column,
+    Table,
+    as_strings,
+    factorize,
+    first_rows,
+    flags,
+    joint_codes,
+    spread,
+)
 from bench.data.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
 from bench.data.frequency import regularity, stated_calendar
 from bench.data.numbered import read_numbered
@@ -98,7 +107,8 @@ def _readings(parts: list[Column], names: list[str], spec: DatasetSpec) -> list[
     days, clock = [], np.zeros(len(texts[0]), SPAN)
     for text, name in zip(texts, names, strict=True):
         part = part_named(name)
-        timed = part in ("hour", "minute") or kind_of(text[0].as_py()) == "clock"
+        sample = spread(text).to_pylist()
+        timed = part in ("hour", "minute") or "clock" in map(kind_of, sample)
         if timed and len(parts) > 1:
             clock = clock + _clock(text, part)
         else:

@@ -12,6 +12,7 @@ from bench.data.cells import as_text, folded, is_datum
 from bench.data.columnar import SAMPLE, Column
 from bench.data.wording import listed, quoted
 
+MOST_CELLS = 50_000_000
 _LEAST_DATA_ROWS = 4
 """A sheet with fewer rows of numbers is a cover or a page of notes."""
 
@@ -20,7 +21,11 @@ def read_workbook(path: Path, label: str, spec: DatasetSpec) -> tuple[list[Colum
     """The columns of the sheet that holds the data, and its name."""
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: _cells(book, name, spec) for name in _sheet_names(book, label, spec)}
+            merges = path.suffix.lower() != ".ods"
+            sheets = {
+                name: _cells(book.get_sheet_by_name(name, load_merged_cells=merges), label, spec)
+                for name in _sheet_names(book, label, spec)
+            }
     except CalamineError as error:
         raise InputError(
             f"{label}: cannot be read as a workbook ({error}). Save it again as .xlsx or .csv."
@@ -47,10 +52,15 @@ def _sheet_names(book: Any, label: str, spec: DatasetSpec) -> list[str]:
     return [by_key[folded(spec.sheet)]]
 
 
-def _cells(book: Any, name: str, spec: DatasetSpec) -> list[list[str]]:
-    sheet = book.get_sheet_by_name(name)
-    cells = sheet.to_python(skip_empty_area=False)
-    rows = [[as_text(cell, spec.decimal) for cell in row] for row in cells]
+def _cells(sheet: Any, label: str, spec: DatasetSpec) -> list[list[str]]:
+    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
+        raise InputError(
+            f"{label}: sheet {quoted(sheet.name)} spans more than the limit of {MOST_CELLS:,} "
+            "cells. Delete stray cells far from the table, or save it as CSV."
+        )
+    cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    # An error such as #DIV/0! keeps its text, and so is not taken for an empty cell.
+    rows = [[as_text(getattr(cell, "value", cell), spec.decimal) for cell in row] for row in cells]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         # A label merged down a column belongs to each of its rows; a number is there only once.
         inside = top < len(rows) and left == right < len(rows[top])

@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sktime.split import ExpandingWindowSplitter, SlidingWindowSplitter
+from utilsforecast.processing import backtest_splits
+
+from bench.core.calendar import Calendar
+from bench.core.errors import InputError, Location
+from bench.core.specs import DatasetSpec, SplitSpec
+from bench.data.load import load_dataset
+from bench.data.splits import make_folds
+
+AIR = load_dataset(DatasetSpec("air_passengers"))
+MONTHLY = {"calendar": Calendar("month"), "season": 12}
+
+
+def windows(folds):
+    spans = zip(folds.start, folds.end, folds.test_rows.tolist(), strict=True)
+    return [(list(range(start, end)), test) for start, end, test in spans]
+
+
+@pytest.mark.parametrize("sliding", [False, True])
+@pytest.mark.parametrize(("horizon", "step", "gap"), [(12, 12, 0), (6, 1, 0), (5, 7, 3)])
+def test_all_origins_are_those_of_sktime(sliding, horizon, step, gap):
+    # sktime counts from the start and we from the end, so the series ends on a fold.
+    dataset = replace(AIR, offsets=np.array([0, 30 + 8 * step + gap + horizon]))
+    window = 30 if sliding else "expanding"
+    folds = make_folds(dataset, SplitSpec(horizon, "all", step, window, gap, min_train=30))
+    splitter = SlidingWindowSplitter if sliding else ExpandingWindowSplitter
+    theirs = splitter(list(range(gap + 1, gap + horizon + 1)), 30, step)
+    expected = theirs.split(pd.RangeIndex(dataset.lengths[0]))
+    assert windows(folds) == [(train.tolist(), test.tolist()) for train, test in expected]
+
+
+@pytest.mark.parametrize("window", [None, 20])
+def test_on_ragged_series_the_folds_are_those_of_utilsforecast(panel, window):
+    dataset = panel(40, 33, 57)
+    ids = np.repeat(dataset.ids, dataset.lengths)
+    frame = pd.DataFrame({"id": ids, "ds": dataset.times, "row": range(len(ids))})
+    theirs = backtest_splits(frame, 4, 5, "id", "ds", 1, step_size=3, input_size=window)
+    expected = [
+        (train.row[train.id == name].tolist(), test.row[test.id == name].tolist())
+        for _, train, test in theirs
+        for name in dataset.ids
+    ]
+    folds = make_folds(dataset, SplitSpec(5, 4, 3, window or "expanding"))
+    assert sorted(windows(folds)) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("calendar", "series", "horizon", "origins"),
+    [
+        (Calendar("month", 12), 10, 6, 3),
+        (Calendar("month", 3), 10, 8, 3),
+        (Calendar("month"), 9, 12, 8),
+        (Calendar("week"), 10, 13, 4),
+        (Calendar("day"), 10, 14, 3),
+        (Calendar("business_day"), 10, 10, 3),
+        (Calendar("hour"), 10, 48, 3),
+        (Calendar(), 1, 12, 8),
+    ],
+)
+def test_defaults_follow_the_frequency(panel, calendar, series, horizon, origins):
+    folds = make_folds(
+        panel(*[600] * series, calendar=calendar, season=calendar.season), SplitSpec()
+    )
+    assert (folds.horizon, len(folds), folds.notes) == (horizon, series * origins, ())
+
+
+def test_on_short_series_the_horizon_shrinks_first_and_the_run_says_so(panel):
+    folds = make_folds(panel(*[30] * 500, **MONTHLY), SplitSpec())
+    assert (folds.horizon, set(folds.end - folds.start)) == (6, {24})
+    assert "horizon from 12 to 6" in folds.notes[0] and "6 of its 12" in folds.notes[1]
+
+
+def test_under_two_seasons_min_train_shrinks_too(panel):
+    folds = make_folds(panel(18, **MONTHLY), SplitSpec())
+    assert (folds.horizon, folds.end.tolist()) == (2, [12, 14, 16])
+    assert "min_train from 24 to 12" in folds.notes[0]
+
+
+def test_a_stated_horizon_never_shrinks(panel):
+    folds = make_folds(panel(30, **MONTHLY), SplitSpec(horizon=12))
+    assert (folds.horizon, folds.end.tolist()) == (12, [18])
+
+
+def test_a_series_with_no_fold_is_named_and_counted(panel):
+    folds = make_folds(panel(60, 5, 40, **MONTHLY), SplitSpec(origins=3))
+    assert folds.series.tolist() == [0, 0, 0, 2]
+    assert "1 series left out" in folds.notes[0] and "'s1'" in folds.notes[0]
+    assert "1 series has room for fewer than the 3 origins" in folds.notes[1]
+
+
+def test_a_fold_with_nothing_to_train_on_or_to_score_is_left_out(panel):
+    dataset = panel(20)
+    dataset.values[8:12] = np.nan
+    folds = make_folds(dataset, SplitSpec(4, "all", window=4))
+    assert folds.end.tolist() == [4, 16]
+    assert "2 folds left out" in folds.notes[0]
+
+
+@pytest.mark.parametrize(
+    "cutoff", ["1957-12", "1957", "1957 Q4", "1957-12-31", "1957-12-31 00:00:00"]
+)
+def test_a_cutoff_is_the_last_training_time_however_months_are_dated(cutoff):
+    ends = pd.date_range("1949", periods=144, freq="ME").to_numpy("datetime64[us]")
+    for dataset in (AIR, replace(AIR, times=ends)):
+        assert make_folds(dataset, SplitSpec(cutoffs=("1958", cutoff))).end.tolist() == [108, 120]
+
+
+def test_a_cutoff_is_in_the_time_zone_of_the_data():
+    hours = pd.date_range("2024-01-01", periods=200, freq="h", tz="Asia/Tokyo")
+    dataset = load_dataset(DatasetSpec("x", frame=pd.Series(1.0, hours)))
+    split = SplitSpec(cutoffs=("2024-01-03", "2024-01-04 05:00", "2024-01-05T00:00Z"))
+    assert make_folds(dataset, split).end.tolist() == [72, 78, 106]
+
+
+@pytest.mark.parametrize(
+    ("split", "line", "words"),
+    [
+        (SplitSpec(horizon=200), 2, "`horizon` to 141 or less"),
+        (SplitSpec(horizon=10**30), 2, "`horizon` to 141 or less"),
+        (SplitSpec(min_train=144), 3, "`min_train` to 143 or less"),
+        (SplitSpec(window=12, min_train=24), 4, "Lengthen `window`"),
+        (SplitSpec(cutoffs=("1970-01",)), 5, "earlier cutoff"),
+        (SplitSpec(horizon=12, cutoffs=("1960-06",)), 5, "leaves 6 values to score"),
+        (SplitSpec(cutoffs=("1940",)), 5, "later cutoff"),
+        (SplitSpec(cutoffs=("01/02/1955",)), 5, "Write it like 1955-01-01"),
+    ],
+)
+def test_an_impossible_split_is_refused_at_its_line_with_a_way_out(split, line, words):
+    lines = {(key,): n for n, key in enumerate(["horizon", "min_train", "window", "cutoffs"], 2)}
+    with pytest.raises(InputError, match=f"c.yaml, line {line}: .*{words}"):
+        make_folds(AIR, replace(split, where=Location("c.yaml", lines)))
