@@ -89,7 +89,7 @@ class _Outliner(_Packer):
         self._survey = survey
 
     def persistent_id(self, item: Any) -> Any:
-        if isinstance(item, str | PurePath):
+        if isinstance(item, str | PurePath) and item != "__file__":  # a key of all globals
             self._survey.texts.add(str(item))
         if type(item) is str:  # pickle would note which equal strings are one object
             return item.encode(errors="surrogatepass")
@@ -113,7 +113,9 @@ class _Outliner(_Packer):
         if isinstance(item, FunctionType) and reduced is not NotImplemented:
             self._survey.read_code(item.__code__, item.__globals__.get("__package__") or "")
         elif isinstance(item, type) and reduced is not NotImplemented and len(reduced) > 2:
-            return type, (item.__name__, item.__bases__, type(item)), *reduced[2:]  # no random id
+            members = dict(reduced[2][0])
+            members.pop("__slotnames__", None)  # set by the first pickling of an instance
+            return type, (item.__name__, item.__bases__, type(item)), members  # and no random id
         elif module and not _travels_by_value(module):
             if _is_users(module):
                 self._survey.note_import(module.__name__)

@@ -261,3 +261,14 @@ def test_one_entrys_settings_do_not_reach_another_through_a_shared_default():
     before = model("mstl")(task).lower
     model("mstl", prediction_intervals="statsforecast:ConformalIntervals")(TASK)
     np.testing.assert_array_equal(model("mstl")(task).lower, before)
+
+
+def test_users_own_subclass_keeps_its_fingerprint_from_run_to_run():
+    class Raised(NaiveForecaster):
+        def _predict(self, fh, X):
+            return super()._predict(fh, X) + 1
+
+    before = model(Raised)
+    assert model(Raised(sp=1))(TASK).mean[0] == Y[-1] + 1
+    assert before(TASK).mean[0] == Y[-12] + 1
+    assert model(Raised).fingerprint == before.fingerprint is not None
