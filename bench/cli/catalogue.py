@@ -29,7 +29,7 @@ def list_(what: str) -> None:
         rows = list_metrics()
     formatter = click.HelpFormatter()
     formatter.write_dl(list(rows.items()))
-    click.echo(formatter.getvalue().replace("\n\n", "\n"), nl=False)
+    click.echo("\n".join(filter(str.strip, formatter.getvalue().splitlines())))
 
 
 @click.command()

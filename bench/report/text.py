@@ -18,6 +18,7 @@ from bench.runs.stored import StoredRun
 _MOST_GROUPS = 10
 _NAME_WIDTH = 30
 _GAP = "  "
+_LEFT = ("model", "result")
 
 
 def run_text(run: StoredRun) -> str:
@@ -119,7 +120,7 @@ def wrapped(text: str, hang: str = "") -> str:
 def aligned(table: pd.DataFrame, keys: int) -> str:
     """Columns that do not fit go to a further table, which repeats the first `keys` columns."""
     columns = [
-        _padded([name, *cells(column)], right=is_number(column) or name in _RIGHT)
+        _padded([name, *cells(column)], right=name not in _LEFT)
         for name, column in table.items()
     ]
     room = shutil.get_terminal_size().columns
@@ -130,9 +131,6 @@ def aligned(table: pd.DataFrame, keys: int) -> str:
             parts.append(columns[:keys])
         parts[-1].append(column)
     return "\n\n".join("\n".join(_lines(part)) for part in parts)
-
-
-_RIGHT = ("rank", "skill", "win_rate")
 
 
 def _padded(texts: list[str], right: bool) -> list[list[str]]:
