@@ -6,7 +6,7 @@ Both sides return fitted values, as a backtest needs. Run as `python -m perf.mod
 import argparse
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -42,11 +42,11 @@ def pairs() -> dict[str, tuple[Callable[[Task], object], Any]]:
     return {name: (builtin_function(name), peer) for name, peer in peers.items()}
 
 
-def seconds_a_fit(fits: list[Callable[[], object]], budget: float) -> float:
+def seconds_a_fit(fits: Sequence[Callable[[], object]], budget: float) -> float:
     """The mean over whole rounds of the fits, repeated until the budget is spent."""
     started, rounds, batch = time.process_time(), 0, 1
     while not rounds or time.process_time() - started < budget:
-        for fit in fits * batch:
+        for fit in [*fits] * batch:
             fit()
         rounds, batch = rounds + batch, 2 * batch  # the clock is as slow as a baseline
     return (time.process_time() - started) / (rounds * len(fits))
@@ -55,20 +55,26 @@ def seconds_a_fit(fits: list[Callable[[], object]], budget: float) -> float:
 def compare(
     ours: Callable[[Task], object], peer: Any, series: Floats, levels: list[int], budget: float
 ) -> str:
-    tasks = [Task(y, HORIZON, SEASON, tuple(levels)) for y in series]
-    peer_fit = partial(peer.forecast, h=HORIZON, level=levels or None, fitted=True)
-    ours(tasks[0])  # imports are not what is being timed
-    our_time = seconds_a_fit([partial(ours, task) for task in tasks], budget)
-    try:
-        peer_time = seconds_a_fit([partial(peer_fit, y) for y in series], budget)
-    except (ValueError, RuntimeError) as error:
-        return f"{1e3 * our_time:12.4f}  statsforecast failed: {error}"
-    return f"{1e3 * our_time:12.4f} {1e3 * peer_time:16.4f} {peer_time / our_time:8.1f}"
+    rows = list(series)
+    our_fits = [partial(ours, Task(y, HORIZON, SEASON, tuple(levels))) for y in rows]
+    failed = set()
+
+    def peer_fit(index: int) -> None:
+        try:
+            peer.forecast(rows[index], HORIZON, level=levels or None, fitted=True)
+        except ValueError:  # its ARIMA raises on some series, after it has done the work
+            failed.add(index)
+
+    our_fits[0]()  # imports are not what is being timed
+    our_time = seconds_a_fit(our_fits, budget)
+    peer_time = seconds_a_fit([partial(peer_fit, index) for index in range(len(series))], budget)
+    note = f"  statsforecast failed on {len(failed)} of {len(series)}" if failed else ""
+    return f"{1e3 * our_time:12.4f} {1e3 * peer_time:17.4f} {peer_time / our_time:7.1f}{note}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lengths", type=int, nargs="+", default=[30, 120, 5000])
+    parser.add_argument("--lengths", type=int, nargs="+", default=[30, 120, 1000])
     parser.add_argument("--models", nargs="+", help="the default is all")
     parser.add_argument("--levels", type=int, nargs="+", default=[], help="time intervals too")
     parser.add_argument("--budget", type=float, default=0.1, help="least seconds for each figure")
