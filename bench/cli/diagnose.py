@@ -1,7 +1,10 @@
 """`forebench diagnose`."""
 
+from typing import Any
+
 import click
 
+import bench
 from bench.cli.options import PATH, dataset_options
 
 
@@ -26,11 +29,9 @@ from bench.cli.options import PATH, dataset_options
 @click.option("--horizon", metavar="N", help="Steps to forecast. Default: two seasons.")
 @click.option("--out", type=PATH, metavar="DIR", help="Default: results/<name>-diagnosis")
 @dataset_options
-def diagnose(source: str, **options: object) -> None:
+def diagnose(source: str, **options: Any) -> None:
     """Take one series through the Box-Jenkins method.
 
     Prints a summary, and writes diagnosis.html and diagnosis.json.
     """
-    from bench.experiment.diagnose import diagnose as work_up
-
-    click.echo(repr(work_up(source, **options)))  # type: ignore[arg-type]
+    click.echo(bench.diagnose(source, **options).summary)

@@ -41,7 +41,8 @@ def examine(series: Series) -> Examination:
         readings.append(f"Every value is {seen[0]:g}, so there is no pattern to model.")
     elif isinstance(cycles, Cycles):
         high, low = (cycles.slots[pick(cycles.means)] for pick in (np.nanargmax, np.nanargmin))
-        readings.append(f"Within the season, the mean is highest at {high} and lowest at {low}.")
+        at = "at position" if high.isdigit() else "at"
+        readings.append(f"Within the season, the mean is highest {at} {high} and lowest at {low}.")
     return Examination(statistics, outliers, cleaned[outliers], cycles, readings)
 
 

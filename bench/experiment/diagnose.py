@@ -126,8 +126,8 @@ def _as_source(source: Any) -> Any:
     values = np.asarray(source, dtype=object)
     if values.ndim == 0 or values.size not in values.shape:
         raise InputError(
-            f"cannot diagnose a {type(source).__name__} of shape {values.shape}. Give one row of "
-            "numbers, a frame, a file or a built-in dataset's name."
+            f"cannot diagnose this {type(source).__name__} of shape {values.shape}. Give one row "
+            "of numbers, a frame, a file or a built-in dataset's name."
         )
     return pd.Series(values.ravel()).infer_objects()
 
