@@ -34,11 +34,15 @@ class Board:
 def boards(run: StoredRun) -> dict[str, Board]:
     """Each dataset's, after the overall one if there are several."""
     findings, found = run.manifest["findings"], {}
+    first, *others = run.manifest["metrics"]
+    # Interval scores can fill the page's width, so they come after skill.
+    trailing = [metric for metric in others if level_in(metric)]
+    leading = [first, *(metric for metric in others if metric not in trailing)]
     if OVERALL in findings:
         columns = ["skill", "win_rate", "mean_rank"]
         found[OVERALL] = _board(run.table("overall"), columns, findings[OVERALL])
     for name, table in run.table("leaderboard").groupby("dataset", sort=False):
-        columns = [*run.manifest["metrics"], "skill", *["failed"] * bool(table["failed"].any())]
+        columns = [*leading, "skill", *trailing, *["failed"] * bool(table["failed"].any())]
         found[name] = _board(table, columns, findings[name])
     return found
 

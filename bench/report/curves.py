@@ -124,7 +124,7 @@ def error_by_step(view: View) -> Picture | None:
     peaks = errors[coloured].abs().max()
     framed = np.nan_to_num(errors[peaks.index[tame(peaks)]].to_numpy())
     axes.set_ylim(1.05 * framed.min(initial=0), 1.05 * framed.max(initial=0) + (not framed.any()))
-    if errors.abs().max().max() > max(np.abs(axes.get_ylim())):
+    if table[view.shown].abs().max().max() > max(np.abs(axes.get_ylim())):
         notes.append("The largest errors run off the scale.")
     number_axis(axes.xaxis, 18, integer=True)
     axes.set(xlabel="steps ahead", ylabel=shorten(view.metric, 30))

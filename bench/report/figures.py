@@ -156,6 +156,14 @@ def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None
     axes.xaxis.set_ticks(list(kept), list(kept.values()))
 
 
+def fit_y_labels(axes: Axes, room: int = 6) -> None:
+    """Give up some width where the y labels are longer than the `room` letters of a margin."""
+    labels = tick_labels(list(axes.yaxis.get_major_locator()()))
+    extra = LETTER_WIDTH * max(max(map(len, labels)) - room, 0) / axes.bbox.width
+    box = axes.get_position()
+    axes.set_position((box.x0 + extra * box.width, box.y0, (1 - extra) * box.width, box.height))
+
+
 def outline(y: Floats, most: int) -> Ints:
     """About `most` positions that keep both ends, and each stretch's lowest and highest value."""
     if len(y) <= most:

@@ -56,8 +56,8 @@ def mean_ranks(table: pd.DataFrame, shown: list[str], critical: float | None) ->
         return None
     ranks = table.set_index("model")["mean_rank"].sort_values(kind="stable")
     half, best = np.nan if critical is None else critical / 2, ranks.iloc[0]
-    ranks, reach = ranks[ranks.index.isin(shown)], np.nan_to_num(half)
-    scale = ticked(Scale(min(best - reach, 1), max(ranks.max() + reach, 2)), 10)
+    ranks, reach = ranks[ranks.index.isin(shown)], np.nan_to_num(half, nan=0.5)
+    scale = ticked(Scale(best - reach, ranks.max() + reach), 10)
     marks = [
         scale.span("zone", best - half, best + half)
         + scale.span("whisker", rank - half, rank + half)

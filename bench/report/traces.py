@@ -14,7 +14,7 @@ from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import plural
 from bench.core.results import Backtest
-from bench.report.figures import outline, time_axis
+from bench.report.figures import fit_y_labels, outline, time_axis
 from bench.report.palette import GRID, INK, MUTED, Look
 
 FEW_ORIGINS = 8
@@ -129,6 +129,7 @@ def draw_actuals(axes: Axes, trace: Trace, columns: list[int], wide: bool) -> No
         lines.set_transform(axes.get_xaxis_transform())
         axes.add_collection(lines, autolim=False)
     axes.set_ylim(_limits(y, trace, columns))
+    fit_y_labels(axes)
     if len(x) > 1:
         axes.set_xlim(x[0], x[-1])
     time_axis(axes, trace.calendar.dated, int(width // 100), trace.calendar.timezone)
@@ -141,7 +142,8 @@ def draw_forecasts(
     low, high = axes.get_ylim()
     reach = low - 10 * (high - low), high + 10 * (high - low)
     room = max(int(axes.bbox.width) // len(trace.rows), 8)
-    lines, areas = [], []
+    lines: list[Floats] = []
+    areas: list[Floats] = []
     for origin, rows in enumerate(trace.rows):
         steps = outline(trace.forecast[origin, column], room)
         line = np.column_stack([trace.x[rows], trace.forecast[origin, column].clip(*reach)])
@@ -184,12 +186,14 @@ def _bands(
 
 
 def _limits(y: Floats, trace: Trace, columns: list[int]) -> tuple[float, float]:
-    """The actuals and what is forecast near them. A wild forecast leaves the figure."""
+    """The actuals and what is forecast near them or their history. A wild forecast runs off."""
     low, high = np.nanmin(y), np.nanmax(y)
     spread = high - low if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1.0
     planes = (trace.forecast, trace.lower, trace.upper)
     others = np.concatenate([plane[:, columns].ravel() for plane in planes])
-    others = others.clip(low - spread, high + spread)
+    others = others.clip(
+        min(low - spread, np.nanmin(trace.y)), max(high + spread, np.nanmax(trace.y))
+    )
     low, high = np.nanmin(others, initial=low), np.nanmax(others, initial=high)
     margin = max(high - low, spread) / 25
     return float(low - margin), float(high + margin)

@@ -130,6 +130,7 @@ def test_in_a_notebook_names_are_text_and_every_style_is_scoped(make_run):
     run = make_run({"<i>d</i>": series(RISING)}, [{"name": "<script>", "model": "naive"}, "drift"])
     fragment = notebook_html(run)
     assert run.manifest["findings"]["<i>d</i>"]["verdict"][0] in words(fragment)
+    assert "mathjax_ignore" in fragment
     assert "<script" not in fragment and "<i>d" not in fragment
     (style,) = re.findall(r"<style>(.*?)</style>", fragment, re.DOTALL)
     selectors = ",".join(re.findall(r"([^{}]+)\{", style)).split(",")

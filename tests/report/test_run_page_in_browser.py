@@ -65,3 +65,13 @@ def test_no_id_repeats_and_nothing_spills_over_the_side(seen):
         "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText.slice(0, 80))"
     )
     assert spilling == []
+
+
+def test_with_many_datasets_charts_are_folded_until_printing(make_run, make_panel, visit):
+    split = {"horizon": 1, "origins": 1}
+    run = make_run({name: make_panel("a") for name in "vwxyz"}, ["naive"], report=True, split=split)
+    page = visit(run.folder / "report.html").page
+    assert page.locator("table.leaderboard:visible").count() == 6
+    assert page.locator("details:not([open])").count() == 5
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details[open] table.bars:visible").count() == 5

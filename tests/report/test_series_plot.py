@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 from bench.core.errors import InputError
 from bench.report.series_plot import plot_series
@@ -33,6 +34,12 @@ def test_names_stay_text_and_each_panel_has_the_series_own_score(run, tmp_path, 
     found = texts(run, series, tmp_path)
     score = run.table("scores").query("series == @series and model == '_x'")["mase"].item()
     assert f"{series} · first" in found and f"_x: mase {score:#.4g}" in found
+
+
+def test_long_tick_labels_stay_inside_the_figure(make_run, make_panel, tmp_path):
+    frame = make_panel("a")
+    plot_series(make_run({"d": frame.assign(y=frame["y"] + 1e9)}), "a", tmp_path / "a.png")
+    assert (imread(tmp_path / "a.png")[:, :4] == 1).all()
 
 
 def test_a_series_too_short_for_a_fold_is_drawn_alone(run, tmp_path):
