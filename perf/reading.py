@@ -33,8 +33,9 @@ print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]))
 def write_panel(path: Path, rows: int, shuffled: bool) -> None:
     panel = made_up_panel(rows // LENGTH, LENGTH)
     table = pa.Table.from_pandas(panel.sample(frac=1, random_state=0) if shuffled else panel)
-    table = table.select(["unique_id", "ds", "y"])
-    table = table.set_column(1, "ds", table["ds"].cast(pa.date32()))
+    # Not the standard names, so that the columns have to be found.
+    days = table["ds"].cast(pa.date32())
+    table = pa.table({"outlet": table["unique_id"], "month": days, "sales": table["y"]})
     pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 

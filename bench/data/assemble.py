@@ -7,7 +7,7 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints, Times, offsets_of, ranges
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, FutureRows
-from bench.core.errors import plural
+from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
 from bench.data.observations import Observations
 from bench.data.placing import Placed, merge_repeats, place
@@ -45,12 +45,13 @@ def assemble(source: Observations, spec: DatasetSpec, stated: Calendar | None) -
     _check_strays(raw)
     spans = _spans(raw, spec)
     _check_calendar(raw, spans, stated)
-    full, present, known = merge_repeats(raw, spec.duplicates)
-    offsets, calendar = offsets_of(spans.lengths), full.grid.calendar
-    series, slots, on_grid = spans.locate(full)
+    offsets, calendar = offsets_of(spans.lengths), raw.grid.calendar
+    series, slots, on_grid = spans.locate(raw)
     if not on_grid.all():
-        raise _off_grid(full, int(on_grid.argmin()), stated)
+        raise _off_grid(raw, int(on_grid.argmin()), stated)
+    full, present, known = merge_repeats(raw, spec.duplicates)
     filled = offsets[series] + slots
+    filled = filled if full is raw else filled[np.diff(filled, prepend=-1) > 0]
     values = np.full(offsets[-1], np.nan)
     values[filled] = present
 
@@ -156,7 +157,7 @@ def _widest_gap(full: Placed) -> int:
     return int((np.diff(full.ticks) * (np.diff(full.series) == 0)).argmax())
 
 
-def _off_grid(full: Placed, at: int, stated: Calendar | None) -> Exception:
+def _off_grid(full: Placed, at: int, stated: Calendar | None) -> InputError:
     calendar = full.grid.calendar
     if full.grid.closed[full.codes[at]]:
         why = "is not a business day. Remove the row, or set `frequency: daily`."
@@ -175,7 +176,7 @@ def _off_grid(full: Placed, at: int, stated: Calendar | None) -> Exception:
     return full.error([at], f"{full.when(at)} {why}")
 
 
-def _too_many_absent(full: Placed, absent: int, slots: int) -> Exception:
+def _too_many_absent(full: Placed, absent: int, slots: int) -> InputError:
     at, calendar = _widest_gap(full), full.grid.calendar
     read = f", read as {calendar.name}," if calendar.dated else ""
     return full.error(

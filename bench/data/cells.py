@@ -18,14 +18,31 @@ UNIT = (
     r"|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|Rs\.?|kr\.?|zł|Kč"
 )
 SPACER = "[ \u00a0\u202f\u2009'’]"
-_MONTHS = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
+# In English, German, French and Spanish, in full or cut short as spreadsheets do.
+MONTHS = {
+    "jan": "january|januar|janvier|janv|jan|enero|ene",
+    "feb": "february|februar|febrero|feb|février|févr",
+    "mar": "march|marzo|mars|mar|märz|mär|mrz",
+    "apr": "april|apr|avril|avr|abril|abr",
+    "may": "mayo|may|mai",
+    "jun": "junio|june|juni|jun|juin",
+    "jul": "julio|july|juli|jul|juillet|juil",
+    "aug": "august|aug|août|agosto|ago",
+    "sep": "september|septembre|septiembre|sept|sep",
+    "oct": "october|octobre|octubre|oct|oktober|okt",
+    "nov": "november|novembre|noviembre|nov",
+    "dec": "december|dec|dezember|dez|décembre|déc|diciembre|dic",
+}
+_MONTHS = "|".join(MONTHS.values())
 WEEKDAY = (
     "mon(?:day)?|tue(?:sday|s)?|wed(?:nesday)?|thu(?:rsday|rs?)?|fri(?:day)?|sat(?:urday)?"
     "|sun(?:day)?"
 )
+ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3} | {
+    f"{letter}{season}t": hours + (season == "d")
+    for letter, hours in (("e", -5), ("c", -6), ("m", -7), ("p", -8))
+    for season in "sd"
+}
 MONTH_NAME = re.compile(rf"(?i)(?:{_MONTHS})\.?")
 CALENDAR_WORD = re.compile(rf"(?i)(?:{_MONTHS}|{WEEKDAY})\.?")
 
@@ -48,13 +65,13 @@ _CLOCK = re.compile(
     r" ?([ap]m)?"
 )
 _DATE_WORDS = re.compile(
-    rf"{_MONTHS}|{WEEKDAY}|week|wk|quarter|qtr|utc|gmt|[ap]\.?m|st|nd|rd|th|fy|[tzqwmhs年月日]"
+    rf"{_MONTHS}|{WEEKDAY}|{'|'.join(ZONE_HOURS)}|week|wk|quarter|qtr|[ap]\.?m|st|nd|rd|th|fy|[tzqwmhs年月日]"
 )
 _DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")
 _ID = re.compile(
-    r"(.*[\W_])?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
+    r"(.* )?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
     r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter)"
-    r"([\W_]?(id|key|code|name|no|nr|nbr|num|number)\.?)?|name|variable"
+    r"( ?(id|key|code|name|no|nr|nbr|num|number))?|name|variable"
 )
 _LONGEST_DATUM = 60
 
@@ -98,8 +115,13 @@ def folded(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
+def words_of(name: str) -> str:
+    """'order date', from OrderDate, order_date or <ORDER DATE>."""
+    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
+
+
 def is_id_name(name: str) -> bool:
-    return bool(_ID.fullmatch(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    return bool(_ID.fullmatch(words_of(name)))
 
 
 def period_of(name: str, serials: bool = False) -> str | None:

@@ -30,6 +30,7 @@ class Table:
     separator: str = ""
     notes: tuple[str, ...] = ()
     _kinds: dict[int, Kind] = field(default_factory=dict, init=False, repr=False)
+    _codes: dict[int, tuple[Ints, Column]] = field(default_factory=dict, init=False, repr=False)
 
     def error(self, message: str, row: int | None = None) -> InputError:
         place = "" if row is None else f", row {self.rows[row]}"
@@ -37,6 +38,23 @@ class Table:
 
     def named(self, columns: Sequence[int]) -> list[str]:
         return [self.names[column] for column in columns]
+
+    def factorized(self, column: int) -> tuple[Ints, Column]:
+        if column not in self._codes:
+            self._codes[column] = factorize(self.columns[column])
+        return self._codes[column]
+
+    def codes(self, columns: Sequence[int]) -> Ints:
+        """A code for each row's combination of these columns."""
+        return joint_codes([self.factorized(column)[0] for column in columns])
+
+    def distinct(self, columns: Sequence[int]) -> tuple[Ints, Ints, list[Column]]:
+        """The codes, the first row of each, and the columns' cells in those rows."""
+        codes = self.codes(columns)
+        # Codes are numbered in order of appearance, so their running maximum is sorted.
+        highest = np.maximum.accumulate(codes)
+        rows = np.searchsorted(highest, np.arange(highest[-1] + 1))
+        return codes, rows, [self.columns[column].take(rows) for column in columns]
 
     def sample(self, column: int) -> list[str]:
         """Cells that are not empty, from all along a column."""
@@ -69,6 +87,17 @@ def as_strings(cells: Column) -> Column:
     return cells if is_text(cells) else pc.cast(cells, pa.string()).fill_null("")
 
 
+def trimmed(cells: Column) -> Column:
+    cells = cells.fill_null("") if cells.null_count else cells
+    return cells if all_above(cells, " ") else pc.utf8_trim_whitespace(cells)
+
+
+def all_above(cells: Column, character: str) -> bool:
+    """Whether the text is all ASCII beyond this character: a quick way to rule out a search."""
+    text = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+    return bool(text.min(initial=127) > ord(character))
+
+
 def flags(mask: Column) -> Bools:
     return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
 
@@ -89,8 +118,3 @@ def joint_codes(codes: Sequence[Ints]) -> Ints:
     for more in codes[1:]:
         joint, _ = factorize(pa.array(joint * (int(more.max()) + 1) + more))
     return joint
-
-
-def first_rows(codes: Ints) -> Ints:
-    """Where each code first stands, given that they are numbered in order of appearance."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Times
-from bench.data.cells import MONTH_NAME, WEEKDAY
+from bench.data.cells import MONTHS, WEEKDAY, ZONE_HOURS
 from bench.data.columnar import Column, factorize
 
 TIME = "datetime64[us]"
 SPAN = "timedelta64[us]"
 
-_ZONE = r"z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|gmt"
+_ZONE = r"(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|" + "|".join(ZONE_HOURS)
 _CLOCK = r"\d\d?(?::\d\d){1,2}(?:[.,]\d+)?|\d\d?\.\d\d(?:\.\d\d)?|\d\d-\d\d-\d\d"
 _HALF = r" ?[ap]\.?m\.?"
 _STAMP = (
@@ -25,12 +25,12 @@ _STAMP = (
     rf" ?(?P<zone>{_ZONE})?(?: utc)?)?$"
 )
 # Dates are brought to fields with one space between, and quarters and weeks to their first day.
-_SPELLINGS = (
+_SPELLINGS: tuple[tuple[str, Any], ...] = (
     (r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1"),
     (r"(?<=\d)(st|nd|rd|th)\b|^fy", ""),
     (r"(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d)|[\W_年月日]+", " "),
     (rf"\b({WEEKDAY})\b", ""),
-    (MONTH_NAME.pattern + r"\b", lambda found: found[0][:3]),
+    *((rf"\b({names})\b", month) for month, names in MONTHS.items()),
     (r"\b(quarter|qtr)\b", "q"),
     (r"\b(week|wk)\b", "w"),
     (r"\s+", " "),
@@ -121,7 +121,7 @@ def time_of_day(text: str) -> np.timedelta64:
 def _offset(zone: str) -> np.timedelta64:
     if found := re.search(r"([-+])(\d\d):?(\d\d)?", zone):
         return np.timedelta64(int(f"{found[1]}{60 * int(found[2]) + int(found[3] or 0)}"), "m")
-    return np.timedelta64(0 if zone else "NaT", "m")
+    return np.timedelta64(ZONE_HOURS[zone], "h") if zone else np.timedelta64("NaT")
 
 
 def _read_days(days: list[str]) -> Iterator[Reading]:
@@ -131,7 +131,7 @@ def _read_days(days: list[str]) -> Iterator[Reading]:
     example, fields = days[0], days
     for pattern, replacement in _SPELLINGS:
         compiled = re.compile(pattern)
-        fields = [compiled.sub(replacement, text) for text in fields]  # type: ignore[call-overload]
+        fields = [compiled.sub(replacement, text) for text in fields]
     short = any(re.fullmatch(r"\d [a-z]{3}|[a-z]{3} \d", text) for text in fields)
     padded = [re.sub(r"\b(\d)\b(?<! w \d \d)(?<! w \d\d \d)", r"0\1", text) for text in fields]
     sizes = {text.count(" ") for text in fields}

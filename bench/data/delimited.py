@@ -14,7 +14,7 @@ import pyarrow.csv
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.data.cells import is_datum, kind_of
-from bench.data.columnar import Column, matches
+from bench.data.columnar import Column, all_above, matches
 from bench.data.wording import quoted
 
 MOST_BYTES = 2_000_000_000
@@ -52,6 +52,8 @@ def read_text(path: Path, label: str, spec: DatasetSpec) -> str:
 
 def split_text(text: str, label: str, spec: DatasetSpec) -> tuple[list[Column], str]:
     """The columns, null where a row ended before them, and the separator."""
+    if re.match(r"(?i)\s*(\[?\s*\{|<(\?xml|!doctype|html))", text[:1000]):
+        raise InputError(f"{label}: this is JSON, XML or HTML. Save the table as CSV.")
     if "\0" in text:
         raise InputError(f"{label}: this is not plain text. If it is UTF-16, set `encoding`.")
     lines = [
@@ -94,18 +96,27 @@ def _sniff(lines: list[str], label: str, spec: DatasetSpec) -> str:
         rows = [row for line in lines if len(row := _cells(line, separator)) > 1]
         if 2 * len(rows) < len(lines) and len(rows) < 3:
             return 0
-        # A space may be part of a date or a number, so it must win by more than that.
-        bonus = 0 if separator == " " else 1
-        return sum(len(cell) + bonus for row in rows for cell in row if is_datum(cell))
+        return sum(len(cell) + 1 for row in rows for cell in row if is_datum(cell))
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
+    best = max(_SEPARATORS[:-1], key=scores.__getitem__)
+    if scores[" "] > scores[best] and (not scores[best] or _spaced(lines, best)):
+        best = " "
     whole = [line for line in lines if kind_of(_cells(line, NO_SEPARATOR)[0]) == "number"]
     if not scores[best] or (
         2 * len(whole) > len(lines) and _one_column(lines, whole, best, label, spec)
     ):
         return NO_SEPARATOR
     return best
+
+
+def _spaced(lines: list[str], rival: str) -> bool:
+    """Spaces also stand inside names and dates, so to beat a rival they must leave no doubt."""
+    clean = [all(map(is_datum, _cells(line, " "))) for line in lines]
+    if 2 * sum(clean) <= len(lines):
+        return False
+    first = clean.index(True)
+    return not first or rival not in lines[first - 1]
 
 
 def _one_column(
@@ -189,7 +200,7 @@ def _split_ragged(text: str, separator: str, label: str) -> list[Column]:
 
 def _check_quotes(columns: list[Column], separator: str, label: str) -> None:
     """A stray quotation mark swallows the rows after it, and no parser objects."""
-    for cells in columns:
+    for cells in (cells for cells in columns if not all_above(cells, "\r")):
         for row in np.flatnonzero(matches(cells, "[\r\n]"))[:_SNIFFED_LINES]:
             for line in cells[row].as_py().splitlines()[1:3]:
                 inner = _cells(line[:_SNIFFED_CHARACTERS], separator)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bench.core.errors import InputError
 from bench.data.cells import as_text, period_of
-from bench.data.columnar import Column, Table, as_strings
+from bench.data.columnar import Column, Table, as_strings, trimmed
 
 
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:
@@ -88,6 +87,6 @@ def _plain(cells: Column) -> Column:
     if pa.types.is_decimal(cells.type):
         return cells.cast(pa.string()).cast(pa.float64())
     try:
-        return pc.utf8_trim_whitespace(as_strings(cells).fill_null(""))
+        return trimmed(as_strings(cells))
     except pa.ArrowException:
         return pa.array([as_text(cell, None) for cell in cells.to_pylist()], pa.string())

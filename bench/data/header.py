@@ -11,7 +11,7 @@ from bench.core.arrays import Ints
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
 from bench.data.cells import Kind, folded, is_datum, is_id_name, kind_of, period_of
-from bench.data.columnar import Column, Table
+from bench.data.columnar import Column, Table, trimmed
 from bench.data.wording import quoted
 
 _EDGE_ROWS = 100
@@ -54,13 +54,13 @@ class _Body:
             if 2 * sum(map(bool, cells)) > len(cells):
                 filled.append(index)
         first, *others = kinds or [0]
-        labels = {row[first] for row in rows if any(is_datum(row[index]) for index in others)}
+        labels = {row[first] for row in rows if any(kind_of(row[n]) == kinds[n] for n in others)}
         if kinds.get(first) == "number" and sum(map(_is_words, labels)) > 1:
             del kinds[first]  # Ids, of which some are numbers.
         return cls(kinds, filled)
 
     def data(self, row: Row) -> int:
-        return sum(is_datum(row[index]) for index in self.kinds)
+        return sum(kind_of(row[index]) == kind for index, kind in self.kinds.items())
 
     def is_dated(self, row: Row) -> bool:
         return any(kind == kind_of(row[index]) == "date" for index, kind in self.kinds.items())
@@ -112,7 +112,7 @@ def find_table(
     cells: list[Column], label: str, spec: DatasetSpec, separator: str = "", footers: bool = True
 ) -> Table:
     """The table in a grid of text. A null cell is one that its row stopped short of."""
-    columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in cells]
+    columns = [trimmed(column) for column in cells]
     used = np.zeros(len(cells[0]) if cells else 0, bool)
     for column in columns:
         if not used.all():

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Floats, Ints, Texts, offsets_of
 from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
-from bench.data.cells import MONTH_NAME, is_id_name, period_of
-from bench.data.columnar import Table, as_strings, factorize, first_rows, joint_codes
+from bench.data.cells import MONTH_NAME, MONTHS, is_id_name, period_of
+from bench.data.columnar import Table, as_strings, flags
 from bench.data.numbers import read_numbers
 from bench.data.observations import Observations
 from bench.data.roles import find_roles, find_time, is_row_numbers, keyed_columns
@@ -43,14 +44,10 @@ def observe(table: Table, spec: DatasetSpec) -> Observations:
 
 def read_ids(table: Table, columns: Sequence[int]) -> tuple[Ints, Texts, Bools]:
     """Each row's series, the series' names, and which of those are blank."""
-    encoded = [factorize(table.columns[column]) for column in columns]
-    codes = joint_codes([codes for codes, _ in encoded])
-    firsts = first_rows(codes)
-    parts = [as_strings(distinct).take(own[firsts]).to_pylist() for own, distinct in encoded]
-    names = [ID_JOINER.join(name) for name in zip(*parts, strict=True)]
-    blank = np.array(
-        [not name[0] if len(name) == 1 else not any(name) for name in zip(*parts, strict=True)]
-    )
+    codes, _, parts = table.distinct(columns)
+    parts = [as_strings(part) for part in parts]
+    names = pc.binary_join_element_wise(*parts, ID_JOINER).to_pylist()
+    blank = flags(pc.equal(pc.binary_join_element_wise(*parts, ""), ""))
     return codes, np.array(names, object), blank
 
 
@@ -96,7 +93,7 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
         series,
         stamps,
         values.ravel(),
-        np.tile(table.rows, width),
+        np.tile(table.rows, width) if width > 1 else table.rows,
         table.label,
         _reading(table, stamps, "", {**keys, "not used": unused}),
         regressors=regressors,
@@ -203,15 +200,19 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
 def _is_label(table: Table, column: int) -> bool:
     if table.kind(column) in ("text", "date") or is_id_name(table.names[column]):
         return True
+    numbered = [bool(re.search(r"\d", name)) for name in table.names[:3]]
+    if column == 0 and numbered == [False, True, True]:
+        return True  # The Kunde of Kunde, W1, W2.
     return is_row_numbers(table, column) and table.sample(0)[0] in ("0", "1")
 
 
 def _find_row_id(table: Table, labels: Sequence[int]) -> tuple[int, ...]:
     labels = [at for at in labels if table.sample(at) and (at == 0 or _is_label(table, at))]
     labels = [at for at in labels if not is_row_numbers(table, at)] or labels
-    codes = {at: factorize(table.columns[at])[0] for at in labels}
+    codes = {at: table.codes([at]) for at in labels}
     varied = [at for at in labels if codes[at].max()] or labels[:1]
     unique = [at for at in varied if codes[at].max() + 1 == len(table.rows)]
+    unique = [at for at in unique if not read_ids(table, [at])[2].any()]
     if len(unique) > 1:
         raise table.error(
             f"the columns {listed(table.named(unique))} could each name the series. Set `id`."
@@ -235,7 +236,7 @@ def _stack_months(table: Table, months: list[int], spec: DatasetSpec) -> Table:
     others = [at for at in range(len(table.names)) if at not in months]
     year = keyed_columns(table, spec, "time") or find_time(table, others)
     year = year or tuple(at for at in others[:1] if all(map(period_of, table.sample(at))))
-    if len(year) != 1 or table.names[months[0]][:3].lower() != "jan":
+    if len(year) != 1 or not re.match(MONTHS["jan"], table.names[months[0]].lower()):
         raise table.error(
             "the columns are named for months, with no year. Add the year to each name, or "
             "start from January and set `time` to a column of years."

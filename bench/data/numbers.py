@@ -60,7 +60,8 @@ def read_numbers(
     for at in set(range(len(columns))).difference(worded):
         values[at] = table.columns[columns[at]].to_numpy(zero_copy_only=False)
     if worded:
-        cells = pa.concat_arrays([table.columns[columns[at]] for at in worded])
+        texts = [table.columns[columns[at]] for at in worded]
+        cells = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
         context = _Context(refuse, settle, spec.decimal, spec.na_values)
         parsed, marks = _parse(_unswitched(cells) if switches else cells, context)
         values[worded] = parsed.reshape(-1, height)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Placed:
             self, which=self.which[kept], series=self.series[kept], codes=self.codes[kept]
         )
 
-    @property
+    @cached_property
     def ticks(self) -> Ints:
         return self.grid.ticks[self.codes]
 
@@ -58,7 +59,7 @@ def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed
         why = f"the value {source.values[at]:.10g} has no time. Fill it in, or remove the row."
         raise source.error([at], why)
     _, ranks = np.unique(reading.exact, return_inverse=True)
-    ordered = _in_order(source, np.flatnonzero((codes >= 0) & (source.series >= 0)), ranks)
+    ordered = _in_order(source, ranks)
     which, series, codes = ordered
     used = np.flatnonzero(np.bincount(codes))
     follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
@@ -72,12 +73,19 @@ def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed
     return placed if valued.all() else placed[valued], placed[~valued]
 
 
-def _in_order(source: Observations, which: Ints, ranks: Ints) -> tuple[Ints, Ints, Ints]:
-    series, codes = source.series[which], source.stamps.codes[which]
+def _in_order(source: Observations, ranks: Ints) -> tuple[Ints, Ints, Ints]:
+    series, codes = source.series, source.stamps.codes
+    which = np.flatnonzero((codes >= 0) & (series >= 0))
+    if len(which) < len(series):
+        series, codes = series[which], codes[which]
     keys = series * len(ranks) + ranks[codes]
     if (keys[1:] >= keys[:-1]).all():
         return which, series, codes
-    order = np.argsort(keys, kind="stable")
+    if int(keys.max()) * len(keys) < 2**62:
+        # With the position in each key a plain sort is stable, and several times quicker.
+        order = np.sort(keys * len(keys) + np.arange(len(keys))) % len(keys)
+    else:
+        order = np.argsort(keys, kind="stable")
     return which[order], series[order], codes[order]
 
 

@@ -11,19 +11,18 @@ import pyarrow.compute as pc
 from bench.core.arrays import Ints
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.cells import CALENDAR_WORD, folded, is_id_name, period_of
-from bench.data.columnar import Table, as_strings, factorize, joint_codes
+from bench.data.cells import CALENDAR_WORD, folded, is_id_name, period_of, words_of
+from bench.data.columnar import Table, as_strings, joint_codes
 from bench.data.times import part_named
 from bench.data.wording import listed, quoted
 
 _PLAIN_TIME = re.compile(r"ds|date|time|date.?time|time.?stamp|datum|fecha")
 _TIME = re.compile(
-    rf"{_PLAIN_TIME.pattern}|t|step|time.?(idx|step|index)|periode?|(.*\W|.*_)?(date|period)"
-    r"|date[\W_].*|year.?(month|week|quarter)|yyyy.?(mm|ww)(dd)?"
+    rf"{_PLAIN_TIME.pattern}|t|step|time ?(idx|step|index)|(.* )?(date|periode?)|date .*"
+    r"|year ?(month|week|quarter)|yyyy ?(mm|ww)(dd)?"
 )
 _ROW_NUMBERS = re.compile(r"column 1|unnamed: 0|rownames|index|x|#|no\.?|row|id")
 _VALUE = ("value", "obs_value", "target")
-_NO_ID = ("none",)
 _MOST_LISTED = 12
 
 
@@ -47,17 +46,19 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
                 )
             taken[column] = key
     free = [column for column in range(len(table.names)) if column not in taken]
-    time = keyed["time"] or find_time(table, free, needs_value=not spec.value)
+    time = keyed["time"] if spec.time else find_time(table, free, needs_value=not spec.value)
     free = [column for column in free if column not in time]
     value = keyed["value"] or _find_value(table, free, time, spec)
     free = sorted(set(free).difference(value))
+    if not time and not spec.time:
+        _check_undated(table, free)
     ids = keyed["id"] if spec.id else _find_id(table, free, time)
     return Roles(time, value, ids, keyed["regressors"])
 
 
 def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
     names = getattr(spec, key)
-    if key == "id" and names == _NO_ID and not columns_named(table, _NO_ID[0]):
+    if key in ("id", "time") and names == ("none",) and not columns_named(table, "none"):
         return ()
     found = []
     for index, name in enumerate(names):
@@ -82,7 +83,12 @@ def columns_named(table: Table, name: str) -> list[int]:
 
 
 def _is_time_name(name: str) -> bool:
-    return bool(_TIME.fullmatch(folded(name)) or part_named(name))
+    return bool(_TIME.fullmatch(words_of(name)) or part_named(name))
+
+
+def _is_time_part(name: str) -> bool:
+    """'Hour' tells the time; 'Hours' is more likely something to forecast."""
+    return bool(part_named(name)) and not folded(name).endswith("s")
 
 
 def is_row_numbers(table: Table, column: int) -> bool:
@@ -93,7 +99,7 @@ def is_row_numbers(table: Table, column: int) -> bool:
     rising = (
         all(cell.isdecimal() for cell in sample) and (np.diff(list(map(int, sample))) > 0).all()
     )
-    return bool(rising and sample and int(sample[-1]) < 2 * len(table.rows) + 1)
+    return bool(rising and len(sample) > 2 and int(sample[-1]) < 2 * len(table.rows) + 1)
 
 
 def find_time(table: Table, free: Sequence[int], needs_value: bool = False) -> tuple[int, ...]:
@@ -117,9 +123,8 @@ def find_time(table: Table, free: Sequence[int], needs_value: bool = False) -> t
 
 
 def _is_small(table: Table, column: int) -> bool:
-    """Whether a column could count the hours of a day, and is not hours worked."""
     counts = all(re.fullmatch(r"\d\d?", cell) for cell in table.sample(column))
-    return counts and not folded(table.names[column]).endswith("s")
+    return counts and _is_time_part(table.names[column])
 
 
 def _numbered_time(table: Table, free: Sequence[int], parts: dict[str | None, int]) -> list[int]:
@@ -138,21 +143,29 @@ def _numbered_time(table: Table, free: Sequence[int], parts: dict[str | None, in
     if named:
         return (whole or named)[:1]
     if len(free) > 1 and free[0] == 0 and not is_id_name(table.names[0]):
-        sample = table.sample(0)
-        if is_row_numbers(table, 0) or (sample and all(map(period_of, sample))):
-            return [0]
+        return [0] if is_row_numbers(table, 0) or _counts_periods(table, 0) else []
     return []
+
+
+def _counts_periods(table: Table, column: int) -> bool:
+    """Whether numbers such as 1998 or 202401 go by even steps, as values would not."""
+    sample = table.sample(column)
+    if len(sample) < 3 or not all(cell.isdecimal() and period_of(cell) for cell in sample):
+        return False
+    cells = as_strings(table.factorized(column)[1]).to_pylist()
+    steps = np.diff(sorted(int(cell) for cell in cells if cell.isdecimal()))
+    return bool(len(steps) > 1 and 3 * (steps == np.median(steps)).sum() >= 2 * len(steps))
 
 
 def _find_value(
     table: Table, free: Sequence[int], time: Sequence[int], spec: DatasetSpec
 ) -> tuple[int, ...]:
     kinds = ("number", "empty") if spec.layout == "columns" else ("number",)
-    numeric = [at for at in free if table.kind(at) in kinds]
+    numeric = [at for at in free if table.kind(at) in kinds or _has_units(table, at)]
     likely = [
         at
         for at in numeric
-        if not (time and part_named(table.names[at])) and not is_row_numbers(table, at)
+        if not (time and _is_time_part(table.names[at])) and not is_row_numbers(table, at)
     ]
     numeric = likely or numeric
     if spec.layout == "columns":
@@ -175,7 +188,7 @@ def _find_value(
     measures = [at for at in numeric if not is_id_name(table.names[at])]
     if len(named) == 1:
         return tuple(named)
-    if len(measures) == 1 and (not time or _repeats(_codes(table, time))):
+    if len(measures) == 1 and (not time or _repeats(table.codes(time))):
         return tuple(measures)
     rows = "" if time else " If each row is a series, set `layout: rows`."
     raise table.error(
@@ -184,12 +197,15 @@ def _find_value(
     )
 
 
+def _has_units(table: Table, column: int) -> bool:
+    """Amounts such as 1.2K or 5 kg cannot be read, but no other column may win for that."""
+    if table.kind(column) != "text" or is_id_name(table.names[column]):
+        return False
+    return all(re.fullmatch(r"\W?\d[\d.,]*( \w+|[kKmMB])?", cell) for cell in table.sample(column))
+
+
 def _has_numbers(table: Table, column: int) -> bool:
     return any(re.fullmatch(r"-?[\d.,]+", cell) for cell in table.sample(column))
-
-
-def _codes(table: Table, columns: Sequence[int]) -> Ints:
-    return joint_codes([factorize(table.columns[column])[0] for column in columns])
 
 
 def _repeats(codes: Ints) -> int:
@@ -210,12 +226,10 @@ def _find_id(table: Table, free: Sequence[int], time: Sequence[int]) -> tuple[in
     """The columns that tell apart rows of the same time."""
     if standard := [at for at in free if folded(table.names[at]) == "unique_id"]:
         return tuple(standard[:1])
-    codes = {at: _codes(table, [at]) for at in free if could_be_id(table, at)}
+    codes = {at: table.codes([at]) for at in free if could_be_id(table, at)}
     named = [at for at in codes if is_id_name(table.names[at])]
     varied = [at for at, own in codes.items() if 0 < own.max() < 0.75 * len(own) - 1]
-    if not time:
-        _check_undated(table, free)
-    times = _codes(table, time) if time and varied else np.zeros(len(table.rows), np.int64)
+    times = table.codes(time) if time and varied else np.zeros(len(table.rows), np.int64)
     if _repeats(times) < 0.05 * len(times):
         varied = [at for at in varied if at in named]
     if not varied:
@@ -246,5 +260,6 @@ def _check_undated(table: Table, free: Sequence[int]) -> None:
         if (unknown and not is_id_name(table.names[column])) or table.kind(column) == "clock":
             raise table.error(
                 f"column {quoted(table.names[column])} seems to hold times, such as "
-                f"{quoted(sample[0])}, but no date can be read. Set `time` and `time_format`."
+                f"{quoted(sample[0])}, but no date can be read. Set `time` and "
+                "`time_format`, or `time: none` to take the rows in order."
             )

@@ -18,9 +18,7 @@ from bench.data.columnar import (
     Table,
     as_strings,
     factorize,
-    first_rows,
     flags,
-    joint_codes,
     spread,
 )
 from bench.data.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
@@ -66,10 +64,7 @@ def counted(positions: Ints) -> Stamps:
 def read_times(
     table: Table, columns: Sequence[int], spec: DatasetSpec, judge: Judge | None = None
 ) -> Stamps:
-    encoded = [factorize(table.columns[column]) for column in columns]
-    codes = joint_codes([codes for codes, _ in encoded])
-    rows = first_rows(codes)
-    parts = [distinct.take(own[rows]) for own, distinct in encoded]
+    codes, rows, parts = table.distinct(columns)
     blank = np.any([_is_blank(part) for part in parts], axis=0)
     if blank.all():
         raise table.error(f"column {quoted(table.names[columns[0]])} holds no times. Set `time`.")
@@ -150,7 +145,7 @@ def _read_days(
         try:
             numbers = days[0][1].cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
-            return _worded(days[0][1], name, spec)
+            return _worded(days[0][1])
         return read_numbered(numbers, name, spec.frequency) or read_dates(days[0][1])
     if all(part for part, _ in days):
         days = sorted(days, key=lambda day: list(PARTS).index(day[0] or ""))
@@ -162,8 +157,13 @@ def _read_days(
     return read_dates(_joined(texts))
 
 
-def _worded(texts: Column, name: str, spec: DatasetSpec) -> list[Reading]:
-    """Dates; or numbers with a word among them, which is then the one to report."""
+def _worded(texts: Column) -> list[Reading]:
+    """Dates; steps such as Week 12; or numbers with a word among them, to be reported."""
+    steps = pc.extract_regex(
+        texts, r"(?i)^(?:week|wk|month|day|period|[wmdpt])[ _]?(?P<n>\d{1,4})$"
+    )
+    if not steps.null_count:
+        return [Reading(steps.field("n").cast(pa.int64()).to_numpy())]
     numeric = flags(pc.match_substring_regex(texts, r"^\d+(\.\d+)?$"))
     if numeric.mean() <= 0.5:
         return read_dates(texts)

@@ -11,7 +11,7 @@ from bench.core.arrays import ranges
 from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
-from bench.data.columnar import Table, factorize
+from bench.data.columnar import Table, factorize, trimmed
 from bench.data.dates import Reading
 from bench.data.delimited import read_text
 from bench.data.frequency import parse_frequency
@@ -29,7 +29,7 @@ def read_tsf(path: Path, label: str, spec: DatasetSpec) -> tuple[Observations, C
     cells = pc.split_pattern(table.columns[-1], ",")
     lengths = pc.list_value_length(cells).to_numpy().astype(np.int64)
     line, positions = np.repeat(np.arange(len(lengths)), lengths), ranges(0 * lengths, lengths)
-    flat = Table(label, ("values",), (pc.utf8_trim_whitespace(cells.flatten()),), table.rows[line])
+    flat = Table(label, ("values",), (trimmed(cells.flatten()),), table.rows[line])
     values, _ = read_numbers(
         flat, [0], DatasetSpec(spec.name, decimal=".", na_values=("?", *spec.na_values))
     )

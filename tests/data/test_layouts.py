@@ -49,6 +49,13 @@ def test_the_id_is_found_where_there_is_no_doubt(read, text, ids):
     [
         (long("code,name,month,units", "a,Ann", "b,Bob"), {}, ["'code' and 'name'", "`id`"]),
         (long("price,month,units", 3.5), {}, ["'price' and 'units'", "`value`"]),
+        ("date,store,sold\n2020-01,1,1.2K\n2020-02,1,1.3K\n", {}, ["'sold'", "`value`"]),
+        ("sales,price\n1900,3\n1937,3\n1974,3\n1921,3\n", {}, ["`value`"]),
+        (
+            "d,y\n2024-01-05,1\n2024-01-06,1\n2024-01-08,1\n",
+            {"frequency": "B"},
+            ["row 3", "business"],
+        ),
         (long("shipped,ordered,units", "2020-05-01"), {}, ["`time`"]),
         (long("id,month,units", "a", ""), {}, ["row 5", "no 'id'"]),
         (long("id,month,units", "a"), {"value": ("unit",)}, ["Did you mean 'units'"]),

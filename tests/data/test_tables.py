@@ -22,6 +22,8 @@ BODY = "2020-01,1.5\n2020-02,2\n2020-03,4\n"
         ("m,v\n" + BODY).replace(",", " | "),
         ("m,v\n" + BODY).replace(",", "    "),
         ("m,v\n" + BODY).replace(",", ";").replace(".", ","),
+        ("m,v\n" + BODY).replace(",", " ").replace(".", ","),
+        "Title,GDP\nCode,AB\nReleased,01-02-2020\nNotes,\n" + BODY,
         "sep=;\n" + ("m,v\n" + BODY).replace(",", ";"),
         "Sales, by month, all shops\nDraft, 2, final\n\n" + ("m,v\n" + BODY).replace(",", ";"),
         "Monthly sales\n" + BODY,
@@ -72,6 +74,7 @@ def test_a_column_of_numbers_is_one_undated_series(read, text, keys, values):
     ("text", "words"),
     [
         ("", ["empty"]),
+        ('{"a": [1,2,3]}', ["JSON"]),
         ("date,sales\n", ["no rows of numbers"]),
         ("10,5\n12,25\n11,5\n", ["`decimal`", "`separator"]),
         ("m,v\n2020-01,900\n2020-02,1,200\n2020-03,950\n", ["row 3", "more cells"]),
@@ -86,6 +89,11 @@ def test_a_column_of_numbers_is_one_undated_series(read, text, keys, values):
 def test_a_file_in_doubt_is_refused_with_its_row_and_cause(refusal, text, words):
     message = refusal(text)
     assert all(word in message for word in words), message
+
+
+@pytest.mark.parametrize("header", ["", "week no,sales\n"])
+def test_a_space_in_a_label_does_not_make_the_comma_decimal(read, header):
+    assert read(header + "Week 1,10\nWeek 2,20\nWeek 3,30\n").values.tolist() == [10, 20, 30]
 
 
 def test_rows_around_the_table_are_quoted_in_a_note(read):
