@@ -5,10 +5,12 @@ Peak memory is the sum over the command and its workers, sampled as it runs.
 
 import argparse
 import json
+import os
 import tempfile
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -71,6 +73,16 @@ def backtest(config: Path, *flags: object) -> tuple[Measured, dict]:
         return measured, json.loads(Path(scratch, "run", "run.json").read_text())
 
 
+def confined(cores: int, config: Path) -> tuple[Measured, dict]:
+    """With the driver and its workers all on so many cores. Needs Linux."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        return backtest(config, "--no-cache")
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def with_total_memory(run: Callable[[], Measured]) -> Measured:
     peak, finished = 0.0, threading.Event()
 
@@ -115,24 +127,32 @@ def cache_and_cores(folder: Path, args: argparse.Namespace) -> None:
         "no cache": ("--jobs", CORES, "--no-cache"),
         "filling": ("--jobs", CORES),
         "rerun": ("--jobs", CORES, "--cache-dir", kept),
-        "one core": ("--jobs", 1, "--no-cache"),
+        "one worker": ("--jobs", 1, "--no-cache"),
     }
     rounds = [
         {name: backtest(config, *flags) for name, flags in variants.items()}
+        | {f"{cores} cores": confined(cores, config) for cores in (1, CORES)}
         for _ in range(args.repeats)
     ]
     whole = {name: median(runs[name][0].seconds for runs in rounds) for name in variants}
-    one, two = (
-        median(runs[name][1]["timings"]["fitting"] for runs in rounds)
-        for name in ("one core", "no cache")
-    )
+    fitting = {
+        name: median(runs[name][1]["timings"]["fitting"] for runs in rounds) for name in rounds[0]
+    }
     print(f"M3 monthly, {manifest['counts']['fits']:,} fits; medians of {args.repeats}")
     print(
         f"  no cache {whole['no cache']:.1f} s, filling it {whole['filling']:.1f} s: "
         f"{whole['filling'] / whole['no cache'] - 1:+.1%} (at most +10%)"
     )
     print(f"  rerun unchanged: {whole['rerun']:.1f} s (at most 4 s)")
-    print(f"  fitting: one core {one:.1f} s, two {two:.1f} s; ratio {one / two:.2f} (at least 1.8)")
+    for label, one, two in (
+        ("confined to one core and to two", fitting["1 cores"], fitting["2 cores"]),
+        (
+            "--jobs 1, whose driver has a core to itself, and 2",
+            fitting["one worker"],
+            fitting["no cache"],
+        ),
+    ):
+        print(f"  fitting, {label}: {one:.1f} s, {two:.1f} s; ratio {one / two:.2f} (at least 1.8)")
 
 
 def driver_costs(folder: Path, args: argparse.Namespace) -> None:
@@ -158,9 +178,19 @@ def driver_costs(folder: Path, args: argparse.Namespace) -> None:
     cost("and filling the cache", fit(cache_dir=folder / "cache"))
     cost("all from the cache", fit(cache_dir=folder / "cache"))
     if args.scheduler:
+        fit(scheduler=args.scheduler)()  # Importing Dask is no cost of a fit.
         cost("batches through Dask", fit(scheduler=args.scheduler))
+        cost_of_a_batch(job, args.scheduler)
     whole("imports")()
     cost("the whole run, from reading to the report", whole("whole"))
+
+
+def cost_of_a_batch(job: Job, scheduler: str) -> None:
+    """A job of one fold is one batch, so many such jobs show what a batch costs by itself."""
+    jobs = [replace(job, folds=job.folds[:1], models=job.models[:1])] * 300
+    started = time.process_time()
+    batches = sum(1 for _ in run_jobs(jobs, Settings(progress=False, scheduler=scheduler)))
+    print(f"  a Dask batch of one fit: {(time.process_time() - started) / batches * 1e3:.1f} ms")
 
 
 PARTS = {"many": many_series, "m3": cache_and_cores, "driver": driver_costs}

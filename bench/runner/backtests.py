@@ -15,7 +15,7 @@ from bench.core.errors import InputError
 from bench.core.results import Block, Fits
 from bench.engine.compiled import ensure_compiled
 from bench.models.model import Model
-from bench.runner.batch import Outcomes
+from bench.runner.batch import PENDING, Outcomes
 from bench.runner.cache import Cache
 from bench.runner.jobs import Job, Settings
 from bench.runner.ledger import Ledger
@@ -46,11 +46,20 @@ def run_jobs(jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[int, Blo
             Ledger(job, [numbers[id(model)] for model in job.models], settings, cache)
             for job in jobs
         ]
+        ensure_compiled(_engines_needed(ledgers), settings.say)
         progress = stack.enter_context(closing(Progress(settings.say)))
         driver = _Driver(models, ledgers, pool, progress if settings.progress else None)
-        ensure_compiled(driver.engines_needed(), settings.say)
         for sheet in driver.finished_sheets():
             yield ledgers.index(sheet.ledger), *sheet.results()
+
+
+def _engines_needed(ledgers: Sequence[Ledger]) -> set[str]:
+    return {
+        family
+        for ledger in ledgers
+        for column in np.flatnonzero(ledger.left)
+        for family in ledger.job.models[column].engines
+    }
 
 
 def _open_pool(models: Sequence[Model], settings: Settings) -> Pool:
@@ -76,7 +85,7 @@ class _Driver:
     def __init__(
         self, models: Sequence[Model], ledgers: Sequence[Ledger], pool: Pool, bar: Progress | None
     ) -> None:
-        self._models, self._ledgers, self._pool, self._progress = models, ledgers, pool, bar
+        self._models, self._pool, self._progress = models, pool, bar
         self._schedule = Schedule(models, ledgers)
         self._unopened = deque((ledger, span) for ledger in ledgers for span in ledger.spans)
         self._sheets: list[Sheet] = []
@@ -84,15 +93,7 @@ class _Driver:
         self._reports: SimpleQueue[tuple[_Flight, Outcomes | BaseException | int]] = SimpleQueue()
         self._flying = self._workers = 0
         self._last_news = monotonic()
-        self._total = sum(ledger.status.size for ledger in ledgers)
-
-    def engines_needed(self) -> set[str]:
-        return {
-            family
-            for ledger in self._ledgers
-            for column in np.flatnonzero(ledger.left)
-            for family in ledger.job.models[column].engines
-        }
+        self._total = sum(int((ledger.status == PENDING).sum()) for ledger in ledgers)
 
     def finished_sheets(self) -> Iterator[Sheet]:
         while self._sheets or self._unopened:

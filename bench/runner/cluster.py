@@ -1,5 +1,6 @@
 """The pool on a dask.distributed cluster, as the driver sees it."""
 
+import logging
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -77,8 +78,12 @@ class ClusterPool:
                 futures = [sent.future for sent in self._flying.copy().values()]
                 client.sync(self._stop, [*futures, *self._models.values()], callback_timeout=1)
         if self._owns_client:
+            # A client that is trying to reconnect logs a traceback when it is closed.
+            log = logging.getLogger("distributed.client")
+            was_disabled, log.disabled = log.disabled, True
             with suppress(Exception):
                 client.close(timeout=0.5)
+            log.disabled = was_disabled
 
     async def _stop(self, futures: list[Any]) -> None:
         await self._client.run(remote.end_run, self._run, on_error="ignore")

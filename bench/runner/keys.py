@@ -1,6 +1,5 @@
 """A fit's identity, by content: the key of its window, on the shelf of its model and settings."""
 
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -15,17 +14,6 @@ from bench.runner.jobs import Job, Settings
 Keys = NDArray[np.uint64]
 """(windows, 2): 128 bits each."""
 KEY_BYTES = 16
-
-# The code that stands between the data and a model, and between a model and its stored result.
-_HARNESS = (
-    "core/contract.py",
-    "data/fill.py",
-    "runner/answers.py",
-    "runner/batch.py",
-    "runner/fitting.py",
-    "runner/keys.py",
-    "runner/tasks.py",
-)
 
 
 def window_keys(dataset: Dataset, folds: Folds, with_regressors: bool) -> Keys:
@@ -54,27 +42,23 @@ def seeds(keys: Keys, seed: int) -> Ints:
     return ((keys[:, 1] ^ salt) >> np.uint64(33)).astype(np.int64)
 
 
-def shelf(job: Job, model: Model, settings: Settings) -> bytes | None:
-    """A hash of all else that decides a fit. None where the model cannot be fingerprinted."""
-    if model.fingerprint is None:
-        return None
+def shelves(job: Job, settings: Settings) -> list[bytes | None]:
+    """For each model, a hash of all else that decides a fit. None if it has no fingerprint."""
     dataset = job.dataset
-    facts = (
-        model.fingerprint,
-        _harness_digest(),
-        np.__version__,
+    # Read afresh, as each new worker does: a notebook outlives an upgrade.
+    runner = b"".join(source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py")))
+    common = (
+        sha256(runner).hexdigest(),
         int(job.steps),
         int(dataset.season),
         dataset.calendar,
         dataset.times.dtype.str,
-        dataset.regressor_names if job.sees_regressors(model) else (),
         [float(level) for level in settings.levels],
         settings.seed,
     )
-    return sha256(repr(facts).encode()).digest()[:KEY_BYTES]
 
+    def shelf(model: Model) -> bytes:
+        names = dataset.regressor_names if job.sees_regressors(model) else ()
+        return sha256(repr((model.fingerprint, names, common)).encode()).digest()[:KEY_BYTES]
 
-@cache
-def _harness_digest() -> str:
-    package = Path(__file__).parent.parent
-    return sha256(b"".join((package / name).read_bytes() for name in _HARNESS)).hexdigest()
+    return [shelf(model) if model.fingerprint else None for model in job.models]

@@ -10,7 +10,7 @@ from bench.runner import abandon
 from bench.runner.batch import PENDING
 from bench.runner.cache import NO_CHUNK, Cache
 from bench.runner.jobs import Job, Settings
-from bench.runner.keys import Keys, shelf, window_keys
+from bench.runner.keys import Keys, shelves, window_keys
 
 
 class Ledger:
@@ -24,7 +24,7 @@ class Ledger:
         """Each model's number in the whole run."""
         self.spans = block_spans(job.folds, len(job.models), len(settings.levels))
         self.status = np.full((len(job.folds), len(job.models)), PENDING, np.int8)
-        self.shelves = [shelf(job, model, settings) if cache else None for model in job.models]
+        self.shelves = shelves(job, settings)
         self.chunks: dict[int, Ints] = {}
         """For each model with a shelf in the cache, the chunk that holds each fold."""
         self._keys: dict[tuple[int, bool], Keys] = {}

@@ -1,8 +1,10 @@
 """The words that stand beside a failed fit. They hold no timing, so that equal faults group."""
 
+import os
 import re
 import signal
 import sysconfig
+from operator import itemgetter
 from pathlib import Path
 from traceback import FrameSummary, extract_tb, format_list
 
@@ -10,7 +12,8 @@ from bench.core.errors import FitError
 
 LONGEST_LINE = 500
 MOST_FRAMES = 6
-_PACKAGE = str(Path(__file__).parent.parent / "_")[:-1]
+_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
+_INSTALLED = itemgetter("stdlib", "purelib", "platlib")(sysconfig.get_paths())
 _FAULT_FRAME = re.compile(r'File "(.+)", line (\d+) in (.+)')
 
 
@@ -53,8 +56,7 @@ def died(returncode: int, last_words: str) -> str:
 
 def _traced(headline: str, frames: list[FrameSummary]) -> str:
     """With the calls in the user's own files, or else the last of those in a library."""
-    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     foreign = [f for f in frames if not f.filename.startswith((_PACKAGE, "<string>", "<frozen"))]
-    own = [frame for frame in foreign if not frame.filename.startswith(installed)]
+    own = [frame for frame in foreign if not frame.filename.startswith(_INSTALLED)]
     lines = "".join(format_list((own or foreign)[-MOST_FRAMES:]))
     return f"{one_line(headline)}\n{lines.encode(errors='replace').decode()}".rstrip()

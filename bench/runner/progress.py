@@ -1,5 +1,6 @@
 """How far a run has come: a bar on a terminal, and a plain line now and then anywhere else."""
 
+import os
 import sys
 from collections.abc import Callable
 from time import monotonic
@@ -16,6 +17,7 @@ class Progress:
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say, self._started = say, monotonic()
         self._on_terminal = bool(sys.stderr and sys.stderr.isatty())
+        self._on_terminal &= os.environ.get("TERM") != "dumb"
         self._next = BAR_AFTER_SECONDS if self._on_terminal else FIRST_LINE_SECONDS
         self._bar: Any = None
 
@@ -63,4 +65,5 @@ def _start_bar() -> Any:
     )
     bar.add_task("")
     bar.start()
+    bar.console.show_cursor()  # A killed run could not give it back.
     return bar

@@ -8,18 +8,18 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import bench
 from bench.core.errors import InputError
+from bench.core.version import __version__
 from bench.runner.batch import Batch, Outcomes
 from bench.runner.child import Child
 
 IDLE_SECONDS = 30.0
 """A child with nothing to do ends after this long, since a killed driver cannot end it."""
+_NUMERICS = ("numpy", "numba", "scipy")
 _FITTING_CODE = ("core", "engine", "models", "runner", "data/fill.py")
 
 _lock = threading.Lock()
@@ -40,8 +40,8 @@ def run_batch(request: Request, *models: bytes) -> Outcomes:
     from distributed import get_worker
 
     worker = get_worker()
-    # Checked here too, for a worker that joins during the run.
-    check_versions(worker.address, versions(request.versions), request.versions)
+    if request.run not in _children:  # It may have joined since the driver checked.
+        check_versions(worker.address, versions(request.versions), request.versions)
     with _lock:
         if request.run in _ended:
             raise InputError("The run was stopped.")
@@ -67,10 +67,10 @@ def end_run(run: str) -> None:
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     """All that must be equal on driver and worker: a fit is cached under the driver's versions."""
     own = {
-        "forebench": f"{bench.__version__} (source {_source_digest()})",
+        "forebench": f"{__version__} (source {_source_digest()})",
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
-    return own | {name: _installed(name) for name in ("numpy", *libraries) if name not in own}
+    return own | {name: _installed(name) for name in (*_NUMERICS, *libraries) if name not in own}
 
 
 def check_versions(address: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
@@ -82,7 +82,6 @@ def check_versions(address: str, theirs: Mapping[str, str], ours: Mapping[str, s
             )
 
 
-@cache
 def _installed(library: str) -> str:
     try:
         return version(library)
@@ -90,10 +89,9 @@ def _installed(library: str) -> str:
         return "none"
 
 
-@cache
 def _source_digest() -> str:
     """Two checkouts can differ under one version number."""
-    package, hashed = Path(bench.__file__).parent, sha256()
+    package, hashed = Path(__file__).parent.parent, sha256()
     for part in (package / name for name in _FITTING_CODE):
         for source in sorted(part.rglob("*.py")) if part.is_dir() else [part]:
             hashed.update(source.read_text(encoding="utf-8").encode())

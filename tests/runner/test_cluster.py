@@ -111,7 +111,7 @@ def test_a_cluster_with_no_worker_is_given_up(cluster, fit, make_job, monkeypatc
 
 def test_a_worker_with_another_version_is_refused(cluster, fit, make_job, checkout, tmp_path):
     shutil.copytree(checkout / "bench", tmp_path / "bench")
-    with (tmp_path / "bench/__init__.py").open("a") as file:
+    with (tmp_path / "bench/core/version.py").open("a") as file:
         file.write('__version__ = "0.0.1"\n')
     cluster.workers(0)
     cluster.workers(1, PYTHONPATH=str(tmp_path))
