@@ -67,7 +67,8 @@ def _find(run: StoredRun, series: str, dataset: str | None) -> tuple[Backtest, i
 
 def _titles(run: StoredRun, backtest: Backtest, index: int) -> dict[str, str]:
     """For each model that forecast the series, its name and its score on that series."""
-    dataset, metric = backtest.dataset, run.manifest["metrics"][0]
+    dataset = backtest.dataset
+    metric = run.manifest["findings"][dataset.name]["metric"] or run.manifest["metrics"][0]
     scores = rows_of(run.table("scores"), dataset.name)
     own = scores[scores["series"] == dataset.ids[index]].set_index("model")[metric].dropna()
     status = backtest.status[backtest.folds.series == index]

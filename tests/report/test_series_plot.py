@@ -42,6 +42,11 @@ def test_long_tick_labels_stay_inside_the_figure(make_run, make_panel, tmp_path)
     assert (imread(tmp_path / "a.png")[:, :4] == 1).all()
 
 
+def test_where_the_first_metric_is_undefined_panels_give_the_one_that_ranks(make_run, tmp_path):
+    run = make_run({"flat": pd.DataFrame({"unique_id": "a", "y": [5.0] * 40})}, ["naive"])
+    assert "naive: mae 0" in texts(run, "a", tmp_path)
+
+
 def test_a_series_too_short_for_a_fold_is_drawn_alone(run, tmp_path):
     assert "No model has a forecast of this series." in texts(run, "new", tmp_path)
 
