@@ -97,7 +97,7 @@ def row_of(typing: Any, matrix: Any, index: Any) -> _Typed:
     """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _address(context, builder, matrix, *arguments, cgutils.intp_t(0))
+        return _address(context, builder, matrix, arguments[0], arguments[1], cgutils.intp_t(0))
 
     return types.CPointer(_LANES)(matrix, types.intp), build
 

@@ -5,7 +5,6 @@ from math import inf, nan
 from typing import TYPE_CHECKING
 
 from bench.core.contract import Estimates, Forecast, Task
-from bench.core.errors import FitError
 from bench.models.intervals import with_normal_bounds
 
 if TYPE_CHECKING:
@@ -23,9 +22,8 @@ def name_of(order: Order, seasonal_order: Order, season: int) -> str:
 def to_forecast(fit: "Fit", task: Task, notes: tuple[str, ...] = ()) -> Forecast:
     from bench.engine.arima.predict import predict
 
-    if fit.cost == inf:
-        raise FitError(f"The likelihood of {_spec(fit)} cannot be evaluated. Try lower orders.")
     prediction = predict(fit)
+    fit = prediction.fit
     forecast = Forecast(
         prediction.mean,
         fitted=task.y - prediction.residuals,

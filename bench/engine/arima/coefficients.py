@@ -34,10 +34,8 @@ def coefficients(fit: Fit) -> tuple[dict[str, float], dict[str, float]]:
     sigma2 = np.square(centre.residuals).mean()
     variances[sum(fit.orders) :] += sigma2 * (loadings**2 / centre.shares.diagonal()[:-1]).sum(1)
     errors = np.sqrt(np.where(variances >= 0, variances, np.nan))
-    values = _values(fit, centre)
-    return dict(zip(names, values.tolist(), strict=True)), dict(
-        zip(names, errors.tolist(), strict=True)
-    )
+    coef = dict(zip(names, _values(fit, centre).tolist(), strict=True))
+    return coef, dict(zip(names, errors.tolist(), strict=True))
 
 
 def _in_use(fit: Fit) -> Bools:
@@ -91,6 +89,6 @@ def _derivatives(fit: Fit, count: int) -> tuple[Floats, Floats]:
 
 def _inverse(information: Floats) -> Floats:
     try:
-        return np.linalg.inv(information)
+        return np.asarray(np.linalg.inv(information), np.float64)
     except np.linalg.LinAlgError:
         return np.full(information.shape, np.nan)

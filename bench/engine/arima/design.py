@@ -11,6 +11,9 @@ from bench.core.contract import Task
 
 ROUNDING = 1e-14
 """Variation under this share of a series' largest value is rounding, not data."""
+# The optimiser sees each column in whole steps, this many to its largest value. It then meets the
+# same numbers in any unit, where a difference in the last bit could lead it to another peak.
+STEPS = 2.0**32
 # A regressor is collinear if the earlier ones leave less than this share of its length.
 COLLINEAR = 1e-7
 
@@ -52,6 +55,10 @@ class Design(NamedTuple):
     """The series, scaled but not differenced."""
     columns: Floats
     """A row for the constant, if there is one, then for each regressor, and last for the series."""
+    rounded: Floats
+    """The same in whole steps."""
+    step: float
+    """Of the series' row."""
     future: Floats
     """The rows before the series' own, over the horizon."""
     units: list[float]
@@ -70,11 +77,12 @@ class Design(NamedTuple):
         if n >= self.n:
             return self
         rows, basis = [], list[Floats]()
-        for row in self.columns[:-1, -n:]:
-            if (direction := _new_direction(row, basis)) is not None:
+        for row, values in enumerate(self.columns[:-1, -n:]):
+            if (direction := _new_direction(values, basis)) is not None:
                 rows.append(row)
                 basis.append(direction)
-        return self._replace(columns=np.array([*rows, self.columns[-1, -n:]]))
+        kept = np.ix_([*rows, -1], range(-n, 0))
+        return self._replace(columns=self.columns[kept], rounded=self.rounded[kept])
 
 
 def scaled(values: Floats) -> tuple[Floats, float]:
@@ -105,11 +113,14 @@ def make_design(
     for i, column in enumerate(known):
         columns[i], future[i] = column.values[:n], column.values[n:]
     columns[-1] = series - centre
+    steps = np.abs(columns).max(axis=1, initial=ROUNDING, keepdims=True) / STEPS
     return Design(
         differences,
         constant,
         y,
         columns,
+        np.rint(columns / steps),
+        steps.item(-1),
         future,
         units=[column.unit for column in known] + [unit],
         centres=[column.centre for column in known] + [centre],

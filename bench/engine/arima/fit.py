@@ -31,6 +31,12 @@ FEWEST_SEASONS_COMPARED = 4
 # spectrum, or a complex pair at each of four frequencies.
 REAL_ROOT = 0.7
 COMPLEX_PAIRS = ((0.9, -0.85), (0.4, -0.85), (-0.4, -0.85), (-0.9, -0.85))
+# A model with more coefficients has too many peaks for a few starts to settle which is highest.
+# It has R's one start instead, conditional least squares, and so as a rule R's answer.
+MOST_EXPLORED = 6
+FURTHEST_START = 0.99
+
+ANY_ROOTS = (0.0, 0.0, 0.0, 0.0)
 
 
 class Fit(NamedTuple):
@@ -78,36 +84,45 @@ def fit_from(
     start: Floats,
     tolerance: float,
     rival: float = inf,
-    radii: Radii = (1.0, 1.0, 1.0, 1.0),
+    radii: Radii = ANY_ROOTS,
     conditional: bool = False,
 ) -> Fit:
     """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
-    partials, columns = start.copy(), design.columns
-    season, floor = design.differences.season, design.n * ROUNDING**2
+    partials, step = start.copy(), design.step
     cost, clear = maximise(
-        columns,
+        design.rounded,
         int(design.constant),
         conditional,
         orders,
-        season,
+        design.differences.season,
         partials,
         tolerance,
-        rival,
-        floor,
+        rival / (step * step),
+        design.n * max(ROUNDING / step, 1.0) ** 2,
         radii,
     )
-    return Fit(design, orders, partials, cost, clear)
+    return Fit(design, orders, partials, cost * step * step, clear)
 
 
 def fit_orders(design: Design, orders: Orders) -> Fit:
     """The highest peak that any of the starts leads to."""
+    season = design.differences.season if orders[1] or orders[3] else 1
+    recent = design.latest(comparing_length(season))
     start, *others = _starts(orders)
-    if others:
-        season = design.differences.season if orders[1] or orders[3] else 1
-        recent = design.latest(comparing_length(season))
+    if sum(orders) > MOST_EXPLORED:
+        conditional = fit_from(recent, orders, start, CAREFUL, conditional=True)
+        start = conditional.partials.clip(-FURTHEST_START, FURTHEST_START)
+    elif others:
         fits = [fit_from(recent, orders, each, ROUGH) for each in (start, *others)]
         start = min(fits, key=lambda fit: fit.cost).partials
-    return fit_from(design, orders, start, FINE)
+    return final_fit(design, orders, start)
+
+
+def final_fit(design: Design, orders: Orders, start: Floats) -> Fit:
+    """The fit to report. If `start` is too near several unit roots to evaluate, zero never is."""
+    tolerance = FINE if design.n <= MOST_COMPARED else ROUGH  # FINE would be lost in rounding
+    fit = fit_from(design, orders, start, tolerance)
+    return fit if fit.cost < inf else fit_from(design, orders, 0 * start, tolerance)
 
 
 def cancelling(partials: Floats, shared: tuple[float, ...]) -> Floats:

@@ -17,14 +17,7 @@ from bench.engine.arima.likelihood import (
 from bench.engine.arima.polynomials import roots_beyond
 from bench.engine.kernel import kernel, lean_kernel
 from bench.engine.lanes import WIDTH, root, row_of, spread, with_lane
-from bench.engine.least_squares import (
-    DONE,
-    SLOPES,
-    Search,
-    advance,
-    begin,
-    new_search,
-)
+from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin, new_search
 
 Radii = tuple[float, float, float, float]
 """For each factor, a circle in its own variable: B or B^m."""
@@ -36,6 +29,8 @@ NUDGE = 1e-7
 # A parameter whose curvature is under this share of the cost shows only rounding noise: a
 # seasonal term in a window too short to hold its lag, say. It stays where it is.
 NO_EFFECT = 1e-11
+# A step keeps this share of an MA parameter's distance from its bound, until that is CLOSE.
+KEPT_DISTANCE, CLOSE = 0.2, 0.02
 MOST_STEPS = 200
 # A model is given up once a step gains less than this share of its distance from the best so far.
 HOPELESS = 0.1
@@ -56,9 +51,9 @@ def maximise(
 ) -> tuple[float, bool]:
     """Improve `partials` in place: a row for each factor, padded with zeros.
 
-    Returns the cost, and whether the roots of all the factors lie beyond
-    their `radii`. `tolerance` is a gain in -2 log L, `rival` is the cost that this model must
-    beat to be of use, and `floor` is a cost that counts as a perfect fit.
+    Returns the cost, and whether the roots of all the factors lie beyond their `radii`.
+    `tolerance` is a gain in -2 log L, `rival` is the cost that this model must beat to be of use,
+    and `floor` is a cost that counts as a perfect fit. `Filter` explains the first three.
     """
     work = new_filter(columns, ones, conditional, orders, season, 0)
     n, size = columns.shape[1], orders[0] + orders[1] + orders[2] + orders[3]
@@ -120,11 +115,24 @@ def _descend(
             for row in range(WIDTH, size + 1, WIDTH):
                 _residuals(work, search.trial, table, row, steps)
             _slopes(search, table, cost)
+            _fence(search, work.ar.order + work.ar.seasonal_order)
         enough = max(tolerance, HOPELESS * (1 - rival / min(cost, progress.cost)))
         progress = advance(search, size, progress, cost, enough, MOST_STEPS)
         if progress.cost <= floor or 0 < progress.promised < enough * progress.cost:
             break
     return progress.cost
+
+
+@lean_kernel
+def _fence(search: Search, first_ma: int) -> None:
+    """Let the next step take an MA parameter only part of the way to a bound, unless it is close.
+
+    A unit root is often a lesser peak, and one long step would leap to it over a higher one.
+    """
+    for i in range(first_ma, len(search.trial)):
+        above, below = 1 - search.trial[i], 1 + search.trial[i]
+        search.upper[i] = 1 - KEPT_DISTANCE * above if above > CLOSE else 1.0
+        search.lower[i] = KEPT_DISTANCE * below - 1 if below > CLOSE else -1.0
 
 
 @lean_kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.design import differencing_polynomial
+from bench.engine.arima.design import ROUNDING, differencing_polynomial
 from bench.engine.arima.fit import Fit
 from bench.engine.arima.solve import Solution, solve, undifference
 
@@ -53,4 +53,6 @@ def predict(fit: Fit) -> Prediction:
     undifference(solution.ahead, design.y, differencing_polynomial(differences))
     residuals = np.empty(len(design.y))
     residuals[: differences.lost], residuals[differences.lost :] = nan, solution.residuals * unit
+    # The optimiser's cost was that of rounded data. A perfect fit keeps a finite likelihood.
+    fit = fit._replace(cost=max(solution.cost, design.n * ROUNDING**2))
     return Prediction(fit, solution, solution.ahead[0] * unit, residuals)

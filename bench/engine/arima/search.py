@@ -10,13 +10,13 @@ from bench.core.arrays import Floats
 from bench.engine.arima.design import Design
 from bench.engine.arima.fit import (
     CAREFUL,
-    FINE,
     REAL_ROOT,
     ROUGH,
     Fit,
     cancelling,
     comparing_length,
     count_coefficients,
+    final_fit,
     fit_from,
     penalty,
 )
@@ -35,7 +35,7 @@ MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 
 
 class _Contest:
-    """The best model so far, and the ones that have been tried."""
+    """The best model so far, and the ones that have been tried. A variant indexes `designs`."""
 
     def __init__(
         self, designs: list[Design], limits: Orders, max_order: int, criterion: str
@@ -109,7 +109,7 @@ def search(
         _step(contest)
         if not stepwise:
             _try_the_rest(contest)
-    return fit_from(designs[contest.variant], contest.best.orders, contest.best.partials, FINE)
+    return final_fit(designs[contest.variant], contest.best.orders, contest.best.partials)
 
 
 def _try_the_rest(contest: _Contest) -> None:
@@ -137,12 +137,11 @@ def _step(contest: _Contest) -> None:
     variant, last = 0, len(contest.designs) - 1
     contest.enter((0, 0, 0, 0), last, contest.zero)
     while True:
-        neighbours = _neighbours(contest.best.orders, contest.limits)
-        if not any(
-            contest.enter(orders, variant, _start(contest.best, orders)) for orders in neighbours
-        ):
+        best = contest.best
+        neighbours = _neighbours(best.orders, contest.limits)
+        if not any(contest.enter(orders, variant, _start(best, orders)) for orders in neighbours):
             variant = last - variant
-            if not contest.enter(contest.best.orders, variant, contest.best.partials):
+            if not contest.enter(best.orders, variant, best.partials):
                 return
 
 

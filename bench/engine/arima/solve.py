@@ -86,7 +86,7 @@ def _solve(
 
 @lean_kernel
 def _look_ahead(work: Filter, steps: int, ahead: Floats) -> None:
-    """Carry s, K and L past the filter's reach by the AR recursion. They share one row's lanes."""
+    """Carry s, K and L past the filter's reach by the AR recursion, each in a lane of one row."""
     count, n = work.columns.shape
     path, predictions = work.scratch, row_of(work.memory, count - 1)
     for step in range(ahead.shape[1]):
