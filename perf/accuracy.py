@@ -1,0 +1,157 @@
+"""The built-in models against R's forecast package on M3, and their MASE on M1 and Tourism.
+
+Run as `python -m perf.accuracy [--sample N]`. On all of M3, a missed target ends it with status 1.
+
+r_forecast_m3.csv.gz has a row for each M3 series and model that R 4.2 with forecast 8.20 could fit
+on the competition's own split: the MASE, and the log-likelihood or the form that R chose.
+"""
+
+import argparse
+import csv
+import gzip
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.core.contract import Forecast, Task
+from bench.core.errors import FitError
+from bench.data.builtin import BUILTIN_DATASETS, load_builtin
+from bench.engine.compiled import load_family
+from bench.models.arima import airline, arima, auto_arima
+from bench.models.ets import ets, ets_blend, holt, holt_winters, ses
+
+FIXED: dict[str, Callable[[Task], Forecast]] = {
+    "ses": ses,
+    "holt": holt,
+    "holt_damped": partial(holt, damped=True),
+    "holt_winters_add": holt_winters,
+    "holt_winters_mul": partial(holt_winters, seasonal="multiplicative"),
+    "airline": airline,
+    "arima_212": arima,
+}
+AUTOMATIC: dict[str, Callable[[Task], Forecast]] = {
+    "auto_arima": auto_arima,
+    "ets": ets,
+    "ets_blend": ets_blend,
+}
+M3 = [name for name in BUILTIN_DATASETS if name.startswith("m3_")]
+OTHERS = [name for name in BUILTIN_DATASETS if name.startswith(("m1_", "tourism_"))]
+
+LOGLIK_SLACK = 0.1
+LEAST_REACHED = 0.97
+MOST_MASE_RATIO = {"auto_arima": 1.01, "ets": 1.01, "ets_blend": 1.0}
+
+
+class Reference(NamedTuple):
+    spec: str
+    loglik: float
+    mase: float
+
+
+class Outcome(NamedTuple):
+    """One series and model. The figures are NaN if our fit failed."""
+
+    spec: str
+    loglik: float
+    mase: float
+    seconds: float
+    r: Reference | None
+
+
+@cache
+def references() -> dict[tuple[str, str], Reference]:
+    with gzip.open(Path(__file__).with_name("r_forecast_m3.csv.gz"), "rt") as file:
+        return {
+            (row["series"], row["model"]): Reference(
+                row["spec"], float(row["loglik"] or "nan"), float(row["mase"])
+            )
+            for row in csv.DictReader(file)
+        }
+
+
+def outcomes(model: str, dataset_name: str, sample: int | None = None) -> list[Outcome]:
+    """Fit all of a dataset's series, or a seeded sample: also those on which R failed."""
+    dataset = load_builtin(dataset_name)
+    if dataset.season == 1 and model.startswith(("holt_winters", "airline")):
+        return []
+    horizon, lag = dataset.horizon or 0, dataset.season
+    found = []
+    for index in np.random.default_rng(0).permutation(len(dataset.ids))[:sample]:
+        r = references().get((dataset.ids[index], model.removesuffix("_blend")))
+        y, actual = np.split(dataset.values[dataset.rows(index)], [-horizon])
+        started = time.process_time()
+        try:
+            forecast = (FIXED | AUTOMATIC)[model](Task(y, horizon, dataset.season))
+        except FitError:
+            forecast = Forecast(np.full(horizon, np.nan))
+        seconds = time.process_time() - started
+        mase = np.abs(actual - forecast.mean).mean() / np.abs(y[lag:] - y[:-lag]).mean()
+        found.append(Outcome(forecast.spec, forecast.loglik, mase, seconds, r))
+    return found
+
+
+def reached(found: list[Outcome]) -> float:
+    """The share of R's fits at which our log-likelihood is as high, or nearly."""
+    return float(np.mean([one.loglik >= one.r.loglik - LOGLIK_SLACK for one in found if one.r]))
+
+
+def failures(found: list[Outcome]) -> int:
+    return sum(not np.isfinite(one.mase) for one in found)
+
+
+def mean_mase(found: list[Outcome]) -> tuple[float, float]:
+    """Ours and R's."""
+    theirs = [one.r.mase if one.r else np.nan for one in found]
+    return float(np.mean([one.mase for one in found])), float(np.mean(theirs))
+
+
+def same_form(found: list[Outcome]) -> float:
+    return float(np.mean([one.spec == one.r.spec for one in found if one.r]))
+
+
+def _report(label: str, found: list[Outcome], figures: str, met: bool) -> bool:
+    milliseconds = 1e3 * np.mean([one.seconds for one in found])
+    met = met and not failures(found)
+    print(
+        f"{label:30}{len(found):6,}{failures(found):7}{milliseconds:7.2f}  {figures}"
+        + ("" if met else "  MISSED")
+    )
+    return met
+
+
+def _fixed(model: str, sample: int | None) -> bool:
+    found = [one for name in M3 for one in outcomes(model, name, sample)]
+    figures = f"reaches R's likelihood on {reached(found):.1%}"
+    return _report(f"{model}, M3", found, figures, reached(found) >= LEAST_REACHED)
+
+
+def _automatic(model: str, dataset_name: str, sample: int | None) -> bool:
+    found = outcomes(model, dataset_name, sample)
+    ours, theirs = mean_mase(found)
+    figures = f"MASE {ours:.3f}"
+    if dataset_name in M3:
+        figures += f", R {theirs:.3f} ({ours / theirs - 1:+.1%})"
+        figures += "" if model == "ets_blend" else f", R's form on {same_form(found):.0%}"
+    met = dataset_name not in M3 or ours <= MOST_MASE_RATIO[model] * theirs
+    return _report(f"{model}, {dataset_name}", found, figures, met)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, help="series from each dataset (default: all)")
+    sample = parser.parse_args().sample
+    for family in ("arima", "ets"):
+        load_family(family)
+    print(f"{'':30}series failed CPU ms")
+    met = [_fixed(model, sample) for model in FIXED]
+    met += [_automatic(model, name, sample) for model in AUTOMATIC for name in M3 + OTHERS]
+    if sample is None and not all(met):
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()
