@@ -1,8 +1,10 @@
 """Where the engine's machine code is kept, and the one-time compile. Does not import numba."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from functools import cache
 from hashlib import blake2b
 from importlib import import_module
@@ -12,6 +14,10 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 _ENGINE = Path(__file__).parent
+_COMPILE = (
+    "import gc, sys; gc.disable(); _, family, *sys.path = sys.argv; "
+    "from bench.engine.compiled import load_family; load_family(family)"
+)
 
 
 @cache
@@ -34,11 +40,28 @@ def load_family(family: str) -> None:
 
 
 def ensure_compiled(families: Iterable[str], say: Callable[[str], None]) -> None:
-    """Compile once, before workers start, so that they do not each do it."""
-    markers = {family: cache_folder(f"bench.engine.{family}") / "complete" for family in families}
-    for family, marker in sorted(markers.items()):
-        if not marker.exists():
-            say(f"Compiling the {family.upper()} engine for this machine. This happens once.")
-            load_family(family)
-            if marker.parent.is_dir():  # numba keeps its code elsewhere if this is read-only
-                marker.touch()
+    """Compile once, before workers start, so that they do not each do it.
+
+    Each family gets a process: they share the cores, and the compiler cannot swallow a Ctrl-C.
+    """
+    missing = [family for family in sorted(families) if not _marker(family).exists()]
+    if not missing:
+        return
+    names = " and ".join(missing).upper()
+    say(f"Compiling the {names} engine for this machine. This takes under half a minute, once.")
+    with ExitStack() as stack:
+        compilers = {}
+        for family in missing:
+            command = [sys.executable, "-c", _COMPILE, family, *map(str, sys.path)]
+            compilers[family] = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+            stack.enter_context(compilers[family])
+            stack.callback(compilers[family].kill)
+        for family, compiler in compilers.items():
+            # If this failed, or numba had to keep its code elsewhere, each worker tries for itself.
+            if compiler.wait() == 0:
+                with suppress(OSError):
+                    _marker(family).touch()
+
+
+def _marker(family: str) -> Path:
+    return cache_folder(f"bench.engine.{family}") / "complete"
