@@ -29,6 +29,8 @@ class Task:
     """A row for each training value and a column for each declared regressor."""
     future_regressors: Floats | None = None
     regressor_names: tuple[str, ...] = ()
+    stabilised: bool = False
+    """Whether `y` has been through a log, a root or Box-Cox, so that its ratios mean nothing."""
 
 
 @dataclass(frozen=True)

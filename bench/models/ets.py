@@ -118,17 +118,18 @@ def _given(*values: float | None) -> Smoothing:
 
 def _candidates(task: Task, code: str, given: Smoothing) -> tuple[Form, ...]:
     """The forms of `code` that this window can carry. Where there is none, FitError says why."""
-    positive = code[0] + code[-1] in ("AN", "AA") or bool(task.y.min() > 0)
-    return _possible(code, len(task.y), task.season, positive, given)
+    # On logs, the choice of a multiplicative form would depend on the data's unit.
+    additive = code[0] + code[-1] in ("AN", "AA") or (task.stabilised and "M" not in code)
+    return _possible(code, len(task.y), task.season, not additive and task.y.min() > 0, given)
 
 
 @lru_cache(maxsize=4096)
-def _possible(code: str, n: int, season: int, positive: bool, given: Smoothing) -> tuple[Form, ...]:
+def _possible(code: str, n: int, season: int, ratios: bool, given: Smoothing) -> tuple[Form, ...]:
     wanted = forms_matching(code)
     simplest = wanted[0]
     if simplest.season and season < 2:
         raise FitError(f"{name_of(simplest)} needs a season. Set `season` on the dataset.")
-    if simplest.multiplicative and not positive:
+    if simplest.multiplicative and not ratios:
         raise FitError(
             f"{name_of(simplest)} needs values above zero, and this training window has others. "
             "Use an additive form."
@@ -136,13 +137,13 @@ def _possible(code: str, n: int, season: int, positive: bool, given: Smoothing) 
     possible = tuple(
         form
         for form in wanted
-        if (positive or not form.multiplicative)
+        if (ratios or not form.multiplicative)
         and (season > 1 or not form.season)
         and n >= points_needed(form, season, given)
     )
     if possible:
         return possible
-    if len(wanted) > 1 and not (simplest.trend or simplest.season):
+    if "Z" in code and not (simplest.trend or simplest.season):
         return (simplest,)  # an automatic model always answers, if without an AICc
     needed = points_needed(simplest, season, given)
     why = "two seasons" if simplest.season and needed == 2 * season else "for its parameters"

@@ -13,7 +13,6 @@ from bench.core.dataset import Dataset
 from bench.core.errors import FitError, plural, suggest
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.models import reversible
-from bench.models.boxcox import guerrero_lambda as guerrero_lambda
 from bench.models.intervals import bootstrap, is_sound, normal_bounds
 from bench.models.reversible import Transformed
 
@@ -114,9 +113,10 @@ def forecast_transformed(
         return model(task)
     y, undo, label = apply_transforms(task.y, task.season, transforms)
     y.flags.writeable = False
-    adjust = bias_adjust and any(transform.name in CURVED for transform in transforms)
+    curved = any(transform.name in CURVED for transform in transforms)
+    adjust = bias_adjust and curved
     levels = tuple(sorted({*task.levels, SPREAD_LEVEL})) if adjust else task.levels
-    inner_task = replace(task, y=y, levels=levels)
+    inner_task = replace(task, y=y, levels=levels, stabilised=curved)
     inner = model(inner_task)
     if not is_sound(inner, inner_task):
         return inner

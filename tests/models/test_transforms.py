@@ -12,6 +12,7 @@ from bench.core.specs import ModelSpec, TransformSpec
 from bench.models.arima import airline
 from bench.models.baselines import drift, mean, naive
 from bench.models.boxcox import boxcox, guerrero_lambda
+from bench.models.ets import ets, ets_blend
 from bench.models.intervals import bootstrap
 from bench.models.outliers import find_outliers
 from bench.models.transforms import (
@@ -93,6 +94,14 @@ def test_perfect_fit_is_carried_back_to_the_data(names):
 def test_other_unit_gives_the_same_forecast(name, unit):
     plain, scaled = (run(drift, y, name, adjust=True).mean for y in (AIR, AIR * unit))
     np.testing.assert_allclose(scaled / unit, plain, rtol=1e-5)
+
+
+@pytest.mark.parametrize("model", [ets, ets_blend])
+@pytest.mark.parametrize("name", ["log", 0.3])
+def test_automatic_ets_after_a_log_is_additive_and_ignores_the_unit(model, name):
+    plain, scaled = (run(model, y, name) for y in (AIR, AIR * 1e6))
+    assert "M" not in plain.spec
+    np.testing.assert_allclose(scaled.mean / 1e6, plain.mean, rtol=1e-6)
 
 
 def test_exact_growth_with_a_season_is_continued_through_a_chain():

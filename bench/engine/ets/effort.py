@@ -54,7 +54,7 @@ class Effort:
 
 
 FIXED_FORM = Effort(None, None, polish=True)
-# One start a form, as in R. More find a higher peak for about one series in twenty, and did not
+# One start a form, as in R. More find a higher peak for some series, but did not
 # improve the forecasts of the competition data.
 SEARCHING = Effort(1, 1, polish=False)
 CHOSEN_FORM = Effort(1, 1, polish=True)
