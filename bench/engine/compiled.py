@@ -47,8 +47,8 @@ def ensure_compiled(families: Iterable[str], say: Callable[[str], None]) -> None
     missing = [family for family in sorted(families) if not _marker(family).exists()]
     if not missing:
         return
-    names = " and ".join(missing).upper()
-    say(f"Compiling the {names} engine for this machine. This takes under half a minute, once.")
+    names = " and ".join(map(str.upper, missing))
+    say(f"Compiling {names} for this machine. This happens once, and takes up to half a minute.")
     with ExitStack() as stack:
         compilers = {}
         for family in missing:
