@@ -72,6 +72,7 @@ def assemble(source: Observations, spec: DatasetSpec, stated: Calendar | None) -
         *source.notes,
         *left_out(np.delete(source.ids, spans.kept), "with no values"),
         *_merged_note(raw, full, spec),
+        *_trimmed_note(source, len(empty.which) - len(inside), future),
         *_missing_notes(values, int(absent.sum()), regressors, spec),
     ]
     return Dataset(
@@ -181,7 +182,8 @@ def _too_many_absent(full: Placed, absent: int, slots: int) -> InputError:
     read = f", read as {calendar.name}," if calendar.dated else ""
     return full.error(
         [at, at + 1],
-        f"{absent / slots:.0%} of the timestamps{read} have no row; the longest gap is from "
+        f"{absent / slots:.0%} of the timestamps{read} have no row; the longest gap, in "
+        f"{full.name(at)}, is from "
         f"{full.when(at)} to {full.when(at + 1)}. Set `missing: zero` if no row means no sale, "
         "`missing: fill` if the values are unknown, or another `frequency`.",
     )
@@ -200,6 +202,14 @@ def _merged_note(raw: Placed, full: Placed, spec: DatasetSpec) -> list[str]:
                 day = time(wall[used]).astype("datetime64[D]")
                 notes.append(f"The {end} period may be incomplete: the {end} row is of {day}.")
     return notes
+
+
+def _trimmed_note(source: Observations, outside: int, future: FutureRows | None) -> list[str]:
+    if future is not None:
+        return [f"{plural(len(future.series), 'row')} with regressors alone: kept for forecasting."]
+    if source.positional or not outside:
+        return []
+    return [f"{plural(outside, 'empty value')} before a series starts or after it ends: left out."]
 
 
 def _missing_notes(

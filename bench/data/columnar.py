@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints
 from bench.core.errors import InputError
-from bench.data.cells import Kind, kind_of
+from bench.data.cells import Kind, folded, kind_of
 
 Column = Any
 """An Arrow array: trimmed text with no nulls, or the numbers or times of a typed source."""
@@ -38,6 +39,18 @@ class Table:
 
     def named(self, columns: Sequence[int]) -> list[str]:
         return [self.names[column] for column in columns]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            found.setdefault(folded(name), []).append(column)
+        return found
+
+    def find(self, name: str) -> list[int]:
+        """An exact name wins; otherwise case and spaces do not count, and 2 means 'column 2'."""
+        alike = self._by_name.get(folded(name)) or self._by_name.get(f"column {name}", [])
+        return [column for column in alike if self.names[column] == name] or alike
 
     def factorized(self, column: int) -> tuple[Ints, Column]:
         if column not in self._codes:

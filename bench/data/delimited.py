@@ -26,6 +26,7 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SNIFFED_LINES = 120
 _SNIFFED_CHARACTERS = 2_000
+_FRAME_CHARACTERS = 20_000
 _BATCH_ROWS = 50_000
 
 
@@ -62,9 +63,11 @@ def split_text(text: str, label: str, spec: DatasetSpec) -> tuple[list[Column], 
     lines = [line[:_SNIFFED_CHARACTERS] for line in lines[:_SNIFFED_LINES] if line]
     separator = _stated(spec) or _sniff(lines, label, spec)
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
-    columns = None if padded else _split_rectangle(text, separator, label)
-    if columns is None:
-        columns = _split_ragged(text, separator, label)
+    columns = (
+        (not padded and _split_rectangle(text, separator, label))
+        or (not padded and _split_framed(text, separator, label))
+        or _split_ragged(text, separator, label)
+    )
     if '"' in text:
         _check_quotes(columns, separator, label)
     return columns, separator
@@ -173,6 +176,21 @@ def _split_rectangle(text: str, separator: str, label: str) -> list[Column] | No
     return [column.combine_chunks() for column in table.columns]
 
 
+def _split_framed(text: str, separator: str, label: str) -> list[Column] | None:
+    """A large file that is ragged only at its ends, for a title or a footer, is still read fast."""
+    if len(text) < 4 * _FRAME_CHARACTERS:
+        return None
+    start = text.find("\n", _FRAME_CHARACTERS) + 1
+    stop = text.rfind("\n", 0, -_FRAME_CHARACTERS) + 1
+    inside_quotes = text.count('"', 0, start) % 2 or text.count('"', stop) % 2
+    if not 0 < start < stop or inside_quotes:
+        return None
+    if not (middle := _split_rectangle(text[start:stop], separator, label)):
+        return None
+    head, tail = (_split_ragged(end, separator, label) for end in (text[:start], text[stop:]))
+    return _stacked([head, middle, tail])
+
+
 def _split_ragged(text: str, separator: str, label: str) -> list[Column]:
     batches: list[list[Column]] = []
     rows, width, height = _rows(io.StringIO(text, newline=""), separator), 0, 0
@@ -187,15 +205,15 @@ def _split_ragged(text: str, separator: str, label: str) -> list[Column]:
             f"{label}: a cell runs on for pages. Look for a quotation mark that is never closed, "
             "or set `separator`."
         ) from None
-    return [
-        pa.concat_arrays(
-            [
-                part[at] if at < len(part) else pa.nulls(len(part[0]), pa.string())
-                for part in batches
-            ]
-        )
-        for at in range(width)
-    ]
+    return _stacked(batches)
+
+
+def _stacked(parts: list[list[Column]]) -> list[Column]:
+    def cells(part: list[Column], at: int) -> Column:
+        return part[at] if at < len(part) else pa.nulls(len(part[0]), pa.string())
+
+    width = max(map(len, parts), default=0)
+    return [pa.concat_arrays([cells(part, at) for part in parts]) for at in range(width)]
 
 
 def _check_quotes(columns: list[Column], separator: str, label: str) -> None:

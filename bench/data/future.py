@@ -16,7 +16,7 @@ from bench.data.frequency import Grid, fit_grid
 from bench.data.layouts import ID_JOINER, positions_in, read_ids, read_regressors
 from bench.data.observations import Observations
 from bench.data.placing import Placed, merge_repeats
-from bench.data.roles import columns_named, could_be_id, find_time, keyed_columns
+from bench.data.roles import could_be_id, find_time, keyed_columns
 from bench.data.table import read_table
 from bench.data.times import Stamps, read_times
 from bench.data.wording import listed
@@ -36,7 +36,7 @@ def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
     table = read_table(source, replace(spec, separator=None))
     columns = keyed_columns(table, spec, "regressors")
     free = [at for at in range(len(table.names)) if at not in columns]
-    named = spec.time and all(columns_named(table, name) for name in spec.time)
+    named = spec.time and all(table.find(name) for name in spec.time)
     time = keyed_columns(table, spec, "time") if named else find_time(table, free)
     rows, series, groups = _match_series(
         table, [at for at in free if at not in time], dataset, spec
@@ -82,7 +82,7 @@ def _match_series(
         served.setdefault(name, []).append(series)
         if len(spec.value) > 1 or spec.layout == "columns":
             served.setdefault(name.rpartition(ID_JOINER)[0], []).append(series)
-    if spec.id and all(columns_named(table, name) for name in spec.id):
+    if spec.id and all(table.find(name) for name in spec.id):
         choices = [keyed_columns(table, spec, "id")]
     else:
         likely = [at for at in free if could_be_id(table, at)][:_MOST_ID_COLUMNS]

@@ -103,9 +103,13 @@ class _Body:
             return False
         if any(totals[cell] == 1 for cell in enumerate(row)):
             return True
-        if not self.data(row):
-            return any(kind_of(cell) == "text" for cell in row)
-        return "date" in self.kinds.values() and bool(re.fullmatch(r"\D+", self.label(row)))
+        dated = "date" in self.kinds.values()
+        if self.data(row):
+            return dated and bool(re.fullmatch(r"\D+", self.label(row)))
+        # With no date to tell by, a full row of a word or two is a bad value, and is reported.
+        prose = any(":" in cell or len(cell.split()) > 2 for cell in row)
+        short = not all(row[index] for index in self.filled)
+        return any(map(_is_words, row)) and (dated or prose or short)
 
 
 def find_table(

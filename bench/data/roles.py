@@ -23,6 +23,7 @@ _TIME = re.compile(
 )
 _ROW_NUMBERS = re.compile(r"column 1|unnamed: 0|rownames|index|x|#|no\.?|row|id")
 _VALUE = ("value", "obs_value", "target")
+_KEY_ENDINGS = (" id", " code", " key")
 _MOST_LISTED = 12
 
 
@@ -58,11 +59,11 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
 
 def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
     names = getattr(spec, key)
-    if key in ("id", "time") and names == ("none",) and not columns_named(table, "none"):
+    if key in ("id", "time") and names == ("none",) and not table.find("none"):
         return ()
     found = []
     for index, name in enumerate(names):
-        columns, where = columns_named(table, name), spec.where.at(key, index)
+        columns, where = table.find(name), spec.where.at(key, index)
         if not columns:
             raise where.error(
                 f"{table.label} has no column {quoted(name)} for `{key}`. "
@@ -72,14 +73,6 @@ def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
             raise where.error(f"{table.label} has two columns named {quoted(name)}. Rename one.")
         found.append(columns[0])
     return tuple(found)
-
-
-def columns_named(table: Table, name: str) -> list[int]:
-    """An exact name wins; otherwise case and spaces do not count, and 2 means 'column 2'."""
-    if exact := [at for at, own in enumerate(table.names) if own == name]:
-        return exact
-    wanted = (folded(name), f"column {name}")
-    return [at for at, own in enumerate(table.names) if folded(own) in wanted]
 
 
 def _is_time_name(name: str) -> bool:
@@ -188,7 +181,9 @@ def _find_value(
     measures = [at for at in numeric if not is_id_name(table.names[at])]
     if len(named) == 1:
         return tuple(named)
-    if len(measures) == 1 and (not time or _repeats(table.codes(time))):
+    # Beside 'Online', 'Store' may be a series; it is an id only where times repeat.
+    keys = sum(words_of(name).endswith(_KEY_ENDINGS) for name in table.named(numeric))
+    if len(measures) == 1 and (keys == len(numeric) - 1 or not time or _repeats(table.codes(time))):
         return tuple(measures)
     rows = "" if time else " If each row is a series, set `layout: rows`."
     raise table.error(

@@ -15,10 +15,11 @@ from bench.data.load import load_dataset
 from bench.data.read import observe_source
 from bench.data.splits import make_folds
 from bench.data.summary import describe
+from bench.data.times import part_named
 
 _COMMENT_COLUMN = 38
 _COMMENTS = {
-    "path": "relative to this file",
+    "path": "a relative path starts from this file",
     "time": "a list joins several columns",
     "value": "what to forecast; a list gives a series for each",
     "id": "tells the series apart; a list is joined",
@@ -67,8 +68,11 @@ def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[st
     if spec.path:
         found, _ = observe_source(spec.path, spec, "path")
         given = {"path": given["path"], **found.keys, **given}
-        if found.unused and "value" in found.keys:
-            offered = {"regressors": list(found.unused[:3]), **offered}
+        if spec.layout == "columns" and not spec.value:
+            given.pop("value", None)  # So that columns added later are series too.
+        spare = [name for name in found.unused if not part_named(name)]
+        if spare and "value" in found.keys:
+            offered = {"regressors": spare[:1], **offered}
     if len(dataset.ids) > 100:
         offered["limit"] = 100
     given["season"] = dataset.season

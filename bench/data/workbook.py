@@ -1,10 +1,17 @@
 """From a spreadsheet to columns of cells."""
 
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
@@ -59,8 +66,7 @@ def _cells(sheet: Any, label: str, spec: DatasetSpec) -> list[list[str]]:
             "cells. Delete stray cells far from the table, or save it as CSV."
         )
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    # An error such as #DIV/0! keeps its text, and so is not taken for an empty cell.
-    rows = [[as_text(getattr(cell, "value", cell), spec.decimal) for cell in row] for row in cells]
+    rows = [[_text(cell, spec) for cell in row] for row in cells]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         # A label merged down a column belongs to each of its rows; a number is there only once.
         inside = top < len(rows) and left == right < len(rows[top])
@@ -68,6 +74,14 @@ def _cells(sheet: Any, label: str, spec: DatasetSpec) -> list[list[str]]:
             for row in rows[top : bottom + 1]:
                 row[left] = rows[top][left]
     return rows
+
+
+def _text(cell: Any, spec: DatasetSpec) -> str:
+    if isinstance(cell, datetime) and cell.microsecond:
+        # Times that were dragged down a column drift by milliseconds.
+        cell = (cell + timedelta(milliseconds=500)).replace(microsecond=0)
+    # An error such as #DIV/0! keeps its text, and so is not taken for an empty cell.
+    return as_text(cell.value if isinstance(cell, CellError) else cell, spec.decimal)
 
 
 def _count_data(rows: list[list[str]]) -> int:

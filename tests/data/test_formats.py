@@ -62,6 +62,13 @@ def test_an_id_merged_down_its_rows_belongs_to_each(workbook):
     assert workbook({"Data": rows}, merged=["A2:A5", "A6:A9"]).lengths.tolist() == [4, 4]
 
 
+def test_hours_that_drifted_by_milliseconds_are_whole_hours(workbook):
+    hours = pd.date_range("2020-01-01 22:00", periods=4, freq="h")
+    drifted = hours - pd.to_timedelta(range(4), "ms") * 5
+    dataset = workbook({"Data": [["t", "y"], *([time, 1] for time in drifted.to_pydatetime())]})
+    assert dataset.times.tolist() == hours.tolist()
+
+
 def test_a_date_cell_and_a_time_cell_make_one_time(workbook):
     rows = [["Date", "Time", "y"], *([date(2020, 1, 1), time(hour), 1] for hour in range(4))]
     assert workbook({"Data": rows}).times[-1] == datetime(2020, 1, 1, 3)

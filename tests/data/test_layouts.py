@@ -30,6 +30,7 @@ def test_ids_stay_text(read):
         (long("store,item,month,units", "1,1", "1,2", "2,1"), ["1/1", "1/2", "2/1"]),
         (long("shop,currency,month,units", "a,EUR", "b,EUR"), ["a", "b"]),
         (long("sku,month,units", "10-200", "10-300"), ["10-200", "10-300"]),
+        ("OrderID,date,y\n901,2020-01,1\n907,2020-02,1\n950,2020-03,1\n", ["y"]),
         (long("sku,month,units", "only"), ["only"]),
         (long("id,month,units", "a", "A"), ["a", "A"]),
         ("name,y\na,1\na,2\na,3\nb,4\nb,5\n", ["a", "b"]),

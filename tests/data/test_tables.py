@@ -74,6 +74,7 @@ def test_a_column_of_numbers_is_one_undated_series(read, text, keys, values):
     ("text", "words"),
     [
         ("", ["empty"]),
+        ("sales\n10\n12\n11\n13x\n", ["row 5", "`na_values`"]),
         ('{"a": [1,2,3]}', ["JSON"]),
         ("date,sales\n", ["no rows of numbers"]),
         ("10,5\n12,25\n11,5\n", ["`decimal`", "`separator"]),
@@ -99,6 +100,13 @@ def test_a_space_in_a_label_does_not_make_the_comma_decimal(read, header):
 def test_rows_around_the_table_are_quoted_in_a_note(read):
     (note,) = read("Sales report\n\nm,v\n" + BODY + "Total,7.5\n").notes
     assert "row 1 'Sales report'" in note and "row 7 'Total, 7.5'" in note
+
+
+def test_a_large_file_with_a_title_and_a_footer_keeps_its_rows_and_their_numbers(read, refusal):
+    rows = "".join(f"{step},{step % 97}\r\n" for step in range(20_000))
+    text = "Title\r\n\r\nt,y\r\n" + rows + "\r\nThe end\r\n"
+    assert read(text).values.tolist() == [step % 97 for step in range(20_000)]
+    assert "row 9704:" in refusal(text.replace("\n9700,0", "\n9700,oops"))
 
 
 def test_gzip_and_a_stated_encoding_are_read(read):
