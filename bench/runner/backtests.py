@@ -186,9 +186,8 @@ class _Driver:
                     other.hand_back(queued, fits[:0])
 
     def _show_progress(self) -> None:
-        if self._progress and self._progress.due:
+        if self._progress and self._progress.due and (left := self._schedule.fits_left()):
             schedule, seconds = self._schedule, None
-            left = schedule.fits_left()
-            if left and schedule.measured():
+            if schedule.measured():
                 seconds = schedule.seconds_left() / max(min(self._workers, left), 1)
             self._progress.show(self._total - left, self._total, seconds)
