@@ -1,8 +1,8 @@
 """`forebench run`, `init` and `check`."""
 
 import json
+import shlex
 import sys
-from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -29,9 +29,9 @@ def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
     A data file or a built-in dataset gets the default roster. The flags from --horizon on are
     the config's split and dataset keys, and override it.
     """
-    from bench.report.text import run_text, trouble_text
-
     finished = bench.run(source, cache=not no_cache, report=not no_report, **options)
+    from bench.report.text import run_text, trouble_text  # after the run has started its worker
+
     if trouble := trouble_text(finished.stored):
         click.echo(trouble, err=True)
     click.echo("\n" + run_text(finished.stored))
@@ -46,7 +46,7 @@ def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
 def init(datafile: str, **options: Any) -> None:
     """Write a commented config from what a data file holds."""
     path = bench.init(datafile, **options)
-    click.echo(f"Wrote {path}. Next: forebench run {_quoted(path)}", err=True)
+    click.echo(f"Wrote {path}. Next: forebench run {shlex.quote(path.as_posix())}", err=True)
 
 
 @click.command()
@@ -71,7 +71,3 @@ def check(source: str, as_json: bool, **keys: Any) -> None:
         click.echo(
             f"Tried {plural(len(checked.tried), 'model')} on a made-up series: all fine.", err=True
         )
-
-
-def _quoted(path: Path) -> str:
-    return f'"{path}"' if " " in str(path) else str(path)

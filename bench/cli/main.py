@@ -1,5 +1,7 @@
 """The `forebench` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -44,6 +46,9 @@ def main() -> None:
 
     Start with `forebench run air_passengers`, or `forebench run YOUR_FILE.csv`.
     """
+    # Searching what imports build for garbage, then and at exit, is a tenth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 if __name__ == "__main__":

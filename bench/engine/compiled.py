@@ -39,12 +39,16 @@ def load_family(family: str) -> None:
     import_module(f"bench.engine.{family}.warmup").warm_up()
 
 
+def is_compiled(family: str) -> bool:
+    return _marker(family).exists()
+
+
 def ensure_compiled(families: Iterable[str], say: Callable[[str], None]) -> None:
     """Compile once, before workers start, so that they do not each do it.
 
     Each family gets a process: they share the cores, and the compiler cannot swallow a Ctrl-C.
     """
-    missing = [family for family in sorted(families) if not _marker(family).exists()]
+    missing = [family for family in sorted(families) if not is_compiled(family)]
     if not missing:
         return
     names = " and ".join(map(str.upper, missing))

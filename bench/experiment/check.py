@@ -10,7 +10,8 @@ from bench.config.load import config_for, is_yaml
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Status
 from bench.data.summary import summarise
-from bench.experiment.plan import Plan, make_plan, narrator, opening_lines
+from bench.experiment.narration import narrator
+from bench.experiment.plan import Plan, make_plan, opening_lines
 from bench.runner.backtests import Job, Settings, run_jobs
 
 _TRIAL_LENGTH = 72

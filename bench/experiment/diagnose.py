@@ -23,7 +23,7 @@ from bench.diagnostics.record import GENERATOR, record_of
 from bench.diagnostics.series import series_of
 from bench.diagnostics.workup import work_up
 from bench.engine.compiled import ensure_compiled
-from bench.experiment.plan import narrator
+from bench.experiment.narration import narrator
 from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.report.diagnosis.page import notebook_frame, render_diagnosis

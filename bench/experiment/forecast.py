@@ -16,7 +16,7 @@ from bench.core.specs import Config, DatasetSpec
 from bench.data.extend import extend
 from bench.data.future import read_future
 from bench.data.wording import left_out, listed
-from bench.experiment.plan import Say, narrator
+from bench.experiment.narration import Say, narrator
 from bench.experiment.revived import RevivedRoster
 from bench.runner.backtests import Job, Settings, run_jobs
 from bench.runs.columns import bound_names, time_column, time_type

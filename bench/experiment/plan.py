@@ -1,12 +1,9 @@
 """Everything that can be checked before a fit: the roster, the metrics, the data and the folds."""
 
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.specs import Config
-from bench.core.text import printable
 from bench.data.load import load_dataset
 from bench.data.splits import make_folds
 from bench.data.summary import describe
@@ -15,8 +12,6 @@ from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.scoring.combine import Combination, is_combination, resolve_combinations
 from bench.scoring.metrics import Metric, resolve_metrics
-
-Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -55,13 +50,3 @@ def opening_lines(plan: Plan) -> list[str]:
         lines += [describe(dataset), f"  Split: {folds.description}"]
         lines += [f"  Note: {note}" for note in (*dataset.notes, *folds.notes)]
     return lines
-
-
-def narrator(quiet: bool) -> Say:
-    """Where progress and notes go."""
-
-    def say(line: str) -> None:
-        if not quiet:
-            print(printable(line), file=sys.stderr, flush=True)
-
-    return say

@@ -11,7 +11,7 @@ from bench.core.arrays import Floats, Ints
 from bench.core.errors import InputError, Location
 from bench.core.results import Backtest
 from bench.core.specs import Config
-from bench.experiment.plan import Say
+from bench.experiment.narration import Say
 from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.runs.stored import StoredRun
@@ -71,8 +71,10 @@ def _stored_config(run: StoredRun) -> Config:
     folders = [run.folder / places["relative"], Path(places["absolute"]), Path()]
 
     def base(reference: str) -> Path:
-        file = reference.rpartition(":")[0]
-        return next((folder for folder in folders if (folder / file).is_file()), folders[1])
+        place = reference.rpartition(":")[0]
+        top = place.partition(".")[0]
+        names = [place] if place.endswith(".py") else [top, f"{top}.py"]
+        return next((f for f in folders if any((f / name).exists() for name in names)), folders[1])
 
     where = Location(str(run.folder))
     return replace(

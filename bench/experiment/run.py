@@ -1,24 +1,20 @@
-"""`bench.run`: config -> data -> folds -> forecasts -> scores -> run folder."""
+"""`bench.run`. Its imports are light, so that a worker can start before the heavy ones."""
 
-from contextlib import closing
+from contextlib import nullcontext
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bench.config.load import config_for
-from bench.core.errors import InputError, plural
-from bench.experiment.finished import Run
-from bench.experiment.manifest import build_manifest
-from bench.experiment.plan import Plan, make_plan, narrator, opening_lines
-from bench.experiment.tally import Tally, failures_table
-from bench.runner.backtests import Job, Settings, run_jobs
+from bench.core.errors import InputError
+from bench.experiment.narration import narrator
+from bench.models.needs import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER
-from bench.runs.folder import TABLES, staged, write_manifest
-from bench.runs.stored import StoredRun, stored_backtest
-from bench.runs.tables import save_csv
-from bench.runs.writer import RunWriter
-from bench.scoring.combine import combine
-from bench.scoring.scores import score_run
+from bench.runner.child import early_worker
+from bench.runner.jobs import Settings
+
+if TYPE_CHECKING:
+    from bench.experiment.finished import Run
 
 
 def run(
@@ -32,103 +28,31 @@ def run(
     scheduler: Any = None,
     quiet: bool = False,
     **keys: Any,
-) -> Run:
+) -> "Run":
     """Backtest a roster and write its run folder, by default `results/<name>`.
 
     `config` is a YAML file, a dict with the same keys, a data file, a frame, or a built-in
     dataset's name. `keys` are dataset and split keys, such as `horizon=6`, for every dataset.
     `scheduler` is a Dask address or Client.
     """
-    started, say = perf_counter(), narrator(quiet)
+    started = perf_counter()
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise InputError(f"`jobs` must be a whole number of at least 1, not {jobs!r}.")
-    plan = make_plan(config_for(config, keys))
-    for line in opening_lines(plan):
-        say(line)
-    for model in plan.models:
-        if cache and model.fingerprint is None:
-            say(f"{model.name} is not cached: {model.why_uncached}.")
-    settings = Settings(
-        levels=plan.config.levels,
-        seed=plan.config.seed,
-        timeout=plan.config.timeout,
-        jobs=jobs,
-        cache_dir=Path(cache_dir or DEFAULT_FOLDER) if cache else None,
-        scheduler=scheduler,
-        say=say,
-        progress=not quiet,
-    )
-    folder = Path(out) if out is not None else Path("results", plan.config.name)
-    with staged(folder) as stage:
-        manifest = _write_run(plan, settings, stage, folder, report, perf_counter() - started)
-    counts = manifest["counts"]
-    say(
-        f"{plural(counts['fits'], 'fit')} in {perf_counter() - started:.1f} s: "
-        f"{counts['reused']:,} reused from the cache, {counts['failed']:,} failed. "
-        f"Results are in {folder}"
-    )
-    return Run(folder, plan.config)
+    resolved = config_for(config, keys)
+    folder = Path(out) if out is not None else Path("results", resolved.name)
+    local = scheduler is None
+    with early_worker(slow_loads(resolved.models)) if local else nullcontext() as worker:
+        from bench.experiment.pipeline import run_config
 
-
-def _write_run(
-    plan: Plan, settings: Settings, stage: Path, folder: Path, report: bool, reading: float
-) -> dict[str, Any]:
-    started, levels = perf_counter(), plan.config.levels
-    datasets = [dataset for dataset, _ in plan.splits]
-    with closing(RunWriter(stage, datasets, plan.roster, levels)) as writer:
-        tallies = _fit(plan, settings, writer)
-    fitted = perf_counter()
-
-    backtests = {}
-    for tally in tallies:
-        first_row, _ = writer.rows[tally.dataset.name]["forecasts"]
-        backtests[tally.dataset.name] = stored_backtest(
-            stage,
-            first_row,
-            tally.dataset,
-            tally.folds,
-            plan.roster,
-            levels,
-            tally.status,
-            tally.reasons,
+        settings = Settings(
+            levels=resolved.levels,
+            seed=resolved.seed,
+            timeout=resolved.timeout,
+            jobs=jobs,
+            cache_dir=Path(cache_dir or DEFAULT_FOLDER) if cache else None,
+            scheduler=scheduler,
+            say=narrator(quiet),
+            progress=not quiet,
+            first_worker=worker,
         )
-    scored = score_run(list(backtests.values()), plan.metrics, plan.config.baseline)
-    tables = scored.tables | {"failures": failures_table(tallies)}
-    for name in TABLES:
-        if name in tables:
-            save_csv(tables[name], stage / f"{name}.csv")
-
-    timings = {"reading": reading, "fitting": fitted - started, "scoring": perf_counter() - fitted}
-    manifest = build_manifest(plan, tallies, writer.rows, scored.findings, timings, folder)
-    write_manifest(stage, manifest, report)
-    if report:
-        from bench.report.run_page import render_report
-
-        page = render_report(StoredRun(stage, backtests))
-        (stage / "report.html").write_text(page, encoding="utf-8")
-    return manifest
-
-
-def _fit(plan: Plan, settings: Settings, writer: RunWriter) -> list[Tally]:
-    tallies = [Tally(dataset, folds, plan.roster) for dataset, folds in plan.splits]
-    jobs = [Job(dataset, folds, plan.models) for dataset, folds in plan.splits]
-    fitted = [model.name for model in plan.models]
-    with closing(run_jobs(jobs, settings)) as results:
-        for index, block, fits in results:
-            dataset, folds = plan.splits[index]
-            if block.span.start == 0:
-                writer.write_data(dataset, folds)
-            if plan.combinations:
-                block, fits = combine(
-                    dataset,
-                    folds,
-                    block,
-                    fits,
-                    fitted,
-                    plan.roster,
-                    plan.combinations,
-                    plan.metrics[0],
-                )
-            writer.write_block(dataset, folds, block, fits)
-            tallies[index].add(block, fits)
-    return tallies
+        return run_config(resolved, settings, folder, report, started)

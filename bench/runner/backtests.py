@@ -64,7 +64,7 @@ def _engines_needed(ledgers: Sequence[Ledger]) -> set[str]:
 
 def _open_pool(models: Sequence[Model], settings: Settings) -> Pool:
     if settings.scheduler is None:
-        return LocalPool(settings.jobs)
+        return LocalPool(settings.jobs, settings.first_worker)
     from bench.runner.cluster import ClusterPool
 
     return ClusterPool(settings.scheduler, models, settings.say)

@@ -11,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from math import inf
 from time import perf_counter
 
@@ -60,6 +60,10 @@ class Child:
             f"{process.returncode}. If memory is short, lower --jobs.\n{process.last_words}".strip()
         )
 
+    def prepare(self, loads: Sequence[Callable[[], object]]) -> None:
+        """Start the process now, and have it make these calls before its first batch."""
+        self._running().prepare(loads)
+
     def close(self) -> None:
         """From any thread, and for good."""
         with self._lock:
@@ -86,6 +90,18 @@ class Child:
             return self._process
 
 
+@contextmanager
+def early_worker(loads: Sequence[Callable[[], object]]) -> Iterator[Child]:
+    """A worker that does its imports on a spare core while the driver does its own."""
+    child = Child()
+    try:
+        child.prepare(loads)
+        yield child
+    finally:
+        child.close()
+        child.join()
+
+
 class _Process:
     """A worker, and the thread that kills it when a fit is overdue and clears up after it."""
 
@@ -110,6 +126,12 @@ class _Process:
     @property
     def returncode(self) -> int | None:
         return self._popen.returncode
+
+    def prepare(self, loads: Sequence[Callable[[], object]]) -> None:
+        assert self._popen.stdin
+        with suppress(OSError, ValueError):  # Its first batch will find that it has died.
+            pickle.dump((None, loads), self._popen.stdin)
+            self._popen.stdin.flush()
 
     def run(self, batch: Batch, models: Mapping[int, bytes], release: Release) -> Outcomes | None:
         """None if the process died outside any fit."""

@@ -3,7 +3,8 @@
 import gc
 import random
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from math import inf
 from time import perf_counter
 from typing import Any
@@ -87,20 +88,26 @@ class Fitter:
         self._marker[LAST_CALL] = inf
         self._marker[DEADLINE] = perf_counter() + WARM_UP_SECONDS
         self._marker[FIT] = fit
-        # What an import builds is no garbage, and collecting it is a fifth of the import's time.
-        gc.disable()
-        try:
-            with warnings.catch_warnings(), np.errstate():
-                warnings.simplefilter("ignore")
-                model.warm_up()
-        finally:
-            gc.freeze()
-            gc.enable()
+        with loading():
+            model.warm_up()
         self._warm.add(number)
 
     def _note_warning(self, message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
         if len(self._warned) < MOST_WARNINGS and not issubclass(category, _ABOUT_CODE):
             self._warned[f"{category.__name__}: {message}"] = None
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """What an import builds is no garbage, and collecting it is a fifth of the import's time."""
+    gc.disable()
+    try:
+        with warnings.catch_warnings(), np.errstate():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _call_foreign(model: Model, task: Task) -> Forecast:

@@ -8,6 +8,7 @@ from typing import Any
 
 from bench.core.dataset import Dataset, Folds
 from bench.models.model import Model
+from bench.runner.child import Child
 
 
 def _to_stderr(line: str) -> None:
@@ -46,3 +47,5 @@ class Settings:
     progress: bool = True
     abandon: bool = True
     """Stop fitting a model that has timed out or crashed too often to be ranked."""
+    first_worker: Child | None = None
+    """A local worker that was started early."""

@@ -26,14 +26,15 @@ class Pool(Protocol):
 class LocalPool:
     """A thread for each worker process. The first that is free takes the next batch."""
 
-    def __init__(self, jobs: int | None) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: int | None, first: Child | None = None) -> None:
+        self._jobs, self._first = jobs, first
         self._children: list[Child] = []
         self._waiting: SimpleQueue[tuple[Batch, Mapping[int, bytes], Report] | None] = SimpleQueue()
 
     def grow(self, wanted: int) -> int:
         while len(self._children) < (min(wanted, self._most) if wanted > 1 else wanted):
-            self._children.append(child := Child())
+            child, self._first = self._first or Child(), None
+            self._children.append(child)
             threading.Thread(target=self._serve, args=(child,), daemon=True).start()
         return len(self._children)
 

@@ -6,9 +6,10 @@ import pickle
 import sys
 import threading
 import time
+from contextlib import suppress
 
 from bench.models.model import Model
-from bench.runner.fitting import Fitter
+from bench.runner.fitting import Fitter, loading
 from bench.runner.marker import map_marker
 
 READY = b"forebench worker ready\n"
@@ -31,8 +32,13 @@ def main() -> None:
         writer.write(READY)
         while reader.peek(1):
             try:
-                batch, new_models = pickle.load(reader)
-                models |= {number: pickle.loads(model) for number, model in new_models.items()}
+                batch, needed = pickle.load(reader)
+                if batch is None:
+                    for load in needed:
+                        with suppress(Exception), loading():  # The fit that needs it will say why.
+                            load()
+                    continue
+                models |= {number: pickle.loads(model) for number, model in needed.items()}
                 pickle.dump(fitter.run(batch, models), writer, pickle.HIGHEST_PROTOCOL)
                 writer.flush()
             except BaseException:

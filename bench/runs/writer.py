@@ -81,7 +81,7 @@ class RunWriter:
             columns[REGRESSOR_PREFIX + name] = (
                 regressors[:, dataset.regressor_names.index(name)]
                 if name in dataset.regressor_names
-                else pa.nulls(len(y), pa.float64())
+                else np.full(len(y), np.nan)
             )
         self._append("data", dataset, series, columns)
 
@@ -126,11 +126,14 @@ class RunWriter:
                 **columns,
             }
         )
+        # Parquet is the driver's largest cost. Null masks and dictionaries of numbers double it.
+        table = table.cast(pa.schema(field.with_nullable(False) for field in table.schema))
         if file not in self._files:
             self._files[file] = pq.ParquetWriter(
                 self._folder / f"{file}.parquet",
                 table.schema,
-                use_dictionary=[f.name for f in table.schema if f.type != pa.float64()],
+                use_dictionary=[f.name for f in table.schema if not pa.types.is_primitive(f.type)],
+                compression="lz4",
                 write_statistics=False,
                 store_schema=False,  # so that names come back as text, not as categories
             )

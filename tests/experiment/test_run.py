@@ -111,7 +111,7 @@ def test_the_leaderboard_follows_from_the_stored_forecasts(here, make_panel):
             "kind": "error", "message": "RuntimeError: not today",
         }
     ]  # fmt: skip
-    points = done.forecasts.query("not (unique_id == '007' and cutoff == '2019-06-01')")
+    points = done.forecasts.query("unique_id != '007' or cutoff < '2019-06-01'")
     assert len(done.forecasts) - len(points) == 6
     errors = (points["y"] - points["forecast"]).abs()
     expected = errors.groupby([points["model"], points["unique_id"]]).mean()
