@@ -22,11 +22,12 @@ def test_numbers_have_ten_digits_and_missing_cells_are_empty(tmp_path):
         {
             "rank": pd.array([1, None], "Int64"),
             "mae": [1e-11 / 3, np.nan],
+            "mse": [2.0, 3.0],
             "tied_with_best": pd.array([True, None], "boolean"),
         }
     )
     save_csv(table, tmp_path / "t.csv")
     assert (
         tmp_path / "t.csv"
-    ).read_bytes() == b"rank,mae,tied_with_best\n1,3.333333333e-12,True\n,,\n"
+    ).read_bytes() == b"rank,mae,mse,tied_with_best\n1,3.333333333e-12,2,True\n,,3,\n"
     pd.testing.assert_frame_equal(read_csv(tmp_path / "t.csv"), table)
