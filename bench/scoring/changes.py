@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from bench.scoring.verdict import listed
+from bench.core.text import listed
 
 Plain = dict[str, Any]
 SUMMARY_KEYS = ("series", "observations", "missing", "first", "last", "frequency", "season", "sum")

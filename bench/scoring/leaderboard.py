@@ -10,6 +10,7 @@ import pandas as pd
 from bench.core.arrays import Floats
 from bench.core.errors import plural
 from bench.core.results import Backtest, Status
+from bench.core.text import listed
 from bench.scoring import breakdowns
 from bench.scoring.failures import Field, field_of
 from bench.scoring.measures import Metric
@@ -17,7 +18,7 @@ from bench.scoring.origins import timeline
 from bench.scoring.points import stream
 from bench.scoring.ranks import Contest, contest, places
 from bench.scoring.tally import Tally, tally
-from bench.scoring.verdict import judge, listed, verdict
+from bench.scoring.verdict import judge, verdict
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from bench.core.text import listed
 from bench.scoring.breakdowns import contest_tables
 from bench.scoring.leaderboard import Standing
 from bench.scoring.ranks import ALPHA, Contest, contest, places
-from bench.scoring.verdict import listed, percent
+from bench.scoring.verdict import percent
 
 
 def score_overall(standings: dict[str, Standing], baseline: str) -> Standing:

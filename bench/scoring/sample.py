@@ -1,8 +1,7 @@
 """The paired differences between models, laid out by series and by period, for the tests.
 
-Where every score is positive, an effect is the log of two scores' ratio, and the differences are
-its first-order terms (the delta method). Then a model that is far worse is not excused because
-its errors also vary more.
+A relative effect is the log of two scores' ratio, and the differences are its first-order terms
+(the delta method). Then a model that is far worse is not excused because its errors also vary more.
 """
 
 from dataclasses import dataclass
@@ -20,8 +19,6 @@ class Sample:
     """Each model less the first, which is the reference. A positive effect is worse than it."""
 
     effect: Floats
-    relative: bool
-    """The effects are logs of ratios, not differences."""
     between: Floats
     """(series, models): the series' scores, about their mean."""
     within: Floats
@@ -36,9 +33,15 @@ class Sample:
     """The squared coefficient of variation of the reference's losses from fold to fold."""
 
 
-def paired_sample(tally: Tally, time: Timeline, models: Ints) -> Sample | None:
+def has_ratios(tally: Tally, models: Ints) -> bool:
+    """Whether the scores are sizes, so that one can be a multiple of another."""
+    positive = (tally.scores[models] > 0).all() and not (tally.series.values[:, models] < 0).any()
+    return bool(positive) and tally.metric.target is None
+
+
+def paired_sample(tally: Tally, time: Timeline, models: Ints, relative: bool) -> Sample | None:
     """None if the metric has no value on any single fold."""
-    effect, slope, relative = _effects(tally, models)
+    effect, slope = _effects(tally, models, relative)
     owner = np.cumsum(np.diff(time.series, prepend=-1) > 0) - 1
     pull = np.where(slope != 0, tally.pull[:, models] * slope, 0.0)
     usable = tally.series.defined[owner, 0] & np.isfinite(pull).all(axis=1)
@@ -60,7 +63,6 @@ def paired_sample(tally: Tally, time: Timeline, models: Ints) -> Sample | None:
     sizes = scores[:, 0] if relative else np.ones(len(kept))
     return Sample(
         effect=effect,
-        relative=relative,
         between=between,
         within=within,
         by_period=np.column_stack([np.bincount(period, column) for column in within.T]),
@@ -70,15 +72,14 @@ def paired_sample(tally: Tally, time: Timeline, models: Ints) -> Sample | None:
     )
 
 
-def _effects(tally: Tally, models: Ints) -> tuple[Floats, Floats, bool]:
-    """Each effect, its derivative by the model's score, and whether it is relative."""
+def _effects(tally: Tally, models: Ints, relative: bool) -> tuple[Floats, Floats]:
+    """Each effect, and its derivative by the model's score."""
     target, scores = tally.metric.target, tally.scores[models]
     badness = tally.metric.badness(scores)
-    positive = (badness > 0).all() and not (tally.series.values[:, models] < 0).any()
-    if relative := bool(target is None and positive):
+    if relative:
         effect, slope = np.log(badness / badness[0]), 1 / scores
     else:
         effect = badness - badness[0]
         slope = np.where(scores < (-np.inf if target is None else target), -1.0, 1.0)
     effect[np.isclose(badness, badness[0], rtol=TIE, atol=0)] = 0.0
-    return effect, np.where(np.isfinite(badness), slope, 0.0), relative
+    return effect, np.where(np.isfinite(badness), slope, 0.0)

@@ -13,7 +13,7 @@ from scipy.special import chdtrc, stdtr, stdtrit
 from bench.core.arrays import Floats, Ints
 from bench.scoring.origins import Timeline
 from bench.scoring.ranks import ALPHA, TIE
-from bench.scoring.sample import Sample, paired_sample
+from bench.scoring.sample import Sample, has_ratios, paired_sample
 from bench.scoring.tally import Tally
 
 PANEL = 10
@@ -23,6 +23,8 @@ FEWEST_ORIGINS = 2.5
 """Counted without their overlap. Two say nothing of the spread."""
 FEWEST_PERIODS = 1.5
 """A panel on one calendar needs a second origin, and for more than a few of its series."""
+LEAST_FREEDOM = 1.5
+"""Two origins may agree by luck, so they cannot show that the series share no shocks."""
 LEAST_CORRELATION = 0.05
 """Series with no calendar in common share shocks if their differences correlate this much."""
 
@@ -36,56 +38,122 @@ class Spread(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrasts:
+class Contrast:
     """Every model against the first. A positive effect means worse than it."""
 
     effect: Floats
-    relative: bool
-    """The effects are logs of ratios, not differences."""
     spread: Spread
     across: str
 
     @property
-    @np.errstate(all="ignore")
     def p_values(self) -> Floats:
-        sizes = np.abs(self.effect)
-        tails = stdtr(self.spread.freedom, -sizes / np.sqrt(self.spread.variance))
-        return np.select([sizes == 0, np.isinf(sizes)], [1.0, 0.0], 2 * tails)
+        return _p_values(self.effect, self.spread)
 
     def margins(self, alpha: float) -> Floats:
         """Half the width of each effect's interval."""
         return stdtrit(self.spread.freedom, 1 - alpha / 2) * np.sqrt(self.spread.variance)
 
 
+@dataclass(frozen=True)
+class Contrasts:
+    """The tests of scores' differences and, where all are positive, of the logs of their ratios.
+
+    The first sees a model that is worse by a steady amount, and the second one that is worse by a
+    steady factor, or explodes. Between equal models they are all but the same test, so taking the
+    sharper costs little of the level.
+    """
+
+    difference: Contrast
+    ratio: Contrast | None
+
+    @property
+    def p_values(self) -> Floats:
+        return np.fmin(self.difference.p_values, (self.ratio or self.difference).p_values)
+
+    def gains(self, badness: Floats, alpha: float) -> Floats:
+        """(models, 2): the interval for the share of each model's error that the first saves."""
+        saved, margin = self.difference.effect, self.difference.margins(alpha)
+        if self.ratio is None:
+            return np.column_stack((saved - margin, saved + margin)) / badness[:, None]
+        effect, log_margin = self.ratio.effect, self.ratio.margins(alpha)
+        low, high = -np.expm1(log_margin - effect), -np.expm1(-log_margin - effect)
+        # Fieller's bound on a ratio. Its margin is convex in the gain, so it lies under the chord
+        # from no gain (the difference's margin) to the estimated one (the ratio's).
+        fieller = saved / badness * (saved - margin) / (saved - margin + badness[0] * log_margin)
+        return np.column_stack((np.where(saved > margin, np.fmax(low, fieller), low), high))
+
+
 @np.errstate(all="ignore")
 def contrasts(tally: Tally, time: Timeline, models: Ints) -> Contrasts | None:
     """The tests of `models` against the first of them, or None with too little evidence."""
-    if sample := paired_sample(tally, time, models):
-        if len(sample.between) < PANEL and (spread := _across_origins(sample, time.reach)):
-            return Contrasts(sample.effect, sample.relative, spread, "origins")
-        if len(sample.between) >= FEWEST_SERIES and (spread := _across_series(sample, time)):
-            return Contrasts(sample.effect, sample.relative, spread, "series")
+    difference = _contrast(paired_sample(tally, time, models, relative=False), time)
+    if difference is None:
+        return None
+    ratios = (
+        paired_sample(tally, time, models, relative=True) if has_ratios(tally, models) else None
+    )
+    return Contrasts(difference, _contrast(ratios, time))
+
+
+def _contrast(sample: Sample | None, time: Timeline) -> Contrast | None:
+    if sample is None:
+        return None
+    if len(sample.between) < PANEL and (spread := _across_origins(sample, time.reach)):
+        return Contrast(sample.effect, spread, "origins")
+    if len(sample.between) >= FEWEST_SERIES and (spread := _across_series(sample, time)):
+        return Contrast(sample.effect, spread, "series")
     return None
+
+
+@np.errstate(all="ignore")
+def _p_values(effect: Floats, spread: Spread) -> Floats:
+    sizes = np.abs(effect)
+    tails = stdtr(spread.freedom, -sizes / np.sqrt(spread.variance))
+    return np.select([sizes == 0, np.isinf(sizes)], [1.0, 0.0], 2 * tails)
 
 
 def _across_origins(sample: Sample, reach: float) -> Spread | None:
     """Diebold and Mariano (1995), with the correction of Harvey, Leybourne and Newbold (1997).
 
-    That alone rejects too often when origins overlap or a few losses dominate. So the variance is
-    no less than at any shorter lag, and both cases cost degrees of freedom.
+    That alone rejects too often when origins overlap or a few losses dominate, so both cost
+    degrees of freedom. A few origins leave so few that a threefold error could pass for chance,
+    so each pair may also borrow the variance of the others.
     """
     origins = 1 / (sample.weights**2).sum()
     separate = 1 + (origins - 1) / reach
     if separate < FEWEST_ORIGINS:
         return None
-    sums = sample.by_period
+    sums, models = sample.by_period, len(sample.effect)
+    freedom = (separate - 1) / (1 + sample.unevenness / 2)
+    own = Spread(_variance_of_sum(sums, origins, reach), freedom)
+    centred = sums - sums.mean(axis=1, keepdims=True)
+    mean_over_pairs = 2 * _variance_of_sum(centred, origins, reach).sum() / (models - 1)
+    pooled = _borrowing(own, mean_over_pairs)
+    sharper = _p_values(sample.effect, pooled) < _p_values(sample.effect, own)
+    return Spread(
+        np.where(sharper, pooled.variance, own.variance), np.where(sharper, pooled.freedom, freedom)
+    )
+
+
+def _variance_of_sum(sums: Floats, origins: float, reach: float) -> Floats:
+    """Of each column, from its autocovariances within reach, and no less than at a shorter lag."""
     lags = ceil(reach) - 1
     products = np.array(
         [(sums[lag:] * sums[: -lag or None]).sum(axis=0) for lag in range(lags + 1)]
     )
     correction = (origins - lags) * (origins - lags - 1) / origins**2
-    variance = (2 * products.cumsum(axis=0) - products[0]).max(axis=0) / correction
-    return Spread(variance, (separate - 1) / (1 + sample.unevenness / 2))
+    return np.asarray((2 * products.cumsum(axis=0) - products[0]).max(axis=0) / correction)
+
+
+def _borrowing(own: Spread, pooled: Floats | float) -> Spread:
+    """Each pair's variance, raised to that of all pairs together, for more degrees of freedom.
+
+    If every model errs in its own way, pooling multiplies them by one less than the models. If
+    the models form two camps it adds none, but then the correction for many pairs is not needed
+    either. The geometric mean of the two holds the level in both cases and in between.
+    """
+    freedom = own.freedom * np.sqrt(len(own.variance) - 1)
+    return Spread(np.maximum(own.variance, pooled), freedom, own.shared_shocks)
 
 
 def _across_series(sample: Sample, time: Timeline) -> Spread | None:
@@ -93,7 +161,7 @@ def _across_series(sample: Sample, time: Timeline) -> Spread | None:
 
     Were the series independent, the squares of the periods' sums would add up to the squares of
     their folds. The excess is due to shared shocks, as in two-way clustering (Cameron, Gelbach
-    and Miller 2011). A few origins estimate it badly, so all pairs of models are pooled.
+    and Miller 2011). A few origins estimate it badly, so each pair of models borrows from all.
     """
     count = len(sample.between)
     # A series that dominates both scores hides its own residual. This undoes that (HC3).
@@ -109,12 +177,11 @@ def _across_series(sample: Sample, time: Timeline) -> Spread | None:
     if not time.aligned and not (evident and ratio - 1 > LEAST_CORRELATION * (count - 1)):
         return series
     noise = factor * np.diag(apart)
-    periods = Spread(ratio * noise, pairs * freedom)
-    if evident:
-        # A shock may hit every model in its own way, or set two camps apart. The degrees of
-        # freedom lie between those two cases, and a pair that it hits hard keeps its own variance.
-        variance = np.maximum(periods.variance, factor * np.diag(together))
-        periods = Spread(variance, np.sqrt(pairs) * freedom, shared_shocks=True)
+    own = Spread(factor * np.diag(together), freedom, shared_shocks=evident)
+    periods = _borrowing(own, ratio * noise)
+    if not evident and freedom >= LEAST_FREEDOM:
+        # The pairs then vary by noise alone, and `pairs` says how independently.
+        periods = periods._replace(freedom=pairs * freedom)
     return _with_shocks(series, periods, noise)
 
 
@@ -123,7 +190,8 @@ def _with_shocks(series: Spread, periods: Spread, noise: Floats) -> Spread:
     excess = np.maximum(periods.variance - noise, 0.0)
     variance = series.variance + excess
     doubt = series.variance**2 / series.freedom
-    doubt += np.where(excess > 0, periods.variance**2 / periods.freedom, 0.0)
+    # Even where no excess shows, a few periods could hide one of about half the noise.
+    doubt += np.where(excess > 0, periods.variance, noise / 2) ** 2 / periods.freedom
     freedom = np.fmax(variance**2 / doubt, min(series.freedom, periods.freedom))
     return Spread(variance, freedom, periods.shared_shocks)
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.errors import plural
+from bench.core.text import listed
 from bench.scoring.origins import Timeline
 from bench.scoring.ranks import ALPHA, places
-from bench.scoring.significance import Contrasts, contrasts
+from bench.scoring.significance import Contrast, contrasts
 from bench.scoring.tally import Tally
-
-MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Judgement:
     """Arrays have an entry for each ranked model."""
 
     tied: Bools
-    tests: Contrasts | None
+    tests: Contrast | None
     """The first round. None where there is too little evidence, or nothing to test."""
     gains: Floats
     """(models, 2): the interval for the share of each model's error that the leader saves."""
@@ -39,10 +38,9 @@ def judge(tally: Tally, time: Timeline) -> Judgement:
     left = left[np.argsort(badness[left], kind="stable")]
     gains, first = np.full((len(badness), 2), np.nan), None
     while len(left) > 1 and (tests := contrasts(tally, time, left)):
-        first = first or tests
+        first = first or tests.ratio or tests.difference
         alpha = ALPHA / comb(len(left), 2)
-        bounds = tests.effect[:, None] + tests.margins(alpha)[:, None] * [-1, 1]
-        gains[left] = -np.expm1(-bounds) if tests.relative else bounds / badness[left, None]
+        gains[left] = tests.gains(badness[left], alpha)
         worse = tests.p_values < alpha
         if not worse.any():
             break
@@ -78,7 +76,8 @@ def verdict(
     if judgement.tests is None:
         sentences.append(_too_little(tally, time))
     else:
-        sentences.append(_ties(leaders[0], rivals, len(names) - len(leaders)))
+        worse = [names[model] for model in order if not judgement.tied[model]]
+        sentences.append(_ties(leaders[0], rivals, worse))
     if baseline in leaders:
         sentences.append(f"No model beats the baseline, {baseline}.")
     elif baseline in names:
@@ -88,29 +87,22 @@ def verdict(
     return sentences
 
 
-def listed(names: Sequence[str]) -> str:
-    """'a, b and c'."""
-    if len(names) > MOST_NAMED:
-        names = [*names[: MOST_NAMED - 1], plural(len(names) - MOST_NAMED + 1, "other")]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
 def percent(share: float) -> str:
-    return f"{100 * share:,.{0 if 0.1 <= abs(share) < 0.995 or abs(share) >= 1 else 1}f}%"
+    """Whole, but for a small share, and for one that would round up to all."""
+    return f"{share:z,.{1 if abs(share) < 0.1 or 0.995 <= abs(share) < 1 else 0}%}"
 
 
 def _number(score: float) -> str:
     return f"{score:,.0f}" if 1e3 <= abs(score) < 1e12 else f"{score:.4g}"
 
 
-def _ties(leader: str, rivals: list[str], others: int) -> str:
-    if not rivals:
-        rest = "the other model" if others == 1 else "every other model"
-        return f"{leader} is clearly better than {rest}."
-    if len(rivals) == others:
+def _ties(leader: str, rivals: list[str], worse: list[str]) -> str:
+    if not worse:
         return f"No other model is clearly worse than {leader}: its lead may be chance."
-    worse = others - len(rivals)
-    rest = "the other model is" if worse == 1 else f"the other {worse} models are"
+    if not rivals:
+        rest = "the other model" if len(worse) == 1 else "every other model"
+        return f"{leader} is clearly better than {rest}."
+    rest = f"only {worse[0]} is" if len(worse) == 1 else f"the other {len(worse)} models are"
     return f"{listed(rivals)} cannot be told apart from {leader}; {rest} clearly worse."
 
 
@@ -151,7 +143,7 @@ def _too_little(tally: Tally, time: Timeline) -> str:
     )
 
 
-def _basis(tally: Tally, time: Timeline, tests: Contrasts, undecided: bool) -> str:
+def _basis(tally: Tally, time: Timeline, tests: Contrast, undecided: bool) -> str:
     series, origins = _extent(tally, time)
     basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
     if tests.spread.shared_shocks:

@@ -78,7 +78,7 @@ def test_overlapping_origins_use_the_hac_variance_with_harveys_correction(make):
     options = {"maxlags": 1, "kernel": "uniform", "use_correction": False}
     fit = OLS(differences, np.ones(40)).fit(cov_type="HAC", cov_kwds=options)
     harvey = (40 + 1 - 2 * 2 + 2 * 1 / 40) / 40
-    assert ours.spread.variance[1] == pytest.approx(fit.bse[0] ** 2 / harvey)
+    assert ours.difference.spread.variance[1] == pytest.approx(fit.bse[0] ** 2 / harvey)
 
 
 def test_undated_holdout_is_close_to_scipys_paired_t_test(make):
@@ -139,3 +139,30 @@ def test_exploding_forecast_or_perfect_leader_is_still_told_apart(make, leader, 
     misses[0] *= leader
     misses[1, 0, 0] *= blast
     assert list(make.score(run_of(make, misses), "rmse").board["tied_with_best"]) == [True, False]
+
+
+@pytest.mark.parametrize(("series", "origins"), [(1, 3), (1, 5), (50, 3)])
+@pytest.mark.parametrize("camps", [[0] * 4 + [1] * 4, [0] * 7 + [1]])
+def test_equal_models_in_two_camps_are_seldom_separated(make, series, origins, camps):
+    rng, separated, own = np.random.default_rng(8), 0, 0.05 if series == 1 else 0.7
+    for _ in range(TRIALS):
+        misses = own * errors(rng, series, origins, HORIZON)
+        misses += errors(rng, 1, origins, HORIZON)[camps]
+        separated += not judge(*evidence(make, run_of(make, misses))).tied.all()
+    assert separated / TRIALS <= 0.08
+
+
+@pytest.mark.parametrize(("factor", "amount"), [(4, 0), (1, 1.5)])
+def test_model_far_worse_at_each_of_five_origins_is_told_apart(make, factor, amount):
+    """By a steady factor among unlike models, or by a steady amount above a floor that swings."""
+    rng, found, covered = np.random.default_rng(9), 0, 0
+    for _ in range(100):
+        misses = np.abs(rng.normal(size=(8, 1, 5, 12))) * np.sqrt(np.pi / 2)
+        misses += amount * rng.exponential(size=(5, 1))
+        misses[7] = factor * misses[7] + amount
+        judgement = judge(*evidence(make, run_of(make, misses, step=12)))
+        low, high = judgement.gains[7]
+        assert (low > 0) == (not judgement.tied[7])
+        found += not judgement.tied[7]
+        covered += low < 1 - (1 + amount) / (factor * (1 + amount) + amount) < high
+    assert found >= 90 and covered >= 95
