@@ -24,8 +24,11 @@ def show(run: Path, style: str) -> None:
     if style == "table":
         click.echo(run_text(finished.stored))
     else:
-        verdicts = [f"{dataset}: {verdict}" for dataset, verdict in finished.verdict.items()]
-        _echo(*export(finished.leaderboard, verdicts, style))
+        findings = [
+            f"{dataset or 'Overall'}: {' '.join(found['verdict'] + found['notes'])}"
+            for dataset, found in finished.manifest["findings"].items()
+        ]
+        _echo(*export(finished.leaderboard, findings, style))
 
 
 @click.command()
@@ -33,7 +36,7 @@ def show(run: Path, style: str) -> None:
 @click.argument("newer", type=PATH, metavar="[B]", required=False)
 @click.option(
     "--fail-if-worse",
-    type=click.FloatRange(min=0),
+    type=float,
     metavar="PERCENT",
     help="Exit with 1 if a model got worse by more than this, or is no longer ranked.",
 )
@@ -48,11 +51,12 @@ def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style:
     from bench.report.text import comparison_text
 
     comparison = bench.compare(older, newer)
+    worse = [] if fail_if_worse is None else comparison.regressions(fail_if_worse)
     if style == "table":
         click.echo(comparison_text(comparison.table, comparison.notes))
     else:
         _echo(*export(comparison.table, comparison.notes, style))
-    if fail_if_worse is not None and (worse := comparison.regressions(fail_if_worse)):
+    if worse:
         click.echo(printable("\n".join(worse)), err=True)
         sys.exit(1)
 
@@ -75,6 +79,8 @@ def forecast(
     """Refit the winner on all the data and forecast the future."""
     from bench.runs.tables import save_csv, write_csv
 
+    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"{out}: forecasts are written as CSV. End the name in .csv.")
     table = bench.load(run).forecast(model, horizon, future, jobs=jobs)
     if out is None:
         write_csv(table, sys.stdout)

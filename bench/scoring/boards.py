@@ -1,6 +1,7 @@
 """Read a leaderboard to compare: a run folder's, or a bare CSV, perhaps from a spreadsheet."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -47,16 +48,22 @@ def _read_bare(path: Path) -> pd.DataFrame:
     if len(twice := names[names.duplicated()]):
         dataset, model = twice.iloc[0]
         raise InputError(f"{path} lists '{model}' twice for '{dataset}'. Remove one of the rows.")
-    # A column of the user's own remarks is no metric.
-    metrics = [
-        column
-        for column in text.columns
-        if column not in LABEL_COLUMNS
-        and (builtin_named(column) or text[column].str.fullmatch(r"[-+\d\s.,eE]*|inf").all())
-    ]
+    metrics = _metric_columns(text)
     if not metrics or text.empty:
         raise InputError(f"{path} has no scores. Name a run folder, or its leaderboard.csv.")
     return names.join(_numbers(text[["rank", *metrics]], path))
+
+
+def _metric_columns(text: pd.DataFrame) -> list[str]:
+    """A plugin's scores stand between `model` and `skill`. Row numbers and remarks are none."""
+    columns = list(text.columns)
+    between = takewhile(lambda column: column != "skill", columns[columns.index("model") :])
+    numeric = {
+        column
+        for column in between
+        if text[column].any() and text[column].str.fullmatch(r"[-+\d\s.,eE]*|inf").all()
+    }
+    return [c for c in columns if builtin_named(c) or c in numeric - LABEL_COLUMNS]
 
 
 def _numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:

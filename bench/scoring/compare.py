@@ -8,18 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bench.core.errors import plural
+from bench.core.errors import InputError, plural
+from bench.core.text import listed
 from bench.scoring.boards import Board, read_board
 from bench.scoring.changes import what_changed
 from bench.scoring.metrics import builtin_named
 from bench.scoring.ranks import ALPHA, places
 from bench.scoring.shared_folds import Rescored, rescore
 from bench.scoring.significance import contrasts
-from bench.scoring.verdict import listed
 
 LIKE, SHARED, APART, UNVERIFIED = "like for like", "shared folds", "not comparable", "unverified"
 SAME = 1e-9
 """A relative change below this is rounding in the CSVs' tenth digit."""
+SAME_AS_SHOWN = 1e-5
+"""A spreadsheet saves a number as it shows it, which may be to six digits."""
 
 
 class Row(NamedTuple):
@@ -45,6 +47,8 @@ class Comparison:
 
     def regressions(self, percent: float) -> list[str]:
         """Why a gate at `percent` fails. What cannot be checked does not pass."""
+        if not percent >= 0:
+            raise InputError(f"--fail-if-worse takes a percentage of 0 or more, not {percent}.")
         reasons = [
             f"{dataset}: the runs have no comparable scores, so the gate cannot be checked."
             for dataset, metric in self.gated.items()
@@ -115,10 +119,8 @@ def _pair(name: str, old: Board, new: Board) -> _Pair:
     columns = ["rank", *(metric for metric in new.metrics if metric in old.metrics)]
     if not (old.run and new.run):
         return _Pair(older, newer, dict.fromkeys(columns, UNVERIFIED))
-    metrics, ranked = (
-        list(dict.fromkeys(new.metrics + old.metrics)),
-        [_ranked(older), _ranked(newer)],
-    )
+    metrics = list(dict.fromkeys(new.metrics + old.metrics))
+    ranked = [_ranked(older), _ranked(newer)]
     rescored = None
     if all(ranked):
         rescored = rescore((old.run.backtest(name), new.run.backtest(name)), ranked, metrics)
@@ -170,13 +172,13 @@ def _odd_one_out(name: str, model: str, pair: _Pair) -> Row:
     return Row(name, model, "rank", old, new, result=result, basis=pair.basis["rank"])
 
 
-def _unchanged(old: float, new: float) -> bool:
-    return bool(np.isclose(old, new, rtol=SAME, atol=0))
+def _unchanged(old: float, new: float, basis: str = "") -> bool:
+    return bool(np.isclose(old, new, rtol=SAME_AS_SHOWN if basis == UNVERIFIED else SAME, atol=0))
 
 
 @np.errstate(all="ignore")
 def _with_change(row: Row, doubt: str | None) -> Row:
-    if _unchanged(row.older, row.newer):
+    if _unchanged(row.older, row.newer, row.basis):
         change, worse_by, result = 0.0, 0.0, "same"
     else:
         scores, metric = np.array([row.older, row.newer]), builtin_named(row.metric)

@@ -141,3 +141,11 @@ def test_a_command_imports_only_what_it_uses(here, args, unwanted):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert unwanted.isdisjoint(done.stdout.splitlines()[-1].split())
+
+
+def test_exported_table_keeps_what_was_left_out_and_a_forecast_is_never_misnamed(forebench):
+    frame = pd.DataFrame({"y": [3.0, 0.0, 4.0, 1.0] * 10})
+    bench.run({"datasets": [frame], "models": ["naive", "mean"]}, out="run", report=False)
+    assert "zero actuals left out" in forebench("show", "run", "--format", "markdown").stdout
+    assert ".csv" in forebench("forecast", "run", "--out", "next.xlsx", status=2).stderr
+    assert not Path("next.xlsx").exists()

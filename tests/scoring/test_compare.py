@@ -109,6 +109,21 @@ def test_csv_saved_by_a_german_spreadsheet_reads_the_same_but_unverified(base, t
     assert set(comparison.table["basis"]) == {"unverified"} and "Unverified" in comparison.notes[0]
 
 
+def test_row_numbers_remarks_and_shown_digits_of_a_saved_csv_are_no_change(base, tmp_path):
+    board = pd.read_csv(base / "leaderboard.csv").assign(remark="", budget=[1, 2])
+    board.to_csv(tmp_path / "a.csv", float_format="%.6g")
+    board[::-1].reset_index(drop=True).assign(budget=[9, 9]).to_csv(tmp_path / "b.csv")
+    comparison = compare_runs(tmp_path / "a.csv", tmp_path / "b.csv")
+    assert set(comparison.table["metric"]) == {"rank", "mase", "mae"}
+    assert set(comparison.table["result"]) == {"same"} and not comparison.regressions(0)
+
+
+@pytest.mark.parametrize("percent", [np.nan, -1])
+def test_gate_with_no_usable_percentage_is_refused_and_does_not_pass(base, percent):
+    with pytest.raises(InputError, match="0 or more"):
+        compare_runs(base, base).regressions(percent)
+
+
 def test_bare_csvs_keep_names_and_judge_each_metric_by_its_ideal(tmp_path):
     older, newer = tmp_path / "a.csv", tmp_path / "b.csv"
     older.write_text(HEADER + "007,1,'=x,1,-2,70,0,True,3,0,\n007,2,NA,2,1,80,0,True,3,0,\n")
