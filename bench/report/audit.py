@@ -7,12 +7,12 @@ import pandas as pd
 
 from bench.core.results import Status
 from bench.report.formats import shorten
+from bench.report.text import grouped
 from bench.report.view import View
 from bench.runs.stored import StoredRun
 
 MOST_FORMS = 4
 MOST_GROUPS = 25
-_MOST_LETTERS = 400
 
 
 @dataclass(frozen=True)
@@ -43,19 +43,8 @@ def _is_automatic(entry: dict[str, Any]) -> bool:
 
 
 def failure_groups(run: StoredRun) -> pd.DataFrame:
-    return _grouped(run.table("failures").assign(count=1), ["dataset", "model", "kind"])
+    return grouped(run.table("failures").assign(count=1), ["dataset", "model", "kind"])
 
 
 def warning_groups(run: StoredRun) -> pd.DataFrame:
-    return _grouped(pd.DataFrame(run.manifest["warnings"]), ["model"])
-
-
-def _grouped(events: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Messages that differ only in their numbers are one group, shown by its first."""
-    if events.empty:
-        return events
-    pattern = events["message"].str.replace(r"\d+", "0", regex=True).rename("pattern")
-    groups = events.groupby([*keys, pattern], sort=False)
-    firsts = groups.first().assign(count=groups["count"].sum()).reset_index()
-    firsts["message"] = [shorten(message, _MOST_LETTERS) for message in firsts["message"]]
-    return firsts.sort_values("count", ascending=False, kind="stable")
+    return grouped(pd.DataFrame(run.manifest["warnings"]), ["model"])

@@ -1,9 +1,7 @@
 """Leaderboards, failures and comparisons as plain text that reads well at 80 columns."""
 
-import re
 import shutil
 import textwrap
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,9 +11,11 @@ from rich.cells import cell_len, chop_cells
 
 from bench.core.errors import plural
 from bench.core.text import printable
+from bench.report.formats import shorten
 from bench.runs.stored import StoredRun
 
 _MOST_GROUPS = 10
+_MOST_LETTERS = 400
 _NAME_WIDTH = 30
 _GAP = "  "
 _LEFT = ("model", "result")
@@ -60,29 +60,33 @@ def _findings_text(findings: dict[str, list[str]]) -> str:
 
 def trouble_text(run: StoredRun) -> str:
     """Failures and warnings, grouped by model and message."""
-    failures = run.table("failures")
-    failed = zip(failures["model"], failures["message"], [1] * len(failures), strict=True)
-    warned = ((w["model"], w["message"], w["count"]) for w in run.manifest["warnings"])
+    failures = run.table("failures").assign(count=1)
+    warnings = pd.DataFrame(run.manifest["warnings"])
     return "\n".join(
-        _grouped("Failed fits (all are in failures.csv):", failed)
-        + _grouped("Warnings (all are in fits.parquet):", warned)
+        _group_lines("Failed fits (all are in failures.csv):", failures)
+        + _group_lines("Warnings (all are in fits.parquet):", warnings)
     )
 
 
-def _grouped(title: str, events: Iterable[tuple[str, str, int]]) -> list[str]:
+def grouped(events: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Messages that differ only in their numbers are one group, shown by its first."""
-    counts: Counter[tuple[str, str]] = Counter()
-    examples: dict[tuple[str, str], str] = {}
-    for model, message, count in events:
-        group = model, re.sub(r"\d+", "0", message)
-        counts[group] += count
-        examples.setdefault(group, message)
+    if events.empty:
+        return events
+    pattern = events["message"].str.replace(r"\d+", "0", regex=True).rename("pattern")
+    groups = events.groupby([*keys, pattern], sort=False)
+    firsts = groups.first().assign(count=groups["count"].sum()).reset_index()
+    firsts["message"] = [shorten(message, _MOST_LETTERS) for message in firsts["message"]]
+    return firsts.sort_values("count", ascending=False, kind="stable")
+
+
+def _group_lines(title: str, events: pd.DataFrame) -> list[str]:
+    groups = grouped(events, ["model"])
     lines = [
-        wrapped(f"  {group[0]}, {plural(count, 'fit')}: {examples[group][:300]}", hang="    ")
-        for group, count in counts.most_common(_MOST_GROUPS)
+        wrapped(f"  {group['model']}, {plural(group['count'], 'fit')}: {group['message']}", "    ")
+        for group in groups[:_MOST_GROUPS].to_dict("records")
     ]
-    if len(counts) > _MOST_GROUPS:
-        lines.append(f"  and {plural(len(counts) - _MOST_GROUPS, 'other kind')}")
+    if len(groups) > _MOST_GROUPS:
+        lines.append(f"  and {plural(len(groups) - _MOST_GROUPS, 'other kind')}")
     return [title, *lines] if lines else []
 
 
@@ -102,7 +106,8 @@ def comparison_text(table: pd.DataFrame, notes: list[str]) -> str:
             if of_metric["change"].notna().any():
                 changes[metric] = of_metric["change_percent"].dropna().map("{:+z.2f}".format)
         sections.append(f"{wrapped(name)}\n{aligned(shown.assign(result=notice), keys=1)}")
-        if len(changes := changes[changes.count(axis=1) > 1]):
+        moved = scores.index[scores["change"].fillna(0) != 0]
+        if len(changes := changes[changes.index.isin(moved)]):
             sections.append(f"Change in percent; below zero is better\n{aligned(changes, keys=1)}")
     return "\n\n".join(filter(None, sections))
 
@@ -120,8 +125,7 @@ def wrapped(text: str, hang: str = "") -> str:
 def aligned(table: pd.DataFrame, keys: int) -> str:
     """Columns that do not fit go to a further table, which repeats the first `keys` columns."""
     columns = [
-        _padded([name, *cells(column)], right=name not in _LEFT)
-        for name, column in table.items()
+        _padded([name, *cells(column)], right=name not in _LEFT) for name, column in table.items()
     ]
     room = shutil.get_terminal_size().columns
     parts = [columns[:keys]]
