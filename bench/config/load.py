@@ -75,10 +75,13 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
 
 
 def _file_or_builtin(source: str | Path) -> dict[str, Any]:
-    path = Path(source)
-    if path.is_dir() and not str(source).isidentifier():
-        raise InputError(f"{source} is a folder. Name a config or a data file.")
-    if isinstance(source, str) and source.isidentifier() and not path.is_file():
+    try:
+        is_folder, is_file = Path(source).is_dir(), Path(source).is_file()
+    except OSError as error:
+        raise InputError(f"{source}: cannot read it: {error.strerror}.") from None
+    if is_folder and not str(source).isidentifier():
+        raise InputError(f"'{source}' is a folder. Name a config or a data file.")
+    if isinstance(source, str) and source.isidentifier() and not is_file:
         return {"name": source}
     return {"path": str(source)}
 
@@ -101,7 +104,7 @@ def _dataset_spec(
     if not keys.name and not keys.path and keys.frame is None:
         raise where.error("this dataset has no source. Give a `path`, or a built-in's `name`.")
     path, test_path = (
-        base / Path(text).expanduser() if text else None for text in (keys.path, keys.test_path)
+        base / _at_home(text) if text else None for text in (keys.path, keys.test_path)
     )
     validate(SplitKeys, keys.split, where.at("split"))
     layers = {("split",): shared_split, (*where.path, "split"): keys.split, (): split_flags}
@@ -115,6 +118,14 @@ def _dataset_spec(
             "where": where,
         }
     )
+
+
+def _at_home(text: str) -> Path:
+    """A `~` that is no user's home, as in Excel's `~$sales.xlsx`, is part of the name."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        return Path(text)
 
 
 def _split_spec(layers: dict[Any, dict[str, Any]], dataset: Location) -> SplitSpec:

@@ -169,9 +169,9 @@ def validate(schema: type[Keys], raw: Any, where: Location) -> Keys:
     wanted = schema.model_fields[key].description
     if first["type"] == "missing":
         raise where.at(key).error(f"`{key}` is missing. Give {wanted}.")
-    raise where.at(*first["loc"][: 2 if where.file else 1]).error(
-        f"`{key}` must be {wanted}, not {_shown(first['input'])}."
-    )
+    # The message names the key, so only a file has more to say of the place.
+    place = where.at(*first["loc"][:2]) if where.file else where
+    raise place.error(f"`{key}` must be {wanted}, not {_shown(first['input'])}.")
 
 
 def _advice(key: str, schema: type[_Keys]) -> str:
@@ -179,7 +179,9 @@ def _advice(key: str, schema: type[_Keys]) -> str:
         if key in other.model_fields:
             return f"It belongs {home}."
     advice = suggest(key, schema.model_fields)
-    return advice + " A model's own parameters go under `params`." * (schema is ModelKeys)
+    if schema is ModelKeys:
+        advice += " A model's own parameters go under `params`: {model: NAME, params: {...}}."
+    return advice
 
 
 def _shown(value: Any) -> str:

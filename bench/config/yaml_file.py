@@ -17,6 +17,8 @@ MOST_VALUES = 100_000
 MOST_DEPTH = 30
 
 _TYPED_KEYS = {"params", "grid"}
+_NAMES_KEY = "of"
+"""A combination's members are names, which stay text as the roster's own do."""
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,30})")
@@ -109,8 +111,9 @@ class _Reader:
 def _scalar(node: yaml.ScalarNode, path: KeyPath) -> Any:
     text = node.value
     if node.style:
-        return text
-    if _TYPED_KEYS.isdisjoint(path):
+        # JSON escapes an emoji as two surrogates, which PyYAML leaves apart.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if _TYPED_KEYS.isdisjoint(path) or _NAMES_KEY in path:
         may_be_null = path and isinstance(path[-1], str) and path[-1] != "na_values"
         return None if text == "" or (may_be_null and text in _NULLS) else text
     if text in _NULLS:

@@ -65,7 +65,7 @@ def forecast_run(
         raise InputError(
             f"{run.folder} has no model '{model}'. {suggest(model, run.manifest['models'])}"
         )
-    if horizon is not None and (not isinstance(horizon, int) or horizon < 1):
+    if horizon is not None and (not isinstance(horizon, int | np.integer) or horizon < 1):
         raise InputError(f"`horizon` must be a whole number of at least 1, not {horizon!r}.")
     if future is not None and not any(spec.regressors for spec in config.datasets):
         raise InputError(f"{run.folder} declares no regressors, so it takes no future values.")

@@ -33,7 +33,8 @@ def find_class(library: str, name: str, where: Location) -> Reference:
     likely = _classes(library, _FIRST_PLACES[library])
     known = likely if name in likely else {**_classes(library, ""), **likely}
     if name not in known:
-        raise where.error(f"{library} has no class '{name}'. {suggest(name, known)}")
+        choices = statsforecast_outlines() if library == "statsforecast" else {**likely, **known}
+        raise where.error(f"{library} has no class '{name}'. {suggest(name, choices)}")
     return Reference(known[name], name)
 
 

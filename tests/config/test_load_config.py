@@ -167,3 +167,16 @@ levels: [95, 80, 97.5]
 """
     )
     assert load_config(json.loads(json.dumps(plain_config(config)))) == config
+
+
+def test_members_are_named_as_typed_and_json_escapes_are_whole_characters(load):
+    models = [{"name": "\N{ROCKET}", "model": "naive"}]
+    assert load(json.dumps({"datasets": ["a"], "models": models})).models[0].name == "\N{ROCKET}"
+    config = load("datasets: [a]\nmodels: [{model: ensemble, params: {of: [1.10, null]}}]")
+    assert config.models[0].params == {"of": ["1.10", "null"]}
+
+
+def test_paths_that_the_system_cannot_look_up_give_no_traceback(load):
+    assert load("datasets: [~$sales.xlsx]").datasets[0].path == Path("~$sales.xlsx")
+    with pytest.raises(InputError, match="cannot read it"):
+        load_config("a" * 300)

@@ -124,10 +124,11 @@ def test_combinations_forecast_from_their_members(here):
         assert table["forecast"].to_dict() == pytest.approx({"line": line, "flat": 5})
 
 
-def test_a_plugin_is_found_after_its_project_or_its_run_has_moved(here):
+@pytest.mark.parametrize("plugin", ["mine.py:seven", "mine:seven"])
+def test_a_plugin_is_found_after_its_project_or_its_run_has_moved(here, plugin):
     Path("project").mkdir()
     Path("project/mine.py").write_text("def seven(task):\n    return [7.0] * task.horizon\n")
-    Path("project/study.yaml").write_text("datasets: [ny_births]\nmodels: ['mine.py:seven']")
+    Path("project/study.yaml").write_text(f"datasets: [ny_births]\nmodels: ['{plugin}']")
     run("project/study.yaml", out="project/results/study")
     shutil.copytree("project/results/study", "copy")
     assert (bench.load("copy").forecast(quiet=True)["forecast"] == 7).all()
