@@ -108,16 +108,13 @@ def _dataset_spec(
     )
     validate(SplitKeys, keys.split, where.at("split"))
     layers = {("split",): shared_split, (*where.path, "split"): keys.split, (): split_flags}
-    return DatasetSpec(
-        **dict(keys)
-        | {
-            "name": keys.name or (Path(path.name.removesuffix(".gz")).stem if path else "data"),
-            "path": path,
-            "test_path": test_path,
-            "split": _split_spec(layers, where),
-            "where": where,
-        }
-    )
+    resolved: dict[str, Any] = {
+        "name": keys.name or (Path(path.name.removesuffix(".gz")).stem if path else "data"),
+        "path": path,
+        "test_path": test_path,
+        "split": _split_spec(layers, where),
+    }
+    return DatasetSpec(**dict(keys) | resolved, where=where)
 
 
 def _at_home(text: str) -> Path:
