@@ -70,6 +70,7 @@ def assemble(source: Observations, spec: DatasetSpec, stated: Calendar | None) -
         future = _future(empty[on_grid & (slots >= spans.lengths[series])], spans, spec)
     notes = [
         *source.notes,
+        *source.stamps.notes,
         *left_out(np.delete(source.ids, spans.kept), "with no values"),
         *_merged_note(raw, full, spec),
         *_trimmed_note(source, len(empty.which) - len(inside), future),

@@ -24,7 +24,7 @@ BUILTIN_DATASETS = {
     "tourism_monthly": "Tourism competition: 366 monthly series, horizon 24",
 }
 
-# Newton (1988), by way of Rob Hyndman's Time Series Data Library. A line is a year.
+# Newton (1988), by way of the Time Series Data Library. A line is a year.
 _NY_BIRTHS = """
 26.663 23.598 26.931 24.740 25.806 24.364 24.477 23.901 23.175 23.227 21.672 21.870
 21.439 21.089 23.709 21.669 21.752 20.761 23.479 23.824 23.105 23.110 21.759 22.073

@@ -15,7 +15,7 @@ MISSING_MARKS = frozenset(
 # These patterns are read by both Python and Arrow, so they keep to what the two share.
 UNIT = (
     r"(?:US|AU?|CA?|NZ|HK|R|S)?\$|[€£¥￥₹₩₽₺₪฿₫₴₦%]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL"
-    r"|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|Rs\.?|kr\.?|zł|Kč"
+    r"|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|Rs\.?|kr\.?|S?Fr\.|zł|Kč"
 )
 SPACER = "[ \u00a0\u202f\u2009'’]"
 # In English, German, French and Spanish, in full or cut short as spreadsheets do.
@@ -38,12 +38,14 @@ WEEKDAY = (
     "mon(?:day)?|tue(?:sday|s)?|wed(?:nesday)?|thu(?:rsday|rs?)?|fri(?:day)?|sat(?:urday)?"
     "|sun(?:day)?"
 )
+WEEK = "week|wk|kw|woche|semaine|semana"
 ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3} | {
     f"{letter}{season}t": hours + (season == "d")
     for letter, hours in (("e", -5), ("c", -6), ("m", -7), ("p", -8))
     for season in "sd"
 }
 MONTH_NAME = re.compile(rf"(?i)(?:{_MONTHS})\.?")
+QUARTER_NAME = re.compile(r"(?i)(?:q|qtr|quarter) ?[1-4]")
 CALENDAR_WORD = re.compile(rf"(?i)(?:{_MONTHS}|{WEEKDAY})\.?")
 
 
@@ -57,7 +59,7 @@ def digits_pattern(decimal: str) -> str:
 
 
 _NUMBER = re.compile(
-    rf"(?:[-+−–(\s]|{UNIT})*(?:{digits_pattern('.')}|{digits_pattern(',')})(?:[-)\s]|{UNIT})*"
+    rf"(?:[-+−–(\s]|{UNIT})*(?:{digits_pattern('.')}|{digits_pattern(',')})(?:[-–)\s]|{UNIT})*"
 )
 # With dots, 18.00.00 is a time of day because it is no date, and 18.10.20 is taken for a date.
 _CLOCK = re.compile(
@@ -65,13 +67,18 @@ _CLOCK = re.compile(
     r" ?([ap]m)?"
 )
 _DATE_WORDS = re.compile(
-    rf"{_MONTHS}|{WEEKDAY}|{'|'.join(ZONE_HOURS)}|week|wk|quarter|qtr|[ap]\.?m|st|nd|rd|th|fy|[tzqwmhs年月日]"
+    rf"{_MONTHS}|{WEEKDAY}|{'|'.join(ZONE_HOURS)}|{WEEK}|quarter|qtr|[ap]\.?m|st|nd|rd|th|fy"
+    "|[tzqwmhs年月日]"
 )
 _DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")
 _ID = re.compile(
     r"(.* )?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
     r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter)"
     r"( ?(id|key|code|name|no|nr|nbr|num|number))?|name|variable"
+)
+_TOTAL = re.compile(
+    r"(?i)((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt(ergebnis|summe)?)( .*|:)?"
+    r"|(?-i:All)|average|mean"
 )
 _LONGEST_DATUM = 60
 
@@ -96,6 +103,14 @@ def kind_of(cell: str) -> Kind:
 
 def is_datum(cell: str) -> bool:
     return kind_of(cell) not in ("empty", "text")
+
+
+def is_words(cell: str) -> bool:
+    return kind_of(cell) == "text"
+
+
+def is_total(label: str) -> bool:
+    return bool(_TOTAL.fullmatch(label))
 
 
 def as_text(cell: object, decimal: str | None) -> str:

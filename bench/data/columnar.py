@@ -59,7 +59,18 @@ class Table:
 
     def codes(self, columns: Sequence[int]) -> Ints:
         """A code for each row's combination of these columns."""
-        return joint_codes([self.factorized(column)[0] for column in columns])
+        joint, *others = (self.factorized(column)[0] for column in columns)
+        for more in others:
+            joint, _ = factorize(pa.array(joint * (int(more.max()) + 1) + more))
+        return joint
+
+    def count(self, columns: Sequence[int]) -> int:
+        """How many distinct combinations these columns hold."""
+        return int(self.codes(columns).max()) + 1
+
+    def determines(self, column: int, others: Sequence[int]) -> bool:
+        """Whether a row's cell in this column tells what its cells in the others are."""
+        return self.count([column, *others]) == self.count([column])
 
     def distinct(self, columns: Sequence[int]) -> tuple[Ints, Ints, list[Column]]:
         """The codes, the first row of each, and the columns' cells in those rows."""
@@ -123,11 +134,3 @@ def factorize(cells: Column) -> tuple[Ints, Column]:
     """A code for each cell, and the distinct cells in order of appearance."""
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
-
-
-def joint_codes(codes: Sequence[Ints]) -> Ints:
-    """One code for each combination of several, in order of appearance."""
-    joint = codes[0]
-    for more in codes[1:]:
-        joint, _ = factorize(pa.array(joint * (int(more.max()) + 1) + more))
-    return joint

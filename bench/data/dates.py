@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Times
-from bench.data.cells import MONTHS, WEEKDAY, ZONE_HOURS
+from bench.data.cells import MONTHS, WEEK, WEEKDAY, ZONE_HOURS
 from bench.data.columnar import Column, factorize
 
 TIME = "datetime64[us]"
@@ -26,13 +26,12 @@ _STAMP = (
 )
 # Dates are brought to fields with one space between, and quarters and weeks to their first day.
 _SPELLINGS: tuple[tuple[str, Any], ...] = (
-    (r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", r"\1"),
     (r"(?<=\d)(st|nd|rd|th)\b|^fy", ""),
     (r"(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d)|[\W_年月日]+", " "),
     (rf"\b({WEEKDAY})\b", ""),
     *((rf"\b({names})\b", month) for month, names in MONTHS.items()),
-    (r"\b(quarter|qtr)\b", "q"),
-    (r"\b(week|wk)\b", "w"),
+    (r"\b(quarter|qtr|t(?= \d\b))\b", "q"),
+    (rf"\b({WEEK})\b", "w"),
     (r"\s+", " "),
     (r"^ | $", ""),
     (r"^(\d) ([qh]) (\d{4}|\d\d)$", r"\3 \2 \1"),

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from bench.core.errors import InputError
 from bench.data.cells import as_text, period_of
 from bench.data.columnar import Column, Table, as_strings, trimmed
+from bench.data.names import JOINER
 
 
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:
@@ -48,7 +49,7 @@ def read_frame(frame: Any, label: str, decimal: str | None) -> Table:
 
 def _name(name: object) -> str:
     if isinstance(name, tuple):
-        return "/".join(filter(None, map(_name, name)))
+        return JOINER.join(filter(None, map(_name, name)))
     return as_text(name.start_time if isinstance(name, pd.Period) else name, None)
 
 
@@ -56,11 +57,11 @@ def _pandas_columns(frame: Any) -> list[tuple[object, Any]]:
     """The index counts as columns, unless it is only the row numbers that pandas made up."""
     columns = list(frame.items()) if frame.ndim == 2 else [(frame.name or "value", frame)]
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    if len(levels) == 1 and levels[0].name is None and levels[0].dtype.kind in "iu":
-        years = all(period_of(str(number)) for number in levels[0])
-        if len(columns) > 1 or not years:
-            return columns
-    return [(level.name, level.to_series()) for level in levels] + columns
+    numbered = len(levels) == 1 and levels[0].name is None and levels[0].dtype.kind in "iu"
+    if numbered and not all(period_of(str(number)) for number in levels[0]):
+        return columns
+    names = [name for name, _ in columns]
+    return [(own.name, own.to_series()) for own in levels if own.name not in names] + columns
 
 
 def _from_pandas(cells: Any, decimal: str | None) -> Column:

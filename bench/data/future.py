@@ -12,14 +12,16 @@ from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
 from bench.data.columnar import Table
 from bench.data.dates import TIME, Reading
-from bench.data.frequency import Grid, fit_grid
-from bench.data.layouts import ID_JOINER, positions_in, read_ids, read_regressors
-from bench.data.observations import Observations
-from bench.data.placing import Placed, merge_repeats
-from bench.data.roles import could_be_id, find_time, keyed_columns
+from bench.data.frequency import fit_grid
+from bench.data.ids import read_ids
+from bench.data.layouts import positions_in, read_regressors
+from bench.data.names import JOINER
+from bench.data.placing import merged_regressors
+from bench.data.roles import could_be_id, keyed_columns
 from bench.data.table import read_table
-from bench.data.times import Stamps, read_times
-from bench.data.wording import listed
+from bench.data.time_columns import find_time
+from bench.data.times import read_times
+from bench.data.wording import listed, quoted
 
 _MOST_ID_COLUMNS = 4
 
@@ -50,23 +52,18 @@ def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
     order = np.lexsort((steps, series))
     rows, series, steps = rows[order], series[order], steps[order]
     times = dataset.calendar.advance(_ends(dataset)[series], steps)
-    regressors = read_regressors(table, columns, spec)
-    assert regressors is not None
-    each = np.arange(len(rows))
-    found = Observations(
-        dataset.ids,
-        series,
-        Stamps(each, Reading(times)),
-        np.zeros(len(rows)),
-        table.rows[rows],
-        table.label,
-        reading="",
-        regressors=regressors[rows],
-    )
-    grid = Grid(dataset.calendar, 1, steps, times, np.zeros(len(rows), bool))
-    merged, _, regressors = merge_repeats(Placed(found, grid, each, series, each), spec.duplicates)
-    assert regressors is not None
-    return FutureRows(merged.series, times[merged.codes], regressors)
+    repeats = (series[1:] == series[:-1]) & (steps[1:] == steps[:-1])
+    if repeats.any() and not spec.duplicates:
+        at = int(repeats.argmax())
+        (when,) = dataset.calendar.labels(times[[at]])
+        raise InputError(
+            f"{table.label}, rows {table.rows[rows[at]]} and {table.rows[rows[at + 1]]}: series "
+            f"{quoted(dataset.ids[series[at]])} has two rows for {when}. Remove one."
+        )
+    firsts = np.flatnonzero(np.append(True, ~repeats))
+    regressors = read_regressors(table, columns, spec)[rows]
+    merged = merged_regressors(regressors, firsts, spec.duplicates)
+    return FutureRows(series[firsts], times[firsts], merged)
 
 
 def _ends(dataset: Dataset) -> Times:
@@ -81,7 +78,7 @@ def _match_series(
     for series, name in enumerate(dataset.ids):
         served.setdefault(name, []).append(series)
         if len(spec.value) > 1 or spec.layout == "columns":
-            served.setdefault(name.rpartition(ID_JOINER)[0], []).append(series)
+            served.setdefault(name.rpartition(JOINER)[0], []).append(series)
     if spec.id and all(table.find(name) for name in spec.id):
         choices = [keyed_columns(table, spec, "id")]
     else:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.core.arrays import Ints, Times
+from bench.core.arrays import Bools, Ints, Times
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError
 from bench.data.dates import Reading
@@ -23,7 +23,7 @@ def append_later(train: Observations, test: Observations) -> Observations:
         stamps = counted(np.concatenate((early.codes, late.codes + ends[series] + 1)))
     else:
         _check_later(train, test, series)
-        codes = np.where(late.codes < 0, -1, late.codes + len(early.reading.wall))
+        codes = np.where(late.codes < 0, late.codes, late.codes + len(early.reading.wall))
         stamps = Stamps(np.concatenate((early.codes, codes)), _both(early.reading, late.reading))
     regressors = None
     if train.regressors is not None and test.regressors is not None:
@@ -67,8 +67,12 @@ def _same_series(train: Observations, test: Observations) -> Ints:
     return np.array([*(places[name] for name in test.ids), -1])[test.series]
 
 
+def _valued(source: Observations) -> Bools:
+    return ~np.isnan(source.values) & (source.series >= 0) & (source.stamps.codes >= 0)
+
+
 def _last(source: Observations, times: Times, least: int) -> Ints:
-    valued, last = ~np.isnan(source.values), np.full(len(source.ids), least)
+    valued, last = _valued(source), np.full(len(source.ids), least)
     np.maximum.at(last, source.series[valued], times[valued])
     return last
 
@@ -79,7 +83,7 @@ def _exact(stamps: Stamps) -> Ints:
 
 def _check_later(train: Observations, test: Observations, series: Ints) -> None:
     ends = _last(train, _exact(train.stamps), np.iinfo(np.int64).min)
-    early = (_exact(test.stamps) <= ends[series]) & ~np.isnan(test.values)
+    early = (_exact(test.stamps) <= ends[series]) & _valued(test)
     if early.any():
         raise test.error(
             [int(early.argmax())],

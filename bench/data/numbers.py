@@ -1,8 +1,9 @@
 """Numbers as people write them. A cell is a number, a known missing mark, or an error."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Floats
-from bench.core.errors import InputError
+from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern, is_datum
+from bench.data.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern
 from bench.data.columnar import SAMPLE, Column, Table, flags, is_text, matches, spread
-from bench.data.wording import quoted
+from bench.data.wording import MOST_NAMED, listed, quoted
 
 _MARKS = {
     *(form for mark in MISSING_MARKS for form in (mark, mark.upper(), mark.title())),
@@ -22,6 +23,9 @@ _MARKS = {
 }
 _SWITCHES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _STYLES = {mark: f"^[-+]?{digits_pattern(mark)}$" for mark in ".,"}
+_CATEGORIES = "Give each category a column of 0 and 1, or list a missing mark in `na_values`."
+_CONTINENTAL = re.compile(r"€|^\d\d?\.\d\d?\.\d\d")
+"""Euros and dotted dates go with decimal commas."""
 _USUAL_SENTINELS = (-99.99, -999, -999.9, -9999, -99999)
 
 
@@ -34,18 +38,19 @@ class _Context:
     """The decimal mark for cells that read both ways, given them and the first in doubt."""
     decimal: str | None = None
     na_values: tuple[str, ...] = ()
+    fix: str = "Correct it, or list it in `na_values` if it means a missing value."
 
 
 def read_numbers(
     table: Table, columns: Sequence[int], spec: DatasetSpec, switches: bool = False
-) -> tuple[Floats, Counter[str]]:
-    """A row of numbers for each column, and a count of each missing mark met.
+) -> tuple[Floats, list[str]]:
+    """A row of numbers for each column, and notes on the marks that were met.
 
     With `switches`, true and false or yes and no are 1 and 0.
     """
     height = len(table.rows)
     worded = [at for at, column in enumerate(columns) if is_text(table.columns[column])]
-    values, marks = np.empty((len(columns), height)), Counter[str]()
+    values, marks, notes = np.empty((len(columns), height)), Counter[str](), []
 
     def refuse(cell: int, why: str, among: Sequence[int] = worded) -> InputError:
         column, row = columns[among[cell // height]], cell % height
@@ -53,9 +58,11 @@ def read_numbers(
         return table.error(f"{quoted(text)} in column {quoted(table.names[column])} {why}", row)
 
     def settle(cells: Column, doubt: int) -> str:
-        if mark := _settle(table, cells, doubt):
-            return mark
-        raise refuse(doubt, "could have decimals or thousands. Set `decimal: '.'` or `','`.")
+        if not (mark := _settle(table, cells, doubt)):
+            raise refuse(doubt, "could have decimals or thousands. Set `decimal: '.'` or `','`.")
+        if mark not in (cell := cells[doubt].as_py()):
+            notes.append(f"Read {quoted(cell)} as thousands. If it has decimals, set `decimal`.")
+        return mark
 
     for at in set(range(len(columns))).difference(worded):
         values[at] = table.columns[columns[at]].to_numpy(zero_copy_only=False)
@@ -63,7 +70,12 @@ def read_numbers(
         texts = [table.columns[columns[at]] for at in worded]
         cells = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
         context = _Context(refuse, settle, spec.decimal, spec.na_values)
-        parsed, marks = _parse(_unswitched(cells) if switches else cells, context)
+        if switches:
+            cells, context = _unswitched(cells), replace(context, fix=_CATEGORIES)
+        elif "\\time" in table.names[0].lower():
+            # Eurostat's tables, headed geo\time, flag a value as provisional with '4.3 p'.
+            cells = pc.replace_substring_regex(cells, " [a-z]{1,4}$", "")
+        parsed, marks = _parse(cells, context)
         values[worded] = parsed.reshape(-1, height)
     flat, everywhere = values.reshape(-1), range(len(columns))
     for mark in spec.na_values:
@@ -79,7 +91,8 @@ def read_numbers(
             f"`na_values: [{flat[cell]:g}]`; if it is real, set `na_values: [NA]`."
         )
         raise refuse(cell, why, everywhere)
-    return values, marks
+    counts = [f"{quoted(mark)} in {plural(n, 'cell')}" for mark, n in marks.most_common(MOST_NAMED)]
+    return values, [*notes, f"Read as missing: {', '.join(counts)}."] if marks else notes
 
 
 def parse_numbers(column: Iterable[Any]) -> Floats:
@@ -144,6 +157,7 @@ def _undressed(cells: Column) -> Column:
     for pattern, replacement in (
         (rf"^([-+−–(]?)[\s\pZ]*(?:{UNIT})[\s\pZ]*", r"\1"),
         (rf"[\s\pZ]*(?:{UNIT})(\)?)$", r"\1"),
+        (r"(\d)[.,][-–]+$", r"\1"),  # 12.- is a price with no cents.
         (r"^(?:\((.*)\)|(.*)-|[-−–][\s\pZ]*(.*))$", r"-\1\2\3"),
     ):
         cells = pc.replace_substring_regex(cells, pattern, replacement, max_replacements=1)
@@ -155,8 +169,9 @@ def _cast_dressed(cells: Column, context: _Context) -> Floats:
     absent = flags(cells.is_null())
     fits = {mark: matches(bare, style) | absent for mark, style in _STYLES.items()}
     if not (readable := fits["."] | fits[","]).all():
-        why = "is not a number. Correct it, or list it in `na_values` if it means a missing value."
-        raise context.refuse(int(readable.argmin()), why)
+        others = pc.unique(cells.filter(~readable))[1:]
+        more = f", nor {'is' if len(others) == 1 else 'are'} {listed(others)}" if others else ""
+        raise context.refuse(int(readable.argmin()), f"is not a number{more}. {context.fix}")
     decimal = context.decimal or max(fits, key=lambda mark: fits[mark].sum())
     if not fits[decimal].all():
         why = f"is not a number with the decimal mark '{decimal}'. Correct it, or check `decimal`."
@@ -186,9 +201,9 @@ def _check_units(cells: Column, values: Floats, context: _Context) -> None:
 
 def _settle(table: Table, cells: Column, doubt: int) -> str | None:
     """The decimal mark where every cell is like 1,234 or 1.234, if the file leaves no doubt."""
-    numeric = (at for at in range(len(table.names))[:SAMPLE] if is_text(table.columns[at]))
-    others = [cell for at in numeric if table.kind(at) == "number" for cell in table.sample(at)]
-    bare = _undressed(pa.array(list(filter(is_datum, others)), pa.string()))
+    texts = [at for at in range(len(table.names))[:SAMPLE] if is_text(table.columns[at])]
+    others = [cell for at in texts if table.kind(at) != "text" for cell in table.sample(at)]
+    bare = _undressed(pa.array(others, pa.string()))
     shown = [mark for mark in ".," if _only(bare, mark).any()]
     if len(shown) == 1:
         return shown[0]
@@ -199,7 +214,8 @@ def _settle(table: Table, cells: Column, doubt: int) -> str | None:
     if _mark_in(cells[doubt].as_py()) == ".":
         return None if crossing else "."
     priced = any(sign in cell for cell in others for sign in "$£")
-    return "." if crossing or priced or table.separator == "," else None
+    english = table.separator == "," and not any(map(_CONTINENTAL.search, others))
+    return "." if crossing or priced or english else None
 
 
 def _sentinel(values: Floats) -> int | None:

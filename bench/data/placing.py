@@ -54,7 +54,7 @@ def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed
     valued = ~np.isnan(source.values)
     if not valued.any():
         raise source.error([], "every value is missing. Check `value` and `na_values`.")
-    if (timeless := valued & (codes < 0)).any():
+    if (timeless := valued & (codes == -1) & (source.series >= 0)).any():
         at = int(timeless.argmax())
         why = f"the value {source.values[at]:.10g} has no time. Fill it in, or remove the row."
         raise source.error([at], why)
@@ -101,9 +101,13 @@ def merge_repeats(placed: Placed, how: str | None) -> tuple[Placed, Floats, Floa
         raise _repeated(placed, int(repeats.argmax()), int(repeats.sum()))
     firsts = np.flatnonzero(np.concatenate(([True], ~repeats)))
     if regressors is not None:
-        # A price or a flag does not add up as sales do.
-        regressors = _reduce(regressors, firsts, "last" if how == "last" else "mean")
+        regressors = merged_regressors(regressors, firsts, how)
     return placed[firsts], _reduce(values, firsts, how), regressors
+
+
+def merged_regressors(regressors: Floats, firsts: Ints, how: str | None) -> Floats:
+    """A price or a flag does not add up as sales do."""
+    return _reduce(regressors, firsts, "last" if how == "last" else "mean")
 
 
 def _reduce(values: Floats, firsts: Ints, how: str) -> Floats:

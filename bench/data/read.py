@@ -50,11 +50,10 @@ def observe_source(
         with opening(source, spec, key) as label:
             return read_tsf(source, label, spec)
     found = observe(read_table(source, spec, key), spec)
-    _check_ids(found)
-    return found, None
+    return _checked_ids(found, spec), None
 
 
-def _check_ids(found: Observations) -> None:
+def _checked_ids(found: Observations, spec: DatasetSpec) -> Observations:
     """Ids that look alike and never share a time are one series with a slip in its name."""
     if len(set(found.ids)) < len(found.ids):
         ((name, _),) = Counter(found.ids).most_common(1)
@@ -65,9 +64,13 @@ def _check_ids(found: Observations) -> None:
         if twin != series:
             one, other = (np.flatnonzero(found.series == each) for each in (twin, series))
             if np.isin(found.stamps.codes[one], found.stamps.codes[other]).any():
-                return  # In this file such differences do tell series apart.
+                return found  # In this file such differences do tell series apart.
+            pair = f"{quoted(found.ids[twin])} and {quoted(name)} look like one series"
+            if spec.duplicates:
+                # The rows of a log seldom share a time, so that shows nothing.
+                return replace(found, notes=(*found.notes, f"{pair}, but are kept as two."))
             raise found.error(
                 [one[0], other[0]],
-                f"{quoted(found.ids[twin])} and {quoted(name)} look like one series. Spell them "
-                "alike, or more differently if they are two.",
+                f"{pair}. Spell them alike, or more differently if they are two.",
             )
+    return found

@@ -4,25 +4,31 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.core.arrays import Ints
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.cells import CALENDAR_WORD, folded, is_id_name, period_of, words_of
-from bench.data.columnar import Table, as_strings, joint_codes
+from bench.data.cells import (
+    CALENDAR_WORD,
+    folded,
+    is_id_name,
+    is_total,
+    words_of,
+)
+from bench.data.columnar import Table, as_strings
+from bench.data.time_columns import (
+    check_undated,
+    find_time,
+    is_row_numbers,
+    is_time_name,
+    is_time_part,
+)
 from bench.data.times import part_named
 from bench.data.wording import listed, quoted
 
-_PLAIN_TIME = re.compile(r"ds|date|time|date.?time|time.?stamp|datum|fecha")
-_TIME = re.compile(
-    rf"{_PLAIN_TIME.pattern}|t|step|time ?(idx|step|index)|(.* )?(date|periode?)|date .*"
-    r"|year ?(month|week|quarter)|yyyy ?(mm|ww)(dd)?"
-)
-_ROW_NUMBERS = re.compile(r"column 1|unnamed: 0|rownames|index|x|#|no\.?|row|id")
-_VALUE = ("value", "obs_value", "target")
+_STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}
+"""Names that mean the value beside these others. Alone, 'Target' may well be a plan."""
 _KEY_ENDINGS = (" id", " code", " key")
 _MOST_LISTED = 12
 
@@ -52,7 +58,7 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
     value = keyed["value"] or _find_value(table, free, time, spec)
     free = sorted(set(free).difference(value))
     if not time and not spec.time:
-        _check_undated(table, free)
+        check_undated(table, free)
     ids = keyed["id"] if spec.id else _find_id(table, free, time)
     return Roles(time, value, ids, keyed["regressors"])
 
@@ -75,96 +81,21 @@ def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
     return tuple(found)
 
 
-def _is_time_name(name: str) -> bool:
-    return bool(_TIME.fullmatch(words_of(name)) or part_named(name))
-
-
-def _is_time_part(name: str) -> bool:
-    """'Hour' tells the time; 'Hours' is more likely something to forecast."""
-    return bool(part_named(name)) and not folded(name).endswith("s")
-
-
-def is_row_numbers(table: Table, column: int) -> bool:
-    """The rising numbers that pandas and R write before the data."""
-    if column or not _ROW_NUMBERS.fullmatch(folded(table.names[0])):
-        return False
-    sample = table.sample(0)
-    rising = (
-        all(cell.isdecimal() for cell in sample) and (np.diff(list(map(int, sample))) > 0).all()
-    )
-    return bool(rising and len(sample) > 2 and int(sample[-1]) < 2 * len(table.rows) + 1)
-
-
-def find_time(table: Table, free: Sequence[int], needs_value: bool = False) -> tuple[int, ...]:
-    if needs_value and len(free) == 1:
-        return ()
-    parts = {part_named(table.names[at]): at for at in free[::-1] if table.kind(at) != "empty"}
-    dates = [at for at in free if table.kind(at) == "date" and not is_id_name(table.names[at])]
-    if len(dates) > 1:
-        plain = [at for at in dates if _PLAIN_TIME.fullmatch(folded(table.names[at]))]
-        plain = plain or [at for at in dates if not part_named(table.names[at])]
-        if len(plain) != 1:
-            raise table.error(f"the columns {listed(table.named(dates))} hold times. Set `time`.")
-        dates = plain
-    dates = dates or _numbered_time(table, free, parts)
-    if not dates or any(":" in cell and "00:00:00" not in cell for cell in table.sample(dates[0])):
-        return tuple(dates)
-    clocks = [at for at in free if table.kind(at) == "clock"]
-    hours = [parts[part] for part in ("hour", "minute") if "hour" in parts and part in parts]
-    hours = [at for at in hours if at not in dates and _is_small(table, at)]
-    return (*dates, *(clocks[:1] or hours))
-
-
-def _is_small(table: Table, column: int) -> bool:
-    counts = all(re.fullmatch(r"\d\d?", cell) for cell in table.sample(column))
-    return counts and _is_time_part(table.names[column])
-
-
-def _numbered_time(table: Table, free: Sequence[int], parts: dict[str | None, int]) -> list[int]:
-    """With no column of dates: one named as a time, the parts of one, or years that come first."""
-    named = [at for at in free if _is_time_name(table.names[at]) and table.kind(at) != "clock"]
-    whole = [at for at in named if not part_named(table.names[at])]
-    if dated := [at for at in whole if all(map(period_of, table.sample(at)[:5]))]:
-        return dated[:1]
-    if "year" in parts:
-        for finer in (("month", "day"), ("week",), ("month",), ("quarter",)):
-            if all(part in parts for part in finer):
-                inner = [parts[part] for part in finer]
-                packed = all(map(period_of, table.sample(inner[0])[:5]))
-                return inner[:1] if packed else [parts["year"], *inner]
-        return [parts["year"], *whole[:1]]
-    if named:
-        return (whole or named)[:1]
-    if len(free) > 1 and free[0] == 0 and not is_id_name(table.names[0]):
-        return [0] if is_row_numbers(table, 0) or _counts_periods(table, 0) else []
-    return []
-
-
-def _counts_periods(table: Table, column: int) -> bool:
-    """Whether numbers such as 1998 or 202401 go by even steps, as values would not."""
-    sample = table.sample(column)
-    if len(sample) < 3 or not all(cell.isdecimal() and period_of(cell) for cell in sample):
-        return False
-    cells = as_strings(table.factorized(column)[1]).to_pylist()
-    steps = np.diff(sorted(int(cell) for cell in cells if cell.isdecimal()))
-    return bool(len(steps) > 1 and 3 * (steps == np.median(steps)).sum() >= 2 * len(steps))
-
-
 def _find_value(
     table: Table, free: Sequence[int], time: Sequence[int], spec: DatasetSpec
 ) -> tuple[int, ...]:
     kinds = ("number", "empty") if spec.layout == "columns" else ("number",)
     numeric = [at for at in free if table.kind(at) in kinds or _has_units(table, at)]
-    likely = [
-        at
-        for at in numeric
-        if not (time and _is_time_part(table.names[at])) and not is_row_numbers(table, at)
-    ]
+    tells_time = is_time_part if time else is_time_name if spec.time else lambda name: False
+    likely = [at for at in numeric if not tells_time(table.names[at]) and not _is_index(table, at)]
     numeric = likely or numeric
     if spec.layout == "columns":
         # A column that is mostly words may be a series with a mark for missing values.
         mixed = (at for at in free if table.kind(at) == "text" and _has_numbers(table, at))
         numeric = sorted((*numeric, *mixed))
+        totals = [at for at in numeric if is_total(table.names[at].split()[-1])]
+        if len(numeric) > 2 and totals == numeric[-1:]:
+            numeric.pop()
     if not numeric:
         numeric = [at for at in free if _has_numbers(table, at)]
         numeric = list(free) if len(free) == 1 else numeric
@@ -176,20 +107,26 @@ def _find_value(
     if len(numeric) == 1 or spec.layout == "columns":
         return tuple(numeric)
     names = set(map(folded, table.names))
-    plain = (*_VALUE, "y") if names & {"ds", "unique_id"} else _VALUE
-    named = [at for at in numeric if folded(table.names[at]) in plain]
+    named = [at for at in numeric if names & _STANDARD_VALUES.get(folded(table.names[at]), set())]
     measures = [at for at in numeric if not is_id_name(table.names[at])]
     if len(named) == 1:
         return tuple(named)
     # Beside 'Online', 'Store' may be a series; it is an id only where times repeat.
     keys = sum(words_of(name).endswith(_KEY_ENDINGS) for name in table.named(numeric))
-    if len(measures) == 1 and (keys == len(numeric) - 1 or not time or _repeats(table.codes(time))):
+    if len(measures) == 1 and (keys == len(numeric) - 1 or not time or _repeats(table, time)):
         return tuple(measures)
     rows = "" if time else " If each row is a series, set `layout: rows`."
     raise table.error(
         f"the columns {listed(table.named(numeric), _MOST_LISTED)} all hold numbers. Set `value` "
         f"to the one to forecast, or to a list; `layout: columns` makes a series of each.{rows}"
     )
+
+
+def _is_index(table: Table, column: int) -> bool:
+    """Row numbers in any order, as pandas leaves them after a sort or a filter."""
+    unnamed = table.names[0] in ("column 1", "Unnamed: 0") and table.names[1:2] != ("column 2",)
+    whole = column == 0 and all(cell.isdecimal() for cell in table.sample(0))
+    return (unnamed and whole) or is_row_numbers(table, column)
 
 
 def _has_units(table: Table, column: int) -> bool:
@@ -203,8 +140,8 @@ def _has_numbers(table: Table, column: int) -> bool:
     return any(re.fullmatch(r"-?[\d.,]+", cell) for cell in table.sample(column))
 
 
-def _repeats(codes: Ints) -> int:
-    return len(codes) - int(codes.max()) - 1
+def _repeats(table: Table, columns: Sequence[int]) -> int:
+    return len(table.rows) - (table.count(columns) if columns else 1)
 
 
 def could_be_id(table: Table, column: int) -> bool:
@@ -221,40 +158,25 @@ def _find_id(table: Table, free: Sequence[int], time: Sequence[int]) -> tuple[in
     """The columns that tell apart rows of the same time."""
     if standard := [at for at in free if folded(table.names[at]) == "unique_id"]:
         return tuple(standard[:1])
-    codes = {at: table.codes([at]) for at in free if could_be_id(table, at)}
-    named = [at for at in codes if is_id_name(table.names[at])]
-    varied = [at for at, own in codes.items() if 0 < own.max() < 0.75 * len(own) - 1]
-    times = table.codes(time) if time and varied else np.zeros(len(table.rows), np.int64)
-    if _repeats(times) < 0.05 * len(times):
+    counts = {at: table.count([at]) for at in free if could_be_id(table, at)}
+    named = [at for at in counts if is_id_name(table.names[at])]
+    varied = [at for at, count in counts.items() if 1 < count < 0.75 * len(table.rows)]
+    if varied and _repeats(table, time) < 0.05 * len(table.rows):
         varied = [at for at in varied if at in named]
     if not varied:
-        return tuple(at for at in named if not codes[at].max() and table.sample(at))[:1]
+        return tuple(at for at in named if counts[at] == 1 and table.sample(at))[:1]
     if len(varied) == 1:
         return tuple(varied)
     if time:
         # Only the columns without which two rows would share a series and a time.
-        needed = [
-            at
-            for at in varied
-            if _repeats(joint_codes([times, *(codes[other] for other in varied if other != at)]))
-        ]
-        if needed and not _repeats(joint_codes([times, *(codes[at] for at in needed)])):
+        needed = [at for at in varied if _repeats(table, [*time, *(set(varied) - {at})])]
+        if needed and not _repeats(table, [*time, *needed]):
             return tuple(needed)
+        # A code and its name give the same series, so either will do.
+        for at in varied:
+            if not _repeats(table, [*time, at]) and table.determines(at, varied):
+                return (at,)
     raise table.error(
         f"the columns {listed(table.named(varied), _MOST_LISTED)} could each tell series apart. "
         "Set `id` to one or to a list, or `id: none` for a single series."
     )
-
-
-def _check_undated(table: Table, free: Sequence[int]) -> None:
-    """Dates in a form that is not known must not pass for the names of series."""
-    for column in free:
-        sample = table.sample(column)
-        yearly = sum(bool(re.search(r"(?<!\d)(19|20)\d\d(?!\d)", cell)) for cell in sample)
-        unknown = table.kind(column) == "text" and sample and yearly == len(sample)
-        if (unknown and not is_id_name(table.names[column])) or table.kind(column) == "clock":
-            raise table.error(
-                f"column {quoted(table.names[column])} seems to hold times, such as "
-                f"{quoted(sample[0])}, but no date can be read. Set `time` and "
-                "`time_format`, or `time: none` to take the rows in order."
-            )

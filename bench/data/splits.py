@@ -46,6 +46,7 @@ def make_folds(dataset: Dataset, split: SplitSpec) -> Folds:
     notes = [
         *_shortened(usual, sizes),
         *_short_of_folds(dataset, split, planned, sizes),
+        *_short_windows(split, folds),
         *_emptied(dataset, planned, folds),
         *_unscored_season(dataset, folds),
     ]
@@ -212,6 +213,13 @@ def _short_of_folds(dataset: Dataset, split: SplitSpec, folds: Folds, sizes: _Si
             f"{asked:,} origins asked for, with min_train {sizes.min_train}."
         )
     return notes
+
+
+def _short_windows(split: SplitSpec, folds: Folds) -> list[str]:
+    if split.window == "expanding" or not (short := (folds.end - folds.start < split.window).sum()):
+        return []
+    fix = f" `min_train: {split.window}` leaves those out." if short < len(folds) else ""
+    return [f"The window is not yet full in {short:,} of {plural(len(folds), 'fold')}.{fix}"]
 
 
 def _emptied(dataset: Dataset, planned: Folds, folds: Folds) -> list[str]:

@@ -1,16 +1,16 @@
 """The commented config that `forebench init` writes for a data file."""
 
-import json
 import os
-import re
 from dataclasses import fields
 from pathlib import Path
 from textwrap import wrap
 
 import numpy as np
+import yaml
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.specs import DatasetSpec, SplitSpec
+from bench.core.text import printable
 from bench.data.load import load_dataset
 from bench.data.read import observe_source
 from bench.data.splits import make_folds
@@ -52,7 +52,7 @@ def starter_config(spec: DatasetSpec, config_folder: Path) -> str:
     dataset = load_dataset(spec)
     folds = make_folds(dataset, spec.split)
     about = [*describe(dataset).splitlines(), *dataset.notes, *folds.notes]
-    lines = [f"# {_printable(line)}" for sentence in about for line in wrap(sentence, 96)]
+    lines = [f"# {printable(line)}" for sentence in about for line in wrap(sentence, 96)]
     lines += ["", "datasets:", f"  - name: {_yaml(spec.name)}"]
     lines += _dataset_lines(spec, dataset, config_folder)
     lines += ["", "split:", *_split_lines(spec.split, folds)]
@@ -106,15 +106,7 @@ def _line(key: str, value: object) -> str:
 
 
 def _yaml(value: object) -> str:
-    if isinstance(value, tuple) and len(value) == 1:
-        return _yaml(value[0])
-    if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    word = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w./-]*", value)
-    if word and word[0].lower() not in ("yes", "no", "on", "off", "true", "false", "null"):
-        return word[0]
-    return _printable(json.dumps(value, ensure_ascii=False))
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
+    """On one line, as it would stand inside a list."""
+    if isinstance(value, tuple):
+        value = value[0] if len(value) == 1 else list(value)
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)[1:-2]

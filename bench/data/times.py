@@ -9,33 +9,43 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench.core.arrays import Ints
+from bench.core.arrays import Bools, Ints
+from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
-from bench.data.cells import MISSING_MARKS, folded, kind_of
+from bench.data.cells import MISSING_MARKS, WEEK, folded, kind_of, words_of
 from bench.data.columnar import (
     Column,
     Table,
     as_strings,
     factorize,
     flags,
+    is_text,
+    matches,
     spread,
 )
 from bench.data.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
 from bench.data.frequency import regularity, stated_calendar
 from bench.data.numbered import read_numbered
+from bench.data.periods import filled_down, fiscal_turn, skipped_times
 from bench.data.wording import quoted
 
 PARTS = {
     "year": r"years?|yr|yyyy|jahr|año|ano|anno|année",
     "quarter": r"quarter|qtr|quartal|trimestre",
     "month": r"months?|mo|mon|mnth|mm|monat|mes|mois",
-    "week": r"weeks?|wk|kw|woche|semana",
+    "week": f"weeks|{WEEK}",
     "day": r"days?|dd|dy|tag|dia|día|jour",
     "hour": r"hours?|hr|hh|he|hour.ending|stunde|hora|heure",
     "minute": r"minutes?",
 }
 """The parts of a time that may have a column each, largest first, with their usual names."""
+
+_IN_ORDER = "such as '%d/%m/%Y'; `time: none` takes every row in order."
+SKIPPED = -2
+"""The code of a row that the keys leave out."""
+_SPAN = r"^(.{8,}?)(?: [-–] |/)(?:\d{4}[-/]\d|\d\d?[-./]\d\d?[-./]\d{4}).*$"
+"""A period given by its first and its last time."""
 
 Judge = Callable[[Reading], float]
 """How well a reading fits, from 0 to 1."""
@@ -43,10 +53,11 @@ Judge = Callable[[Reading], float]
 
 @dataclass(frozen=True)
 class Stamps:
-    """Row `i` has the time `reading.wall[codes[i]]`, or none where its code is -1."""
+    """Row `i` has the time `reading.wall[codes[i]]`, or none where its code is negative."""
 
     codes: Ints
     reading: Reading
+    notes: tuple[str, ...] = ()
 
 
 def part_named(name: str) -> str | None:
@@ -64,25 +75,35 @@ def counted(positions: Ints) -> Stamps:
 def read_times(
     table: Table, columns: Sequence[int], spec: DatasetSpec, judge: Judge | None = None
 ) -> Stamps:
+    if len(columns) > 1:
+        table = filled_down(table, columns[0])
     codes, rows, parts = table.distinct(columns)
     blank = np.any([_is_blank(part) for part in parts], axis=0)
-    if blank.all():
+    skipped, notes = skipped_times(table, parts, codes, spec)
+    kept = ~(blank | skipped)
+    if not kept.any():
         raise table.error(f"column {quoted(table.names[columns[0]])} holds no times. Set `time`.")
-    if blank.any():
-        codes = np.where(blank, -1, np.cumsum(~blank) - 1)[codes]
-        rows, parts = rows[~blank], [part.filter(~blank) for part in parts]
+    if not kept.all():
+        codes = np.select([skipped, blank], [SKIPPED, -1], np.cumsum(kept) - 1)[codes]
+        rows, parts = rows[kept], [part.filter(kept) for part in parts]
     names = table.named(columns)
 
     def refuse(at: int, why: str) -> InputError:
         text = " ".join(as_strings(part.slice(at, 1))[0].as_py() for part in parts)
         return table.error(f"{quoted(text)} in {quoted(' + '.join(names))} {why}", rows[at])
 
-    readings = _readings(parts, names, spec)
-    return Stamps(codes, _choose(readings, spec, judge, refuse))
+    reading = _choose(_readings(parts, names, spec), spec, judge, refuse)
+    if len(parts) > 1 and (at := fiscal_turn(reading, parts, names)) is not None:
+        raise refuse(
+            at,
+            "seems to be of a fiscal year, which would put the months out of order. Use calendar "
+            "years, or set `time: none` and `season: 12` to take the rows as they stand.",
+        )
+    return Stamps(codes, reading, notes)
 
 
-def _is_blank(cells: Column) -> np.ndarray:
-    if not pa.types.is_string(cells.type):
+def _is_blank(cells: Column) -> Bools:
+    if not is_text(cells):
         return flags(cells.is_null(nan_is_null=True))
     return flags(pc.is_in(pc.ascii_lower(cells), pa.array(list(MISSING_MARKS))))
 
@@ -92,6 +113,8 @@ def _readings(parts: list[Column], names: list[str], spec: DatasetSpec) -> list[
     if len(parts) == 1 and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         return [_typed(parts[0])]
     texts = [_text(part) for part in parts]
+    if matches(spread(texts[0]), _SPAN).any():
+        texts[0] = pc.replace_substring_regex(texts[0], _SPAN, r"\1")
     if spec.time_format:
         try:
             return [read_formatted(_joined(texts), spec.time_format)]
@@ -142,11 +165,7 @@ def _read_days(
     days: list[tuple[str | None, Column]], name: str, spec: DatasetSpec
 ) -> list[Reading]:
     if len(days) == 1:
-        try:
-            numbers = days[0][1].cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            return _worded(days[0][1])
-        return read_numbered(numbers, name, spec.frequency) or read_dates(days[0][1])
+        return _read_column(days[0][1], name, spec)
     if all(part for part, _ in days):
         days = sorted(days, key=lambda day: list(PARTS).index(day[0] or ""))
     letters = {"quarter": r"q\1", "week": r"w\1"}
@@ -155,6 +174,23 @@ def _read_days(
         for part, text in days
     ]
     return read_dates(_joined(texts))
+
+
+def _read_column(texts: Column, name: str, spec: DatasetSpec) -> list[Reading]:
+    weekly = bool(re.search(rf"\b({WEEK})\b|^y\w*(week|woche)", words_of(name)))
+    weekly |= stated_calendar(spec) == Calendar("week")
+    # A year and a number are a year and a month, unless the name or the numbers say otherwise.
+    for likely, pattern, period in (
+        (weekly, r"^(?:(\d{4})[-/ ](\d\d?)|(\d\d?)[-/. ](\d{4}))$", r"\1\4 w\2\3"),
+        (len(texts) > 4, r"^(\d{4})[-/.: ]([1-4])$", r"\1 q\2"),
+    ):
+        if likely and matches(texts, pattern).all():
+            return read_dates(pc.replace_substring_regex(texts, pattern, period))
+    try:
+        numbers = texts.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return _worded(texts)
+    return read_numbered(numbers, name, weekly) or read_dates(texts)
 
 
 def _worded(texts: Column) -> list[Reading]:
@@ -191,9 +227,12 @@ def _choose(
         if spec.time_format:
             why = f"does not match the `time_format` {quoted(spec.time_format)}."
         elif first.unread == len(first.wall):
-            why = "is not a time that can be read unaided. Set `time_format`, such as '%d/%m/%Y'."
+            why = f"is not a time that can be read unaided. Set `time_format`, {_IN_ORDER}"
         else:
-            why = "is not a time like the others. Correct it, or set `time_format`."
+            why = (
+                "is not a time like the others. Correct it, list it in `na_values` to skip such "
+                f"rows, or set `time_format`, {_IN_ORDER}"
+            )
         raise refuse(int(np.isnat(first.wall).argmax()), why)
     readings = list({reading.wall.tobytes(): reading for reading in readings[::-1]}.values())[::-1]
     stated = stated_calendar(spec)

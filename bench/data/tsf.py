@@ -15,7 +15,7 @@ from bench.data.columnar import Table, factorize, trimmed
 from bench.data.dates import Reading
 from bench.data.delimited import read_text
 from bench.data.frequency import parse_frequency
-from bench.data.layouts import read_ids
+from bench.data.ids import read_ids
 from bench.data.numbers import read_numbers
 from bench.data.observations import Observations
 from bench.data.times import Stamps, counted, read_times

@@ -19,7 +19,8 @@ from bench.data.cells import as_text, folded, is_datum
 from bench.data.columnar import SAMPLE, Column
 from bench.data.wording import listed, quoted
 
-MOST_CELLS = 50_000_000
+MOST_CELLS = 100_000_000
+"""Calamine's own limit, which it applies before it lays a sheet out."""
 _LEAST_DATA_ROWS = 4
 """A sheet with fewer rows of numbers is a cover or a page of notes."""
 
@@ -34,6 +35,8 @@ def read_workbook(path: Path, label: str, spec: DatasetSpec) -> tuple[list[Colum
                 for name in _sheet_names(book, label, spec)
             }
     except CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise _too_large(label) from None
         raise InputError(
             f"{label}: cannot be read as a workbook ({error}). Save it again as .xlsx or .csv."
         ) from None
@@ -59,14 +62,18 @@ def _sheet_names(book: Any, label: str, spec: DatasetSpec) -> list[str]:
     return [by_key[folded(spec.sheet)]]
 
 
+def _too_large(label: str) -> InputError:
+    return InputError(
+        f"{label}: a sheet spans more than the limit of {MOST_CELLS:,} cells. Delete stray cells "
+        "far from the table, or set `sheet` to another."
+    )
+
+
 def _cells(sheet: Any, label: str, spec: DatasetSpec) -> list[list[str]]:
     if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MOST_CELLS:
-        raise InputError(
-            f"{label}: sheet {quoted(sheet.name)} spans more than the limit of {MOST_CELLS:,} "
-            "cells. Delete stray cells far from the table, or save it as CSV."
-        )
+        raise _too_large(label)  # Calamine counts from the first cell in use, and we from A1.
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    rows = [[_text(cell, spec) for cell in row] for row in cells]
+    rows = [row if row.count("") == len(row) else [_text(c, spec) for c in row] for row in cells]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         # A label merged down a column belongs to each of its rows; a number is there only once.
         inside = top < len(rows) and left == right < len(rows[top])

@@ -57,6 +57,14 @@ def test_an_error_cell_is_refused_with_the_row_of_the_sheet(workbook):
         workbook({"Data": [[], *ROWS, [date(2020, 5, 1), "#DIV/0!"]]})
 
 
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="limit of 100,000,000 cells. Delete stray"):
+        load_dataset(DatasetSpec("book", tmp_path / "book.xlsx"))
+
+
 def test_an_id_merged_down_its_rows_belongs_to_each(workbook):
     rows = [["shop", "month", "y"], *([shop, m, 1] for shop in "ab" for m in MONTHS.date)]
     assert workbook({"Data": rows}, merged=["A2:A5", "A6:A9"]).lengths.tolist() == [4, 4]
@@ -85,6 +93,7 @@ def test_a_date_cell_and_a_time_cell_make_one_time(workbook):
         pd.DataFrame({"id": pd.Categorical([7] * 4), "ds": MONTHS, "y": VALUES}).set_index(
             ["id", "ds"]
         ),
+        pd.DataFrame({"ds": MONTHS, "y": VALUES}).set_index("ds", drop=False),
         pd.DataFrame([VALUES], index=["a"], columns=MONTHS),
         pl.DataFrame({"unique_id": ["a"] * 4, "ds": list(MONTHS.date), "y": VALUES}, strict=False),
         pl.LazyFrame({"ds": list(MONTHS.date), "y": VALUES, "tags": [[1]] * 4}, strict=False),

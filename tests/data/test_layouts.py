@@ -32,6 +32,8 @@ def test_ids_stay_text(read):
         (long("sku,month,units", "10-200", "10-300"), ["10-200", "10-300"]),
         ("OrderID,date,y\n901,2020-01,1\n907,2020-02,1\n950,2020-03,1\n", ["y"]),
         (long("sku,month,units", "only"), ["only"]),
+        (long("code,name,month,units", "a,Ann", "b,Bob"), ["a", "b"]),
+        (long("id,month,units", "b", "é") + "e\u0301,2020-04,1", ["b", "é"]),
         (long("id,month,units", "a", "A"), ["a", "A"]),
         ("name,y\na,1\na,2\na,3\nb,4\nb,5\n", ["a", "b"]),
         (
@@ -48,7 +50,7 @@ def test_the_id_is_found_where_there_is_no_doubt(read, text, ids):
 @pytest.mark.parametrize(
     ("text", "keys", "words"),
     [
-        (long("code,name,month,units", "a,Ann", "b,Bob"), {}, ["'code' and 'name'", "`id`"]),
+        (long("city,name,month,units", "a,A", "a,A", "b,B"), {}, ["'city' and 'name'", "`id`"]),
         (long("price,month,units", 3.5), {}, ["'price' and 'units'", "`value`"]),
         ("date,store,sold\n2020-01,1,1.2K\n2020-02,1,1.3K\n", {}, ["'sold'", "`value`"]),
         ("sales,price\n1900,3\n1937,3\n1974,3\n1921,3\n", {}, ["`value`"]),
@@ -57,7 +59,7 @@ def test_the_id_is_found_where_there_is_no_doubt(read, text, ids):
             {"frequency": "B"},
             ["row 3", "business"],
         ),
-        (long("shipped,ordered,units", "2020-05-01"), {}, ["`time`"]),
+        (long("shipped,ordered,units", "2020-05-01", "2020-06-01"), {}, ["`time`"]),
         (long("id,month,units", "a", ""), {}, ["row 5", "no 'id'"]),
         (long("id,month,units", "a"), {"value": ("unit",)}, ["Did you mean 'units'"]),
         (long("id,month,y", "a"), {"value": ("y",), "regressors": ("Y",)}, ["one role"]),

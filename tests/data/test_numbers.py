@@ -21,6 +21,8 @@ def column(cells, separator=";"):
         (["1,23,456", "12"], [123456, 12]),
         (["$1,200.00", "($30.00)", "-$4", "$ -5"], [1200, -30, -4, -5]),
         (["12,5 €", "3,0- €", "−4 €"], [12.5, -3, -4]),
+        (["Fr. 1'302.-", "Fr. 12.–", "Fr. 4.50"], [1302, 12, 4.5]),
+        (["12,-", "3,50", "7-"], [12, 3.5, -7]),
         (["12.5%", "0", "3 %"], [12.5, 0, 3]),
         (["1.5e3", "1E-2", "+3", ".5"], [1500, 0.01, 3, 0.5]),
         (["123456789", "9007199254740992"], [123456789, 2**53]),
@@ -71,6 +73,18 @@ def test_the_key_or_the_rest_of_the_file_settles_the_mark(read, text, keys, firs
 def test_a_cell_that_does_not_belong_is_refused_with_its_row(refusal, cells, key):
     message = refusal(column(cells))
     assert "row 3" in message and cells[1] in message and key in message
+
+
+def test_in_a_comma_file_a_comma_is_thousands_unless_the_file_is_continental(read, refusal):
+    text = 'day,price\n13/01/2020,"1,842"\n14/01/2020,"1,799"\n'
+    assert "'1,842' as thousands" in read(text).notes[0]
+    assert "`decimal" in refusal(text.replace("/", "."))
+    assert read(text.replace("/", "."), decimal=",").values.tolist() == [1.842, 1.799]
+
+
+def test_every_mark_that_is_no_number_is_named_at_once(refusal):
+    message = refusal(column(["1", "?0.2", "3", "?0.8", "?0.2", "4"]))
+    assert "row 3: '?0.2'" in message and "nor is '?0.8'." in message
 
 
 def test_known_marks_are_missing_and_counted(read):

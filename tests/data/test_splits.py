@@ -86,6 +86,15 @@ def test_a_stated_horizon_never_shrinks(panel):
     assert (folds.horizon, folds.end.tolist()) == (12, [18])
 
 
+def test_a_sliding_window_that_is_not_yet_full_is_counted_and_min_train_removes_it(panel):
+    dataset, split = panel(72, **MONTHLY), SplitSpec(origins="all", window=48)
+    folds = make_folds(dataset, split)
+    assert (folds.end - folds.start).tolist() == [24, 36, 48, 48]
+    assert "2 of 4 folds. `min_train: 48`" in folds.notes[0]
+    full = make_folds(dataset, replace(split, min_train=48))
+    assert (full.start.tolist(), full.notes) == ([0, 12], ())
+
+
 def test_a_series_with_no_fold_is_named_and_counted(panel):
     folds = make_folds(panel(60, 5, 40, **MONTHLY), SplitSpec(origins=3))
     assert folds.series.tolist() == [0, 0, 0, 2]

@@ -43,7 +43,7 @@ def test_each_spelling_of_a_calendar_gives_the_same_times(read, frequency, name,
 
 
 @pytest.mark.parametrize(
-    "form", ["{y} Q{q}", "{y}Q{q}", "{y}-q{q}", "Q{q} {y}", "{q}Q{y}", "{y}{q}"]
+    "form", ["{y} Q{q}", "{y}Q{q}", "{y}-q{q}", "Q{q} {y}", "{q}Q{y}", "{y}{q}", "{y}.{q}"]
 )
 def test_quarters_are_dated_by_their_first_day(read, form):
     dataset = read(series(form.format(y=y, q=q) for y in (1998, 1999) for q in (1, 2, 3, 4)))
@@ -57,6 +57,14 @@ def test_quarters_are_dated_by_their_first_day(read, form):
         ([39934, 39935, 39936], {}, "2009-05-01", "daily"),
         ([1577836800, 1577840400, 1577844000], {}, "2020-01-01T00:00:00+00:00", "hourly"),
         ([1949, 1949.083, 1949.167], {}, "1949-01-01", "monthly"),
+        ([1949.042, 1949.125, 1949.208], {}, "1949-01-01", "monthly"),
+        ([1871.09, 1871.1, 1871.11], {}, "1871-09-01", "monthly"),
+        ([1991.1, 1991.11916, 1991.13833], {}, "1", "none"),
+        (["2019-T4", "2020-T1", "2020-T2"], {}, "2019-10-01", "quarterly"),
+        (["KW 52/2019", "KW 01/2020"], {}, "2019-12-23", "weekly"),
+        (["2020-02", "2020-03"], {"frequency": "weekly"}, "2020-01-06", "weekly"),
+        (["13.01.2020 - 19.01.2020", "20.01.2020 - 26.01.2020"], {}, "2020-01-13", "weekly"),
+        (["2020-01-13/2020-01-19", "2020-01-20/2020-01-26"], {}, "2020-01-13", "weekly"),
         ([1, 2, 3], {}, "1", "none"),
         ([0, 5, 10], {}, "0", "none"),
         ([1970, 1980, 1990], {}, "1970-01-01", "every 10 years"),
@@ -102,6 +110,8 @@ def test_other_times_are_read_for_what_they_are(read, times, keys, first, name):
         ("Year;Month", "%Y;%m", "MS"),
         ("month;year", "%B;%Y", "MS"),
         ("Year;Period", "%Y;M%m", "MS"),
+        ("Week", "%G-%V", "W-MON"),
+        ("KalJahr/Woche", "%V.%G", "W-MON"),
         ("Year;Week", "%G;%V", "W-MON"),
         ("Day;Month;Year", "%d;%m;%Y", "D"),
         ("year;month;day;hour", "%Y;%m;%d;%H", "h"),
