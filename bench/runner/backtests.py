@@ -1,7 +1,7 @@
 """The driver: hands batches to a pool, and gives back finished blocks in order."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -33,7 +33,9 @@ STALL_SECONDS = 3.0
 """With no batch back for so long, fits are far slower than was guessed, and more workers start."""
 
 
-def run_jobs(jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[int, Block, Fits]]:
+def run_jobs(
+    jobs: Sequence[Job], settings: Settings
+) -> Generator[tuple[int, Block, Fits], None, None]:
     """(job's index, block, fits), by job and then by fold. Closing it ends every worker."""
     models = list({id(model): model for job in jobs for model in job.models}.values())
     numbers = {id(model): number for number, model in enumerate(models)}
