@@ -2,8 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +26,7 @@ from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.report.diagnosis.page import notebook_frame, render_diagnosis
 from bench.report.diagnosis.text import diagnosis_text
+from bench.runs.folder import writing_to
 
 PAGE, RECORD = "diagnosis.html", "diagnosis.json"
 MOST_STEPS_AHEAD = 10_000
@@ -161,7 +160,7 @@ def _pick_series(spec: DatasetSpec, wanted: Any) -> Dataset:
 
 
 def _refuse_foreign_files(folder: Path) -> None:
-    with _writing(folder):
+    with writing_to(folder):
         for name, signature in _SIGNATURES.items():
             path = folder / name
             if not (path.exists() or path.is_symlink()):
@@ -176,7 +175,7 @@ def _refuse_foreign_files(folder: Path) -> None:
 
 def _write(folder: Path, texts: dict[str, str]) -> None:
     """Both files are complete on the disk before either takes its place."""
-    with _writing(folder):
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".diagnosis-", dir=folder) as stage:
             for name, text in texts.items():
@@ -184,14 +183,3 @@ def _write(folder: Path, texts: dict[str, str]) -> None:
             _refuse_foreign_files(folder)
             for name in texts:
                 (Path(stage) / name).replace(folder / name)
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write the diagnosis there: {error.strerror or error}. "
-            "Choose another folder with --out."
-        ) from error

@@ -10,7 +10,7 @@ from bench.data.summary import describe
 from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.models.transforms import check_domain
-from bench.scoring.combine import Combination, is_combination, resolve_combinations
+from bench.scoring.combinations import Combination, is_combination, resolve_combinations
 from bench.scoring.metrics import Metric, resolve_metrics
 
 

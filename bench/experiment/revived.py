@@ -15,8 +15,10 @@ from bench.experiment.narration import Say
 from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.runs.stored import StoredRun
-from bench.scoring.combine import blend, final_choices, resolve_combinations
+from bench.scoring.combinations import resolve_combinations
+from bench.scoring.combine import blend
 from bench.scoring.metrics import resolve_metrics
+from bench.scoring.selection import final_choices
 
 
 class RevivedRoster:

@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 
 from bench.core.errors import plural
+from bench.core.text import listed
 from bench.report.formats import levels_text
 from bench.scoring.metrics import POINT_METRICS, level_in
 from bench.scoring.ranks import ALPHA
 from bench.scoring.significance import PANEL
-from bench.scoring.verdict import listed
 
 MOST_SPELT_OUT = 12
 MOST_CONFIG_LETTERS = 40_000

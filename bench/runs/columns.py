@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from bench.core.arrays import Ints, Texts, Times
+from bench.core.arrays import Texts, Times
 from bench.core.calendar import Calendar
 from bench.core.results import Status
 
@@ -40,7 +41,7 @@ def times_from(column: pa.ChunkedArray, calendar: Calendar) -> Times:
     return np.asarray(numbers.view("datetime64[us]") if calendar.dated else numbers)
 
 
-def name_column(names: Sequence[str] | Texts, codes: Ints) -> pa.Array:
+def name_column(names: Sequence[str] | Texts, codes: NDArray[np.integer]) -> pa.Array:
     """`names[codes]`, without making a string for each row."""
     return pa.DictionaryArray.from_arrays(
         codes.astype(np.int32, copy=False), pa.array(names, pa.string())

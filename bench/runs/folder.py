@@ -32,7 +32,7 @@ _PARTIAL, _INCOMING, _LOCK = ".forebench-partial-", ".incoming", ".lock"
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     if (folder / _INCOMING).is_dir():
-        with _writing(folder), FileLock(folder / _LOCK):
+        with writing_to(folder), FileLock(folder / _LOCK):
             _settle(folder)
     return _parse_manifest(folder)
 
@@ -54,7 +54,7 @@ def earlier_runs(folder: Path) -> list[Path]:
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """An empty folder to write a run in. It is published as `folder` if the block ends well."""
-    with _writing(folder):
+    with writing_to(folder):
         home = folder if folder.exists() else folder.parent
         home.mkdir(parents=True, exist_ok=True)
         if (folder / _INCOMING).is_dir():
@@ -72,12 +72,12 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise InputError(
-            f"{folder}: cannot write the run there: {error.strerror or error}. Earlier results are "
+            f"{folder}: cannot write there: {error.strerror or error}. Earlier results are "
             "unchanged. Make room or allow writing, or choose another folder with --out."
         ) from error
 

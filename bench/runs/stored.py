@@ -83,7 +83,8 @@ class StoredRun:
 
     def _rows(self, entry: dict[str, Any], file: str, columns: list[str]) -> pa.Table:
         with _opened(self.folder / f"{file}.parquet") as parquet:
-            return _read_rows(parquet, *entry["rows"][file], columns=columns)
+            first, stop = entry["rows"][file]
+            return _read_rows(parquet, first, stop, columns)
 
     def _read_dataset(self, entry: dict[str, Any]) -> Dataset:
         calendar = Calendar(**entry["calendar"])

@@ -10,7 +10,7 @@ import pandas as pd
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _TEXT_COLUMNS = ("dataset", "series", "model", "against", "cutoff", "note", "kind", "message")
-_NOT_FLOATS = {
+NOT_FLOATS = {
     **dict.fromkeys(("rank", "folds", "failed"), "Int64"),
     **dict.fromkeys(("step", "origin"), "int64"),
     "tied_with_best": "boolean",
@@ -43,7 +43,7 @@ def read_csv(path: Path) -> pd.DataFrame:
     text = [column for column in header if column in _TEXT_COLUMNS]
     table = pd.read_csv(
         path,
-        dtype=dict.fromkeys(header, float) | dict.fromkeys(text, str) | _NOT_FLOATS,
+        dtype=dict.fromkeys(header, float) | dict.fromkeys(text, str) | NOT_FLOATS,
         keep_default_na=False,
         na_values={column: [""] for column in header if column not in text},
         float_precision="round_trip",

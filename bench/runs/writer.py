@@ -92,7 +92,7 @@ class RunWriter:
         columns = {
             "model": name_column(self._models, model),
             "cutoff": cutoffs.take(fold),
-            "status": name_column(STATUS_NAMES, block.status.ravel().astype(np.int64)),
+            "status": name_column(STATUS_NAMES, block.status.ravel()),
             "spec": pa.array(fits.spec.ravel(), pa.string()),
             **{name: getattr(fits, name).ravel() for name in _FIT_NUMBERS},
             "message": pa.array(fits.message.ravel(), pa.string()),

@@ -9,20 +9,11 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Block, Fits, Status
-from bench.scoring.combinations import Combination, is_combination, resolve_combinations
+from bench.scoring.combinations import Combination
 from bench.scoring.failures import STOPPED
 from bench.scoring.measures import Metric
 from bench.scoring.points import Points, points_of
-from bench.scoring.selection import choose, final_choices
-
-__all__ = [
-    "Combination",
-    "blend",
-    "combine",
-    "final_choices",
-    "is_combination",
-    "resolve_combinations",
-]
+from bench.scoring.selection import choose
 
 VALUES = ("forecast", "lower", "upper")
 BLANKS: dict[str, Any] = {"O": "", "f": np.nan, "b": False, "i": Status.OK}

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from bench.core.results import Backtest
+from bench.runs.tables import NOT_FLOATS
 from bench.scoring.leaderboard import Standing, score_dataset
 from bench.scoring.measures import Metric
 from bench.scoring.overall import score_overall
 
 OVERALL = ""
 """Stands for all datasets together, in the findings, `mean_ranks` and `win_rates`."""
-NULLABLE = {"rank": "Int64", "folds": "Int64", "failed": "Int64", "tied_with_best": "boolean"}
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,5 @@ def _stacked(standings: dict[str, Standing], table: str, columns: list[str]) -> 
 
 
 def _typed(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    types = {column: kind for column, kind in NULLABLE.items() if column in columns}
+    types = {column: kind for column, kind in NOT_FLOATS.items() if column in columns}
     return table.reindex(columns=columns).astype(types)

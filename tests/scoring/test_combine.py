@@ -6,7 +6,9 @@ import pytest
 from bench.core.errors import InputError
 from bench.core.results import Fits, Status
 from bench.core.specs import ModelSpec, TransformSpec
-from bench.scoring.combine import combine, final_choices, resolve_combinations
+from bench.scoring.combinations import resolve_combinations
+from bench.scoring.combine import combine
+from bench.scoring.selection import final_choices
 
 
 def entry(name, model, of, **params):
