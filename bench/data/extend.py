@@ -70,6 +70,7 @@ def _future_regressors(dataset: Dataset, times: Times) -> Floats:
         raise InputError(
             f"{dataset.name}: the model needs the regressor '{dataset.regressor_names[column]}' "
             f"for series {dataset.ids[which]} at {time}. Give the next {times.shape[1]} periods' "
-            f"regressors in a file with --future, or {other_way}."
+            f"regressors in a file with --future, or {other_way}. A plugin that ignores them "
+            "should have `regressors: false`."
         )
     return found

@@ -42,7 +42,9 @@ def _board_text(name: str, board: pd.DataFrame, manifest: dict[str, Any]) -> str
         folds = plural(int(ranked["folds"].iloc[0]), "fold")
         metric = manifest["findings"][name]["metric"]
         lines = [wrapped(f"{name}: ranked by {metric} on {folds}; skill is against {baseline}")]
-        table = _in_percent(ranked[["rank", "model", *metrics, "skill"]], "skill")
+        of_bounds = [metric for metric in metrics[1:] if metric.startswith(("coverage_", "msis_"))]
+        of_points = [metric for metric in metrics if metric not in of_bounds]
+        table = _in_percent(ranked[["rank", "model", *of_points, "skill", *of_bounds]], "skill")
         tied = ranked["tied_with_best"].fillna(False).astype(bool)
         table["rank"] = table["rank"].astype(str) + np.where(tied, "*", " ")
         if ranked["failed"].any():

@@ -100,7 +100,7 @@ def test_a_file_that_forebench_did_not_write_is_never_replaced(here, name):
         (["air_passengers", "--model", "999,0,0"], "--model"),
         (["air_passengers", "--dataset", "other"], "no dataset 'other'"),
         (["air_passengers", "--horizon", "20000"], "at most 10,000 steps"),
-        (["air_passengers", "--out", "zeros.csv/x"], "cannot write the diagnosis"),
+        (["air_passengers", "--out", "zeros.csv/x"], "cannot write there: Not a directory"),
         (["m3_other", "--series", "N0"], "has no series 'N0'"),
         (["zeros.csv", "--transform", "log"], "log1p"),
     ],
