@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -80,6 +80,16 @@ class Table:
         rows = np.searchsorted(highest, np.arange(highest[-1] + 1))
         return codes, rows, [self.columns[column].take(rows) for column in columns]
 
+    def blanks(self, column: int) -> int:
+        cells = self.columns[column]
+        return int(pc.equal(cells, "").true_count) if is_text(cells) else 0
+
+    def filled_down(self, column: int) -> "Table":
+        """With each blank cell of this column taking the label above it."""
+        cells = self.columns[column]
+        cells = pc.fill_null_forward(pc.if_else(pc.equal(cells, ""), None, cells)).fill_null("")
+        return replace(self, columns=(*self.columns[:column], cells, *self.columns[column + 1 :]))
+
     def sample(self, column: int) -> list[str]:
         """Cells that are not empty, from all along a column."""
         cells = self.columns[column]
@@ -128,6 +138,11 @@ def flags(mask: Column) -> Bools:
 
 def matches(cells: Column, pattern: str) -> Bools:
     return flags(pc.match_substring_regex(cells, pattern))
+
+
+def all_match(cells: Column, pattern: str) -> bool:
+    """A sample goes first, because it usually says no."""
+    return all(matches(some, pattern).all() for some in (spread(cells), cells))
 
 
 def factorize(cells: Column) -> tuple[Ints, Column]:

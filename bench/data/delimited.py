@@ -45,9 +45,11 @@ def read_text(path: Path, label: str, spec: DatasetSpec) -> str:
         ) from None
     except UnicodeError as error:
         row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        # Only a dataset has keys; a leaderboard has no name and none.
+        key = ", or set `encoding`, such as cp1252 or utf-16" if spec.name else ""
         raise InputError(
-            f"{label}, row {row}: this is not {spec.encoding or 'UTF-8'} text. Save the file as "
-            "UTF-8, or set `encoding`, such as cp1252 or utf-16."
+            f"{label}, row {row}: this is not {spec.encoding or 'UTF-8'} text. "
+            f"Save the file as UTF-8{key}."
         ) from None
 
 

@@ -25,6 +25,16 @@ def is_label(table: Table, column: int) -> bool:
     return is_row_numbers(table, column) and table.sample(0)[0] in ("0", "1")
 
 
+def repeat_labels(table: Table) -> Table:
+    """A pivot table names each group once, beside its first row, and repeats the inner labels."""
+    blanks, height = table.blanks(0), len(table.rows)
+    if blanks < 2 or len(table.names) < 3 or not table.columns[0][0].as_py():
+        return table
+    once = table.kind(0) == "text" and table.count([0]) == height - blanks + 1
+    # The blank rows alone could not be told apart.
+    return table.filled_down(0) if once and table.count([0, 1]) < height else table
+
+
 def read_ids(table: Table, columns: Sequence[int]) -> tuple[Ints, Texts, Bools]:
     """Each row's series, the series' names, and which of those are blank."""
     codes, rows, parts = table.distinct(columns)

@@ -12,7 +12,7 @@ from bench.core.specs import DatasetSpec
 from bench.data.cells import is_total, period_of
 from bench.data.columnar import Table
 from bench.data.crosstab import stack_seasons
-from bench.data.ids import is_label, named_series, read_ids
+from bench.data.ids import is_label, named_series, read_ids, repeat_labels
 from bench.data.names import JOINER
 from bench.data.numbers import read_numbers
 from bench.data.observations import Observations
@@ -28,6 +28,7 @@ _MOST_LABELS = 30
 
 
 def observe(table: Table, spec: DatasetSpec) -> Observations:
+    table = repeat_labels(table)
     if spec.layout != "long" and not spec.value:
         if stacked := stack_seasons(table, spec):
             time = spec.time if spec.time == ("none",) else stacked.names[-3:-1]

@@ -1,7 +1,6 @@
 """Periods as planners and statistics offices lay them out, which need more than parsing."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,17 +21,8 @@ _PERIODS = {
     "monthly": r"(?i)^\d{4}(\W?m\d\d|-\d\d|\W[a-z]{3})$",
 }
 """How statistics offices, which put all three in one column, write each."""
-
-
-def filled_down(table: Table, outer: int) -> Table:
-    """A year is often written once, beside its first month, and a day beside its first hour."""
-    cells, (_, distinct) = table.columns[outer], table.factorized(outer)
-    if not is_text(cells) or not (blank := flags(pc.equal(cells, ""))).any():
-        return table
-    if blank.sum() < len(distinct):
-        return table  # A few times are lacking, and will be reported.
-    cells = pc.fill_null_forward(pc.if_else(blank, None, cells)).fill_null("")
-    return replace(table, columns=(*table.columns[:outer], cells, *table.columns[outer + 1 :]))
+_MOST_PERIODS = 20_000
+"""The years, quarters and months of over a millennium. A longer column need not be searched."""
 
 
 def skipped_times(
@@ -43,7 +33,7 @@ def skipped_times(
     for part in filter(is_text, parts):
         # A word only: a code such as 0 or 99 for a missing value may well be an hour or a step.
         skipped |= flags(pc.is_in(part, marks.filter(matches(marks, r"\pL"))))
-    if len(parts) == 1 and is_text(parts[0]):
+    if len(parts) == 1 and is_text(parts[0]) and len(parts[0]) < _MOST_PERIODS:
         periods = {name: matches(parts[0], pattern) for name, pattern in _PERIODS.items()}
         if len(mixed := [name for name, own in periods.items() if own.sum() > 2]) > 1:
             stated = stated_calendar(spec)

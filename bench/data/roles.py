@@ -4,9 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
 from bench.data.cells import (
@@ -16,7 +13,7 @@ from bench.data.cells import (
     is_total,
     words_of,
 )
-from bench.data.columnar import Table, as_strings
+from bench.data.columnar import Table
 from bench.data.time_columns import (
     check_undated,
     find_time,
@@ -150,8 +147,7 @@ def could_be_id(table: Table, column: int) -> bool:
         return not is_row_numbers(table, column)
     if part_named(table.names[column]) or (sample and all(map(CALENDAR_WORD.fullmatch, sample))):
         return False
-    cells = as_strings(table.columns[column]) if table.kind(column) == "text" else None
-    return cells is not None and 2 * pc.equal(cells, pa.scalar("")).true_count < len(cells)
+    return table.kind(column) == "text" and 2 * table.blanks(column) < len(table.rows)
 
 
 def _find_id(table: Table, free: Sequence[int], time: Sequence[int]) -> tuple[int, ...]:

@@ -26,7 +26,7 @@ def label_of(path: Path) -> str:
 @contextmanager
 def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
     """Gives the file's label, and turns a failure to read it into a message at `key`."""
-    label, where = label_of(path), spec.where.at(key)
+    label, where = label_of(path), spec.where.at(key) if key else spec.where
     try:
         if not path.exists():
             near = sorted(file.name for file in path.parent.glob("*.*"))
@@ -40,8 +40,8 @@ def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
         raise where.error(f"cannot read {label}: {error.strerror or error}.") from None
 
 
-def read_table(source: Any, spec: DatasetSpec, key: str = "path", footers: bool = True) -> Table:
-    """`source` is a path or a frame, and `key` is the config key that gave it."""
+def read_table(source: Any, spec: DatasetSpec, key: str = "", footers: bool = True) -> Table:
+    """`source` is a path or a frame, and `key` is the config key that gave it, if any."""
     if not isinstance(source, Path):
         from bench.data.frames import read_frame
 
@@ -65,7 +65,7 @@ def read_text_table(path: Path) -> Any:
     """A file's table as a pandas DataFrame of text, down to its last row."""
     import pandas as pd
 
-    table = read_table(path, DatasetSpec(path.stem), footers=False)
+    table = read_table(path, DatasetSpec(""), footers=False)
     if len(set(table.names)) < len(table.names):
         raise InputError(f"{table.label}: two columns have the same name. Remove one.")
     cells = (as_strings(column).to_pylist() for column in table.columns)

@@ -17,6 +17,7 @@ from bench.data.cells import MISSING_MARKS, WEEK, folded, kind_of, words_of
 from bench.data.columnar import (
     Column,
     Table,
+    all_match,
     as_strings,
     factorize,
     flags,
@@ -27,7 +28,7 @@ from bench.data.columnar import (
 from bench.data.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
 from bench.data.frequency import regularity, stated_calendar
 from bench.data.numbered import read_numbered
-from bench.data.periods import filled_down, fiscal_turn, skipped_times
+from bench.data.periods import fiscal_turn, skipped_times
 from bench.data.wording import quoted
 
 PARTS = {
@@ -75,8 +76,9 @@ def counted(positions: Ints) -> Stamps:
 def read_times(
     table: Table, columns: Sequence[int], spec: DatasetSpec, judge: Judge | None = None
 ) -> Stamps:
-    if len(columns) > 1:
-        table = filled_down(table, columns[0])
+    if len(columns) > 1 and table.blanks(columns[0]) >= table.count(columns[:1]):
+        # A year is often written once, beside its first month. A few blanks are slips, though.
+        table = table.filled_down(columns[0])
     codes, rows, parts = table.distinct(columns)
     blank = np.any([_is_blank(part) for part in parts], axis=0)
     skipped, notes = skipped_times(table, parts, codes, spec)
@@ -184,9 +186,10 @@ def _read_column(texts: Column, name: str, spec: DatasetSpec) -> list[Reading]:
         (weekly, r"^(?:(\d{4})[-/ ](\d\d?)|(\d\d?)[-/. ](\d{4}))$", r"\1\4 w\2\3"),
         (len(texts) > 4, r"^(\d{4})[-/.: ]([1-4])$", r"\1 q\2"),
     ):
-        if likely and matches(texts, pattern).all():
+        if likely and all_match(texts, pattern):
             return read_dates(pc.replace_substring_regex(texts, pattern, period))
     try:
+        spread(texts).cast(pa.float64())  # Arrow is slow to fail on a whole column.
         numbers = texts.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return _worded(texts)
@@ -195,15 +198,13 @@ def _read_column(texts: Column, name: str, spec: DatasetSpec) -> list[Reading]:
 
 def _worded(texts: Column) -> list[Reading]:
     """Dates; steps such as Week 12; or numbers with a word among them, to be reported."""
-    steps = pc.extract_regex(
-        texts, r"(?i)^(?:week|wk|month|day|period|[wmdpt])[ _]?(?P<n>\d{1,4})$"
-    )
-    if not steps.null_count:
-        return [Reading(steps.field("n").cast(pa.int64()).to_numpy())]
-    numeric = flags(pc.match_substring_regex(texts, r"^\d+(\.\d+)?$"))
-    if numeric.mean() <= 0.5:
+    step = r"(?i)^(?:week|wk|month|day|period|[wmdpt])[ _]?(?P<n>\d{1,4})$"
+    number = r"^\d+(\.\d+)?$"
+    if all_match(texts, step):
+        return [Reading(pc.extract_regex(texts, step).field("n").cast(pa.int64()).to_numpy())]
+    if matches(spread(texts), number).mean() <= 0.5:
         return read_dates(texts)
-    return [Reading(np.where(numeric, np.datetime64(0, "us"), np.datetime64("NaT")))]
+    return [Reading(np.where(matches(texts, number), np.datetime64(0, "us"), np.datetime64("NaT")))]
 
 
 def _typed(cells: Column) -> Reading:

@@ -35,6 +35,7 @@ def long(header, row):
         ("Series,N,Kind,1,2,3,4\na,3,MICRO,1,2,3,\nb,3,MICRO,4,5,6,\n", ROWS),
         ("sku,W0,W1,W2,MAX,Share 0,Share 1\na,1,2,3,3,.3,.6\nb,4,5,6,6,.6,.8\n", ROWS),
         (long("LAST UPDATE,geo,TIME_PERIOD,OBS_VALUE", "21/03/24 11:00,{id},202{n},{y}"), {}),
+        ("shop,month,y\na,2020,1\n,2021,2\n,2022,3\nb,2020,4\n,2021,5\n,2022,6\n", {}),
         (long(",shop,month,units", "{n}70,{id},2020-0{n},{y}"), {}),
         (long("Date,Time,shop,y", "2020-01-0{n},2020-01-0{n} 06:00,{id},{y}"), {"time": ("Time",)}),
         (long("item_id,timestamp,target,price", "{id},2020-0{n},{y},9.5"), {}),
@@ -63,6 +64,13 @@ def test_a_last_series_that_only_looks_like_a_total_is_kept(read, text, keys, la
 def test_a_header_of_two_levels_names_each_column_by_both(read):
     text = "Price,Close,Close,Open,Open\nTicker,A,B,A,B\nDate,,,,\n" + DOWN.replace("\n", ",0,0\n")
     assert read(text, time=("Date",), value=("Close/B",)).values.tolist() == [4, 5, 6]
+
+
+def test_a_label_written_once_serves_its_group_only_where_rows_would_repeat(read):
+    pivot = "Region,Product,2020,2021,2022\nEast,a,1,2,3\n,b,1,2,3\nWest,a,1,2,3\n,b,1,2,3\n"
+    assert read(pivot).ids.tolist() == ["East/a", "East/b", "West/a", "West/b"]
+    places = "State,Country,2020,2021,2022\nVIC,AU,1,2,3\nNSW,AU,1,2,3\n,AT,1,2,3\n,BE,1,2,3\n"
+    assert read(places).ids.tolist() == ["VIC/AU", "NSW/AU", "/AT", "/BE"]
 
 
 def test_subtotals_are_named_and_left_out(read):

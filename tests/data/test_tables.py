@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
+from bench.core.errors import InputError
 from bench.data import delimited
 from bench.data.table import read_text_table
 
@@ -130,6 +131,13 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(refusal, name):
 def test_text_that_unpacks_past_the_limit_is_refused(refusal, monkeypatch):
     monkeypatch.setattr(delimited, "MOST_BYTES", 1000)
     assert "limit" in refusal(gzip.compress(b"1\n" * 1000), "data.gz")
+
+
+def test_a_file_that_is_no_dataset_is_refused_without_a_dataset_key(save, tmp_path):
+    with pytest.raises(InputError, match=r"Save the file as UTF-8\.$"):
+        read_text_table(save(b"model,mase\ncaf\xe9,1\n"))
+    with pytest.raises(InputError, match="^there is no file"):
+        read_text_table(tmp_path / "nope.csv")
 
 
 def test_a_leaderboard_keeps_its_last_row_though_it_has_no_numbers(save):
