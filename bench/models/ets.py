@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 Share = Annotated[float, Ge(0), Le(1)] | None
 Damping = Annotated[float, Gt(0), Le(1)] | None
 AUTOMATIC = "ZZZ"
+RUNAWAY = 10  # times the largest training value, within a season: more than any trend could add
 
 
 def ses(task: Task, alpha: Share = None) -> Forecast:
@@ -71,6 +72,8 @@ def ets(
     if len(forms) > 1:
         forms = (min(_fit(task, forms, given, SEARCHING), key=attrgetter("aicc")).form,)
     (fit,) = _fit(task, forms, given, effort)
+    if form.endswith("M"):
+        _refuse_runaway(fit, task)
     return forecast_from([(1.0, fit)], task)
 
 
@@ -148,6 +151,15 @@ def _possible(code: str, n: int, season: int, ratios: bool, given: Smoothing) ->
     needed = points_needed(simplest, season, given)
     why = "two seasons" if simplest.season and needed == 2 * season else "for its parameters"
     raise too_short(name_of(simplest), needed, n, why)
+
+
+def _refuse_runaway(fit: "Fit", task: Task) -> None:
+    """A multiplicative season divides by its states, so a spike where one is near zero explodes."""
+    if abs(fit.mean[: task.season]).max() > RUNAWAY * task.y.max():
+        raise FitError(
+            f"{name_of(fit.form)} runs away on this window: it forecasts over {RUNAWAY} times the "
+            "largest value. Use an additive season."
+        )
 
 
 def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: Effort) -> "list[Fit]":

@@ -52,18 +52,33 @@ def test_blend_limits_beta_where_maximum_likelihood_does_not():
     assert free > 0.7 and limited == pytest.approx(BLENDING.most_beta, abs=1e-3)
 
 
+def spectral_radius(smoothing, season):
+    """Of the discount matrix (Hyndman et al. 2008, ch. 10), which always has one unit root."""
+    transition = np.zeros((season + 2, season + 2))
+    transition[:2, :2] = [[1, smoothing.phi], [0, smoothing.phi]]
+    transition[2:, 2:] = np.roll(np.eye(season), 1, axis=0)
+    gain = np.pad(smoothing[:3], (0, season - 1))
+    measurement = np.concatenate(([1, smoothing.phi], np.eye(season)[-1]))
+    return np.abs(np.linalg.eigvals(transition - np.outer(gain, measurement))).max()
+
+
+@pytest.mark.parametrize("code", ["AAA", "AAdA"])
+@pytest.mark.parametrize("season", [7, 12, 24])
+def test_quick_slope_under_a_fixed_season_stops_at_the_edge_of_the_admissible_region(code, season):
+    noise = np.random.default_rng(0).normal(size=200)
+    y = noise.cumsum().cumsum() + 30 * np.sin(2 * np.pi * np.arange(200) / season)
+    (fit,) = fit_each(y, season, 1, forms_matching(code), Smoothing(), FIXED_FORM)
+    edge = fit.smoothing._replace(gamma=1e-4)  # R's least
+    inside, outside = (edge._replace(beta=share * edge.beta) for share in (0.99, 1.01))
+    assert spectral_radius(inside, season) < 1 + 1e-10 < spectral_radius(outside, season)
+
+
 def test_forecastability_agrees_with_the_discount_matrixs_eigenvalues():
     rng, season, n, verdicts = np.random.default_rng(0), 12, 100, []
     for alpha, beta_share, gamma_share, phi in rng.uniform((0, 0, 0, 0.8), 1, (200, 4)):
         smoothing = Smoothing(alpha, alpha * beta_share, (1 - alpha) * gamma_share, phi)
-        transition = np.zeros((season + 2, season + 2))
-        transition[:2, :2] = [[1, phi], [0, phi]]
-        transition[2:, 2:] = np.roll(np.eye(season), 1, axis=0)
-        gain = np.pad(smoothing[:3], (0, season - 1))
-        measurement = np.concatenate(([1, phi], np.eye(season)[-1]))
-        radius = np.abs(np.linalg.eigvals(transition - np.outer(gain, measurement))).max()
         verdicts.append(is_forecastable.py_func(smoothing, season, n, np.empty(season + 2)))
-        assert verdicts[-1] == (radius < 1 + MOST_GROWTH / n)
+        assert verdicts[-1] == (spectral_radius(smoothing, season) < 1 + MOST_GROWTH / n)
     assert any(verdicts) and not all(verdicts)
 
 

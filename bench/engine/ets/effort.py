@@ -1,8 +1,8 @@
 """Where the searches start, and how far they go.
 
 The likelihood often has several peaks: a level that follows the data, a slope that does, or a
-fixed line, each with a changing or a fixed season. A start is alpha, beta's share of alpha, gamma's
-share of 1 - alpha, and phi. The first is the most central, for when it is the only one.
+fixed line, each with a changing or a fixed season. A start is alpha, the shares of beta and
+gamma, and phi. The first is the most central, for when it is the only one.
 """
 
 from dataclasses import dataclass

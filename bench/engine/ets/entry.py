@@ -23,13 +23,18 @@ from bench.engine.least_squares import new_search
 
 # An error under either of these is rounding: a share of the range, or of the largest value.
 EXACT_FIT, LAST_DIGITS = 1e-9, 2e-15
+# With multiplicative errors a forecast sets both the mean and the spread. The information on its
+# log is 1 / sigma² from the first and 2 from the second. Past this variance the likelihood mostly
+# fits the spread, and on spiky data it prefers forecasts far from the values.
+MOST_RELATIVE_VARIANCE = 0.5
 
 
 class Results(NamedTuple):
     """A row for each form."""
 
     loglik: Floats
-    """Minus infinity where no parameters keep a multiplicative form's forecasts positive."""
+    """Minus infinity for a multiplicative form that cannot keep its forecasts positive, or whose
+    relative variance is too large while additive errors are on offer."""
     smoothing: Floats
     trend: Floats
     """The last level and slope."""
@@ -76,11 +81,15 @@ def fit_forms(
         for slot in range(season):
             guess = shifts[slot] if form.season == ADDITIVE else ratios[slot]
             pattern[slot] = guess / seasonal_scale if form.season else 0.0
-        limits = limits_of(form, given, most_beta)
+        limits = limits_of(form, given, most_beta, season)
         set_bounds(room.search, form, limits.given)
         problem = Problem(scaled, form, limits, pattern, n * rounding * rounding)
         run = estimate(problem, room, seasonal_starts if form.season else plain_starts, polish)
-        results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < inf else -inf
+        avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE
+        most = (
+            MOST_RELATIVE_VARIANCE * n * run.typical_mean * run.typical_mean if avoidable else inf
+        )
+        results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
         smoothing = smoothing_at(room.search.trial, limits)
         for i in range(len(smoothing)):
             results.smoothing[row, i] = smoothing[i]

@@ -1,10 +1,11 @@
 """The vector that the optimiser moves, and the region in which it may move.
 
-Beta is kept as a share of alpha and gamma as a share of 1 - alpha, which makes the usual region
-(Hyndman et al. 2008, section 2.6.2) a box. One that the user gives is kept as it is.
+Beta is kept as a share of its ceiling, as a rule alpha, and gamma as a share of 1 - alpha. That
+makes the usual region (Hyndman et al. 2008, section 2.6.2) a box. One that the user gives is kept
+as it is.
 """
 
-from math import inf, isnan
+from math import cos, inf, isnan, pi
 from typing import NamedTuple
 
 from bench.core.arrays import Floats
@@ -17,6 +18,7 @@ ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, SEASONALS = range(7)
 MARGIN = 1e-4  # keeps estimates off 0 and 1, where the model changes its kind
 LEAST_PHI, MOST_PHI = 0.8, 0.98  # a trend that is neither gone at once nor in effect undamped
 # Near gamma = 0 the seasonal roots lie on the unit circle, so an exact test would be a toss-up.
+# There it is `ceiling_at` that keeps the parameters admissible.
 MOST_GROWTH = 0.1  # the share by which an old error's effect may grow over the whole series
 
 
@@ -24,20 +26,50 @@ class Limits(NamedTuple):
     given: Smoothing
     """The user's values, and neutral ones for the parameters that the form lacks."""
     most_beta: float
-    """Where this is under alpha, beta is a share of it instead."""
+    cosine: float
+    """Of the season's slowest wave, 2 pi / m. Without a season, -1 sets no limit on beta."""
+
+
+class Ceiling(NamedTuple):
+    """The most that beta may be, and its derivatives."""
+
+    beta: float
+    by_alpha: float
+    by_phi: float
 
 
 @lean_kernel
-def limits_of(form: Form, given: Smoothing, most_beta: float) -> Limits:
+def limits_of(form: Form, given: Smoothing, most_beta: float, season: int) -> Limits:
     beta, gamma = given.beta if form.trend else 0.0, given.gamma if form.season else 0.0
     phi = given.phi if form.trend == DAMPED else 1.0
-    return Limits(Smoothing(given.alpha, beta, gamma, phi), most_beta)
+    cosine = cos(2 * pi / season) if form.season else -1.0
+    return Limits(Smoothing(given.alpha, beta, gamma, phi), most_beta, cosine)
+
+
+@lean_kernel
+def ceiling_at(point: Floats, limits: Limits) -> Ceiling:
+    """The least of alpha, `most_beta`, and the beta above which the season cannot be learnt.
+
+    A slope that is quick enough to follow the season's slowest wave w turns each correction of the
+    season the wrong way. As gamma nears 0, the model stays forecastable only while
+
+        beta < (2 - alpha) (1 - 2 phi cos w + phi²) / (phi (1 + phi)).
+    """
+    alpha, phi = point[ALPHA], point[PHI]
+    divisor = phi * (1 + phi)
+    ratio = (1 - 2 * phi * limits.cosine + phi * phi) / divisor
+    if (2 - alpha) * ratio < min(alpha, limits.most_beta):
+        ratio_by_phi = (2 * (phi - limits.cosine) - ratio * (1 + 2 * phi)) / divisor
+        return Ceiling((2 - alpha) * ratio, -ratio, (2 - alpha) * ratio_by_phi)
+    if limits.most_beta < alpha:
+        return Ceiling(limits.most_beta, 0.0, 0.0)
+    return Ceiling(alpha, 1.0, 0.0)
 
 
 @lean_kernel
 def smoothing_at(point: Floats, limits: Limits) -> Smoothing:
-    alpha, (given, most_beta) = point[ALPHA], limits
-    beta = point[BETA] * min(alpha, most_beta) if isnan(given.beta) else point[BETA]
+    alpha, given = point[ALPHA], limits.given
+    beta = point[BETA] * ceiling_at(point, limits).beta if isnan(given.beta) else point[BETA]
     gamma = point[GAMMA] * (1 - alpha) if isnan(given.gamma) else point[GAMMA]
     return Smoothing(alpha, beta, gamma, point[PHI])
 

@@ -72,6 +72,5 @@ def _denoise(pattern: Floats, y: Floats, season: int) -> tuple[Floats, int]:
     kept = power[harmonics] > NOISE_MULTIPLE * noise
     weights = np.zeros(len(harmonics) + 1)
     weights[1:][kept] = 1 - NOISE_MULTIPLE * noise[kept] / power[harmonics][kept]
-    return np.fft.irfft(np.fft.rfft(pattern) * weights, season), min(
-        2 * int(kept.sum()), season - 1
-    )
+    states = min(2 * int(kept.sum()), season - 1)
+    return np.fft.irfft(np.fft.rfft(pattern) * weights, season), states

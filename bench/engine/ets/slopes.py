@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import MULTIPLICATIVE, Form
-from bench.engine.ets.parameters import BETA, GAMMA, LEVEL, SEASONALS, SLOPE, Limits, smoothing_at
+from bench.engine.ets.parameters import (
+    BETA,
+    GAMMA,
+    LEVEL,
+    SEASONALS,
+    SLOPE,
+    Limits,
+    ceiling_at,
+    smoothing_at,
+)
 from bench.engine.ets.recursion import Trace, surprises
 from bench.engine.kernel import lean_kernel
 from bench.engine.lanes import WIDTH, lanes, load, spread, store
@@ -90,11 +99,11 @@ def _differentiate(
     """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows."""
     states, jacobian = slopes
     alpha, beta, gamma, phi = smoothing_at(point, limits)
-    given, capped = limits.given, alpha > limits.most_beta
+    given, ceiling = limits.given, ceiling_at(point, limits)
     # The four smoothing parameters are the first lanes. A share also moves with alpha.
     d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
-    beta_by_alpha = point[BETA] if isnan(given.beta) and not capped else 0.0
-    d_beta = lanes(beta_by_alpha, limits.most_beta if capped else alpha, 0.0, 0.0)
+    share = point[BETA] if isnan(given.beta) else 0.0
+    d_beta = lanes(share * ceiling.by_alpha, ceiling.beta, 0.0, share * ceiling.by_phi)
     d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
     season = len(trace.seasonals) if form.season else 1
     slot = first % season
