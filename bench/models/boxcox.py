@@ -19,6 +19,16 @@ def inverse_boxcox(z: Floats, lam: float) -> Floats:
         return np.exp(np.log1p(np.maximum(lam * z, -1.0)) / lam if lam else z)
 
 
+def automatic_lambda(y: Floats, season: int) -> float:
+    """Guerrero's, unless it is so far below zero that an ordinary forecast could be infinite.
+
+    The way back is infinite where y^lambda reaches zero. That stays further off than the window's
+    whole range as long as the largest y^lambda is at most twice the smallest.
+    """
+    lam, span = guerrero_lambda(y, season), np.log(y.max() / y.min())
+    return lam if -lam * span <= np.log(2) else round(float(-np.log(2) / span), 4)
+
+
 def guerrero_lambda(y: Floats, season: int) -> float:
     """The lambda that makes sd / mean^(1 - lambda) most nearly equal over whole seasons.
 

@@ -20,11 +20,6 @@ FEWEST_ERRORS = 4  # below this, a spread is a guess
 NO_INTERVALS = "No intervals: the training window is too short to estimate a variance."
 
 
-def normal_bounds(mean: Floats, sd: Floats, levels: tuple[float, ...]) -> Bounds:
-    reach = _quantiles(tuple(levels), None) * sd
-    return mean - reach, mean + reach
-
-
 def with_normal_bounds(
     forecast: Forecast, sd: Floats, levels: tuple[float, ...], degrees_of_freedom: int | None = None
 ) -> Forecast:

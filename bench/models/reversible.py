@@ -7,11 +7,11 @@ import numpy as np
 
 from bench.core.arrays import Floats, Ints
 from bench.core.errors import plural
-from bench.models.boxcox import boxcox, guerrero_lambda, inverse_boxcox
+from bench.models.boxcox import automatic_lambda, boxcox, inverse_boxcox
 from bench.models.lengths import too_short
 from bench.models.outliers import find_outliers
 
-# A negative lambda maps infinity to a finite value, which a forecast or a bound can pass.
+# A negative lambda maps infinity to a finite value, which a bound can pass.
 CEILING = 1000.0  # times the largest training value
 # Where y^lambda is this small, subtracting 1 loses its digits, so y is rescaled first.
 SMALLEST_POWER = 1e-4
@@ -42,7 +42,7 @@ _POWERS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]
 
 
 def fitted_boxcox(y: Floats, season: int, given: float | None) -> Transformed:
-    lam = guerrero_lambda(y, season) if given is None else given
+    lam = automatic_lambda(y, season) if given is None else given
     largest = float(y.max())
     unit = largest if lam * np.log(largest) < np.log(SMALLEST_POWER) else 1.0
     ceiling = CEILING * largest if lam < 0 else np.inf

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from bench.core.dataset import Dataset
 from bench.core.errors import FitError, plural, suggest
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.models import reversible
-from bench.models.intervals import bootstrap, is_sound, normal_bounds
+from bench.models.intervals import bootstrap, is_sound
 from bench.models.reversible import Transformed
 
 CURVED = ("log", "log1p", "sqrt", "cbrt", "boxcox")
@@ -121,6 +122,8 @@ def forecast_transformed(
     if not is_sound(inner, inner_task):
         return inner
     past, future = np.arange(len(y)), np.arange(len(y), len(y) + task.horizon)
+    if any(transform.name == "boxcox" for transform in transforms):
+        _refuse_infinity(undo, inner.mean, future)
     sd = _spread(inner, inner_task, model) if adjust else None
     rows = [levels.index(level) for level in task.levels]
     lower, upper = (
@@ -161,6 +164,15 @@ def _apply(transform: TransformSpec, y: Floats, season: int, after_curve: bool) 
     return reversible.power(y, name)
 
 
+def _refuse_infinity(undo: Callable[[Floats, Ints], Floats], centre: Floats, at: Ints) -> None:
+    """A bound may stop at the ceiling that stands for infinity, but that is no one's forecast."""
+    if (undo(centre, at) >= undo(centre + np.inf, at)).any():
+        raise FitError(
+            "The forecast runs off to infinity on the way back from boxcox. Use `log`, or fix a "
+            "lambda of zero or more, as in `{boxcox: 0.3}`."
+        )
+
+
 def _spread(forecast: Forecast, task: Task, model: Callable[[Task], Forecast]) -> Floats:
     """Each step's standard deviation, from the model's interval or else from its past errors."""
     if forecast.lower is None or forecast.upper is None:
@@ -171,8 +183,8 @@ def _spread(forecast: Forecast, task: Task, model: Callable[[Task], Forecast]) -
             "one. Raise `min_train`."
         )
     row = task.levels.index(SPREAD_LEVEL)
-    _, quantile = normal_bounds(np.zeros(1), np.ones(1), (SPREAD_LEVEL,))
-    return (forecast.upper[row] - forecast.lower[row]) / (2 * quantile[0])
+    quantile = NormalDist().inv_cdf(0.5 + SPREAD_LEVEL / 200)
+    return (forecast.upper[row] - forecast.lower[row]) / (2 * quantile)
 
 
 def _carry_back(

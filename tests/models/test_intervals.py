@@ -9,7 +9,7 @@ from bench.core.contract import Forecast, Task
 from bench.core.errors import FitError
 from bench.models.baselines import drift, mean, naive, seasonal_naive
 from bench.models.ets import ets, ets_blend
-from bench.models.intervals import bootstrap, normal_bounds
+from bench.models.intervals import bootstrap, with_normal_bounds
 
 AIR = AirPassengers.y.astype(float)
 LEVELS = (80.0, 95.0)
@@ -77,7 +77,8 @@ def test_series_from_the_model_itself_is_covered_within_two_points(name, resampl
 
 
 def test_normal_bounds_are_the_tabled_quantiles():
-    lower, upper = normal_bounds(np.array([10.0]), np.array([2.0]), LEVELS)
+    result = with_normal_bounds(Forecast(np.array([10.0])), np.array([2.0]), LEVELS)
+    lower, upper = result.lower, result.upper
     np.testing.assert_allclose(upper[:, 0], 10 + 2 * np.array([1.281552, 1.959964]), rtol=1e-6)
     np.testing.assert_allclose(lower + upper, 20)
 
