@@ -1,6 +1,6 @@
-"""The built-in models against R's forecast package on M3, and their MASE on M1 and Tourism.
+"""The built-in models against R's forecast package on M3, M1 and Tourism.
 
-Run as `python -m perf.accuracy [--sample N]`. On all of M3, a missed target ends it with status 1.
+Run as `python -m perf.accuracy [--sample N]`. Unsampled, a missed target ends it with status 1.
 
 r_forecast_m3.csv.gz has a row for each M3 series and model that R 4.2 with forecast 8.20 could fit
 on the competition's own split: the MASE, and the log-likelihood or the form that R chose.
@@ -39,11 +39,24 @@ AUTOMATIC: dict[str, Callable[[Task], Forecast]] = {
     "ets_blend": ets_blend,
 }
 M3 = [name for name in BUILTIN_DATASETS if name.startswith("m3_")]
-OTHERS = [name for name in BUILTIN_DATASETS if name.startswith(("m1_", "tourism_"))]
 
 LOGLIK_SLACK = 0.1
 LEAST_REACHED = 0.97
 MOST_MASE_RATIO = {"auto_arima": 1.01, "ets": 1.01, "ets_blend": 1.0}
+
+# R's mean MASE on the other competitions' own splits, from `ets` and `auto.arima` with their
+# defaults in R 4.5 with forecast 9.0.2. The two marked are the ETS means of Godahewa et al. (2021),
+# Monash Time Series Forecasting Archive, table 5.
+R_MEANS = {
+    "m1_yearly": {"ets": 3.7712, "auto_arima": 3.4672},
+    "m1_quarterly": {"ets": 1.6570, "auto_arima": 1.6955},
+    "m1_monthly": {"ets": 1.0743, "auto_arima": 1.1348},
+    "tourism_yearly": {"ets": 3.0002, "auto_arima": 3.1970},
+    "tourism_quarterly": {"ets": 1.592, "auto_arima": 1.5861},  # ets: Monash
+    "tourism_monthly": {"ets": 1.526, "auto_arima": 1.4874},  # ets: Monash
+}
+R_SAMPLES = {("auto_arima", "m1_monthly"): 176}
+"""Where R fitted only the sample that `outcomes` draws, its size."""
 
 
 class Reference(NamedTuple):
@@ -103,10 +116,19 @@ def failures(found: list[Outcome]) -> int:
     return sum(not np.isfinite(one.mase) for one in found)
 
 
-def mean_mase(found: list[Outcome]) -> tuple[float, float]:
-    """Ours and R's."""
-    theirs = [one.r.mase if one.r else np.nan for one in found]
-    return float(np.mean([one.mase for one in found])), float(np.mean(theirs))
+def mean_mase(found: list[Outcome]) -> float:
+    return float(np.mean([one.mase for one in found]))
+
+
+def against_r(
+    model: str, dataset_name: str, sample: int | None = None
+) -> tuple[list[Outcome], float]:
+    """Our outcomes, and R's mean MASE on the same series. Only M3 can be sampled."""
+    if dataset_name in R_MEANS:
+        found = outcomes(model, dataset_name, R_SAMPLES.get((model, dataset_name)))
+        return found, R_MEANS[dataset_name][model.removesuffix("_blend")]
+    found = outcomes(model, dataset_name, sample)
+    return found, float(np.mean([one.r.mase if one.r else np.nan for one in found]))
 
 
 def same_form(found: list[Outcome]) -> float:
@@ -130,25 +152,25 @@ def _fixed(model: str, sample: int | None) -> bool:
 
 
 def _automatic(model: str, dataset_name: str, sample: int | None) -> bool:
-    found = outcomes(model, dataset_name, sample)
-    ours, theirs = mean_mase(found)
-    figures = f"MASE {ours:.3f}"
-    if dataset_name in M3:
-        figures += f", R {theirs:.3f} ({ours / theirs - 1:+.1%})"
-        figures += "" if model == "ets_blend" else f", R's form on {same_form(found):.0%}"
-    met = dataset_name not in M3 or ours <= MOST_MASE_RATIO[model] * theirs
+    found, theirs = against_r(model, dataset_name, sample)
+    ours = mean_mase(found)
+    figures = f"MASE {ours:.3f}, R {theirs:.3f} ({ours / theirs - 1:+.1%})"
+    if dataset_name in M3 and model != "ets_blend":
+        figures += f", R's form on {same_form(found):.0%}"
+    met = ours <= MOST_MASE_RATIO[model] * theirs
     return _report(f"{model}, {dataset_name}", found, figures, met)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sample", type=int, help="series from each dataset (default: all)")
+    parser.add_argument("--sample", type=int, help="only this many series, from each M3 subset")
     sample = parser.parse_args().sample
     for family in ("arima", "ets"):
         load_family(family)
     print(f"{'':30}series failed CPU ms")
     met = [_fixed(model, sample) for model in FIXED]
-    met += [_automatic(model, name, sample) for model in AUTOMATIC for name in M3 + OTHERS]
+    names = M3 if sample else [*M3, *R_MEANS]
+    met += [_automatic(model, name, sample) for model in AUTOMATIC for name in names]
     if sample is None and not all(met):
         raise SystemExit(1)
 

@@ -1,4 +1,4 @@
-"""A sample of `python -m perf.accuracy`: the engine against R's forecast package on M3."""
+"""A sample of `python -m perf.accuracy`: the engine against R's forecast package."""
 
 import pytest
 
@@ -14,10 +14,10 @@ def test_on_a_sample_of_m3_a_fixed_model_reaches_rs_likelihood(model):
 
 
 @pytest.mark.parametrize("model", accuracy.AUTOMATIC)
-@pytest.mark.parametrize("dataset", ["m3_yearly", "m3_quarterly", "m3_other"])
-def test_on_an_m3_subset_an_automatic_model_is_as_accurate_as_rs(model, dataset):
-    ours, theirs = accuracy.mean_mase(accuracy.outcomes(model, dataset))
-    assert ours <= accuracy.MOST_MASE_RATIO[model] * theirs
+@pytest.mark.parametrize("dataset", ["m3_yearly", "m3_quarterly", "m3_other", "m1_monthly"])
+def test_on_a_competition_set_an_automatic_model_is_as_accurate_as_rs(model, dataset):
+    found, theirs = accuracy.against_r(model, dataset)
+    assert accuracy.mean_mase(found) <= accuracy.MOST_MASE_RATIO[model] * theirs
 
 
 def test_on_a_sample_of_m3_monthly_auto_arima_mostly_picks_rs_orders():
