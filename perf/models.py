@@ -1,6 +1,7 @@
 """Each built-in model against its statsforecast counterpart, in CPU time a fit.
 
-Both sides return fitted values, as a backtest needs. Run as `python -m perf.models`.
+Both sides return fitted values, as a backtest needs. Ours always do, but `--bare-peer` spares
+statsforecast its own. Run as `python -m perf.models`.
 """
 
 import argparse
@@ -53,15 +54,15 @@ def seconds_a_fit(fits: Sequence[Callable[[], object]], budget: float) -> float:
 
 
 def compare(
-    ours: Callable[[Task], object], peer: Any, series: Floats, levels: list[int], budget: float
+    ours: Callable[[Task], object], peer: Any, series: Floats, args: argparse.Namespace
 ) -> str:
-    rows = list(series)
+    rows, levels, budget = list(series), args.levels, args.budget
     our_fits = [partial(ours, Task(y, HORIZON, SEASON, tuple(levels))) for y in rows]
     failed = set()
 
     def peer_fit(index: int) -> None:
         try:
-            peer.forecast(rows[index], HORIZON, level=levels or None, fitted=True)
+            peer.forecast(rows[index], HORIZON, level=levels or None, fitted=not args.bare_peer)
         except ValueError:  # its ARIMA raises on some series, after it has done the work
             failed.add(index)
 
@@ -78,6 +79,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", help="the default is all")
     parser.add_argument("--levels", type=int, nargs="+", default=[], help="time intervals too")
     parser.add_argument("--budget", type=float, default=0.1, help="least seconds for each figure")
+    parser.add_argument("--bare-peer", action="store_true", help="no fitted values from the peer")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for family in ("ets", "arima"):
@@ -88,7 +90,7 @@ def main() -> None:
         series = np.array(made_up_panel(count, length, "D")["y"]).reshape(count, length)
         for name, (ours, peer) in pairs().items():
             if name in (args.models or [name]):
-                figures = compare(ours, peer, series, args.levels, args.budget)
+                figures = compare(ours, peer, series, args)
                 print(f"{name:15} {length:7} {figures}", flush=True)
 
 

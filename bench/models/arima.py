@@ -3,6 +3,7 @@
 Box and Jenkins (1970); Hyndman and Khandakar (2008) for the search.
 """
 
+from collections.abc import Callable
 from inspect import signature
 from itertools import product
 from typing import Annotated, Any, Literal
@@ -88,16 +89,20 @@ def auto_arima(
 
 def check_params(model: str, params: dict[str, Any]) -> None:
     """Refuse what the annotations cannot."""
-    given = {name: part.default for name, part in signature(globals()[model]).parameters.items()}
-    given |= params
     if model == "arima":
+        given = _defaults(arima) | params
         _check_constant(given["constant"], given["order"][1] + given["seasonal_order"][1])
     if model == "auto_arima":
+        given = _defaults(auto_arima) | params
         _check_constant(given["constant"], (given["d"] or 0) + (given["D"] or 0))
         if given["D"] and not given["seasonal"]:
             raise ValueError("`D` asks for a seasonal difference, but `seasonal` is false.")
         if not given["stepwise"]:
             _check_search_size([given[f"max_{name}"] for name in "pqPQ"], given["max_order"])
+
+
+def _defaults(model: Callable[..., Forecast]) -> dict[str, Any]:
+    return {name: part.default for name, part in signature(model).parameters.items()}
 
 
 def _check_search_size(limits: list[int], max_order: int) -> None:

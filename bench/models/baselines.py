@@ -31,8 +31,10 @@ def drift(task: Task) -> Forecast:
     y, changes = task.y, len(task.y) - 1
     if changes < 1:
         raise too_short("drift", 2, len(y), "for a slope")
-    slope, steps = (y[-1] - y[0]) / changes, _steps(task.horizon)
-    fitted = np.concatenate((_gap(1), y[:-1] + slope))
+    slope, steps = (y.item(-1) - y.item(0)) / changes, _steps(task.horizon)
+    fitted = np.empty(len(y))
+    fitted[0] = nan
+    np.add(y[:-1], slope, out=fitted[1:])
     estimates = partial(_walk_estimates, y, fitted, 1, {"drift": slope})
     forecast = Forecast(y[-1] + slope * steps, fitted=fitted, spec="drift", estimates=estimates)
     if not task.levels:

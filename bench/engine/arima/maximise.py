@@ -15,7 +15,7 @@ from bench.engine.arima.likelihood import (
     whiten,
 )
 from bench.engine.arima.polynomials import roots_beyond
-from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.kernel import inner_kernel, kernel, lean_kernel
 from bench.engine.lanes import WIDTH, root, row_of, spread, with_lane
 from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin, new_search
 
@@ -99,7 +99,7 @@ def _roots_clear(work: Filter, partials: Floats, orders: Orders, radii: Radii) -
     return True
 
 
-@partial(kernel, inline="always")  # each level of calls compiles all beneath it once more
+@partial(inner_kernel, inline="always")  # each level of calls compiles all beneath it once more
 def _descend(
     work: Filter, search: Search, table: Floats, tolerance: float, rival: float, floor: float
 ) -> float:
