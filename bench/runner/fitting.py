@@ -1,6 +1,7 @@
 """The loop that a worker runs over a batch."""
 
 import gc
+import os
 import random
 import warnings
 from collections.abc import Iterator, Mapping
@@ -114,5 +115,20 @@ def _call_foreign(model: Model, task: Task) -> Forecast:
     """With global state that neither depends on the fits before nor reaches those after."""
     random.seed(task.seed)
     np.random.seed(task.seed)
-    with warnings.catch_warnings(), np.errstate():
+    with warnings.catch_warnings(), np.errstate(), _ending_forks():
         return model(task)
+
+
+@contextmanager
+def _ending_forks() -> Iterator[None]:
+    """A process that a model forks ends with the model's call, or it would go on with the batch."""
+    worker, status = os.getpid(), 1
+    try:
+        yield
+        status = 0
+    except SystemExit as error:
+        status = error.code if isinstance(error.code, int) else int(error.code is not None)
+        raise
+    finally:
+        if os.getpid() != worker:
+            os._exit(status)

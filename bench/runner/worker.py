@@ -25,6 +25,11 @@ def main() -> None:
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
     del sys.argv[1:]
+    if sys.platform != "win32":
+        # A model's fork may outlive us, and the driver learns of our death from these closing.
+        os.register_at_fork(
+            after_in_child=lambda: [os.dup2(nowhere, d) for d in (requests, replies)]
+        )
     if sys.platform != "linux":
         threading.Thread(target=_follow_parent, args=(os.getppid(),), daemon=True).start()
     models: dict[int, Model] = {}

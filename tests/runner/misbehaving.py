@@ -46,6 +46,28 @@ def faulty(task, faults, log=None):
     return _last(task)
 
 
+def forking(task):
+    """Its fork exits as it would in a script, and the forecast takes in the exit status."""
+    if (fork := os.fork()) == 0:
+        sys.exit(7)
+    return _last(task) + os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+
+
+def crashing_with_a_daemon(task, folder):
+    """The daemon has left the worker's process group, and stays until `open` exists."""
+    detached, tell = os.pipe()
+    if os.fork() == 0:
+        os.setsid()
+        os.write(tell, b"!")
+        give_up = time.monotonic() + 30
+        while not Path(folder, "open").exists() and time.monotonic() < give_up:
+            time.sleep(0.05)
+        Path(folder, "ended").touch()
+        os._exit(0)
+    os.read(detached, 1)
+    FAULTS["segfault"]()
+
+
 def gated(task, folder, after):
     """Later series hang in native code, with a process of their own, until `open` exists."""
     folder = Path(folder)

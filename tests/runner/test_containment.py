@@ -42,6 +42,19 @@ def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(fit, make_job,
     assert (done.forecast[tuple(worked.T)] == 100.0 * worked[:, :1] + 19).all()
 
 
+def test_a_fork_that_exits_does_not_answer_for_its_worker(fit, make_job, model):
+    done = fit(make_job(model(":forking")), jobs=1)
+    assert (done.status == Status.OK).all()
+    assert done.forecast[:, 0, 0].tolist() == [100 * series + 19 + 7 for series in range(6)]
+
+
+def test_a_crash_is_seen_while_the_models_daemon_lives(fit, make_job, model, tmp_path, wait_for):
+    done = fit(make_job(model(":crashing_with_a_daemon", folder=str(tmp_path)), series=1))
+    assert done.status.tolist() == [[Status.CRASH]] and not (tmp_path / "ended").exists()
+    (tmp_path / "open").touch()
+    wait_for((tmp_path / "ended").exists)
+
+
 def test_a_batch_longer_than_the_timeout_does_not_time_out(fit, make_job, model):
     done = fit(make_job(model(":chatty", pause=0.05), series=25), timeout=1)
     assert (done.status == Status.OK).all()
