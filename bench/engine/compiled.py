@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -12,6 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from bench.core.errors import InputError
 
 _ENGINE = Path(__file__).parent
 _COMPILE = (
@@ -30,8 +33,24 @@ def cache_folder(package: str) -> Path:
     stamp = blake2b(f"{sys.version} {version('numba')}".encode(), digest_size=8)
     for source in sorted({*_ENGINE.glob("*.py"), *own.glob("*.py")}):
         stamp.update(f"{source} {source.stat().st_mtime_ns}".encode() + source.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("forebench")
-    return Path(root) / f"{own.name}-{stamp.hexdigest()}"
+    return _writable_root() / f"{own.name}-{stamp.hexdigest()}"
+
+
+def _writable_root() -> Path:
+    """numba will not even read a folder that it cannot write, and many containers have no home."""
+    with suppress(OSError, RuntimeError):
+        usual = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("forebench")).expanduser()
+        usual.mkdir(parents=True, exist_ok=True)
+        if os.access(usual, os.W_OK):
+            return usual
+    with suppress(OSError):
+        user = os.getuid() if sys.platform != "win32" else 0
+        spare = Path(tempfile.gettempdir(), f"forebench-{user}")
+        spare.mkdir(mode=0o700, exist_ok=True)
+        # What is in it will be run, so nobody else may have had a hand in it.
+        if (found := spare.lstat()).st_uid == user and not found.st_mode & 0o077:
+            return spare
+    raise InputError("There is nowhere to keep compiled code. Set NUMBA_CACHE_DIR to a folder.")
 
 
 def load_family(family: str) -> None:
@@ -61,7 +80,7 @@ def ensure_compiled(families: Iterable[str], say: Callable[[str], None]) -> None
             stack.enter_context(compilers[family])
             stack.callback(compilers[family].kill)
         for family, compiler in compilers.items():
-            # If this failed, or numba had to keep its code elsewhere, each worker tries for itself.
+            # If this failed, each worker tries for itself, and its fits say why.
             if compiler.wait() == 0:
                 with suppress(OSError):
                     _marker(family).touch()
