@@ -16,14 +16,17 @@ MOST_SPELT_OUT = 12
 MOST_CONFIG_LETTERS = 40_000
 _NAMES = {
     "mase": "the mean absolute scaled error (MASE; Hyndman and Koehler, 2006), which divides each "
-    "error by the in-sample mean absolute error of the seasonal naive method in its own fold",
+    "error by the in-sample mean absolute error of the seasonal naive method (the naive method, if "
+    "there is no season) in its own fold",
     "smape": "the symmetric mean absolute percentage error (sMAPE, from 0 to 200)",
 }
 
 
 def methods_paragraph(manifest: dict[str, Any]) -> str:
-    parts = (_data, _fitting, _scoring, _testing, _software)
-    return " ".join(sentence for part in parts for sentence in part(manifest))
+    ranking = ["No model could be ranked."]
+    if any(found["metric"] for found in manifest["findings"].values()):
+        ranking = [*_scoring(manifest), *_testing(manifest)]
+    return " ".join([*_data(manifest), *_fitting(manifest), *ranking, *_software(manifest)])
 
 
 def _data(manifest: dict[str, Any]) -> list[str]:
@@ -60,8 +63,8 @@ def _fitting(manifest: dict[str, Any]) -> list[str]:
         sentences.append(f"Forecasts of {listed(clipped)} were clipped at zero.")
     if failed := manifest["counts"]["failed"]:
         sentences.append(
-            f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; ranked models "
-            "were scored on the folds that all of them completed."
+            f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; models were "
+            "compared only on folds that all the ranked ones completed."
         )
     return sentences
 
@@ -107,7 +110,10 @@ def _testing(manifest: dict[str, Any]) -> list[str]:
     sentences = [
         "Where the evidence sufficed, each model was compared with the leader "
         f"{' or, '.join(tests)}, at the {ALPHA:.0%} level with a stepwise Bonferroni correction "
-        "over all pairs of models."
+        "over all pairs of models.",
+        "The difference of two scores was tested, as was the log of their ratio where both were "
+        "positive, and the smaller p-value counted; a pair's variance over origins could be "
+        "pooled with that of the other pairs.",
     ]
     if any(found["critical_difference"] for found in manifest["findings"].values()):
         sentences.append(

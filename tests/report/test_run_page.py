@@ -77,7 +77,7 @@ def test_awkward_data_gets_its_charts_and_no_raw_missing_value(make_run, case):
 def test_when_nothing_is_ranked_the_page_gives_the_reasons_and_no_chart(make_run):
     page = render_report(make_run({"a": series(RISING), "b": series(RISING)}, [broken]))
     assert "No model could be ranked" in page and "cannot fit" in page
-    assert "<svg" not in page
+    assert "<svg" not in page and "Models were ranked" not in page
 
 
 def test_an_unranked_model_is_listed_with_its_reason_and_left_out_of_the_charts(make_run):
@@ -121,6 +121,7 @@ def test_the_methods_give_the_split_and_a_config_that_loads(make_run):
     paragraph = methods_paragraph(manifest)
     for fact in ("144 observations", "horizon 6", "3 origins", "MASE", "Diebold-Mariano", "seed 7"):
         assert fact in paragraph
+    assert "the log of their ratio" in paragraph
     again = load_config(yaml.safe_load(config_text(manifest)))
     assert [model.name for model in again.models] == ["naive", "NO"]
     assert (again.datasets[0].split.horizon, again.models[1].transform[0].name) == (6, "log")
