@@ -1,6 +1,7 @@
 """Step 2: whether a power transform would steady the variance (Box and Cox 1964; Guerrero 1993)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize, stats
@@ -44,11 +45,8 @@ def choose_power(series: Series) -> Power | Skipped:
             f"Box-Cox needs values above zero, and {plural(below, 'value is', 'values are')} not. "
             f"The transform {others}."
         )
-    scaled = seen / np.median(seen)
-
-    def loglik(lam: float) -> float:
-        return float(stats.boxcox_llf(lam, scaled))
-
+    logs = np.log(seen)
+    loglik = partial(_loglik, logs - logs.mean())
     peak = optimize.minimize_scalar(lambda lam: -loglik(lam), bounds=LAMBDAS[[0, -1]])
     profile = np.array([loglik(lam) for lam in LAMBDAS]) + peak.fun
     low, high = (
@@ -63,6 +61,13 @@ def choose_power(series: Series) -> Power | Skipped:
     suggested, reading = _advice(y, season, guerrero)
     values = apply_transforms(y, season, (TransformSpec(suggested or "log"),)).y
     return Power(guerrero, float(peak.x), (low, high), profile, suggested, values, reading)
+
+
+def _loglik(centred_logs: Floats, lam: float) -> float:
+    """scipy's `boxcox_llf` less a constant, several times as fast. No power can overflow."""
+    powers = lam * centred_logs
+    shrunk = np.expm1(powers - powers.max()) / lam if lam else centred_logs
+    return float(-len(powers) * (powers.max() + np.log(shrunk.std())))
 
 
 def _advice(y: Floats, season: int, guerrero: float) -> tuple[str | None, str]:
