@@ -25,11 +25,7 @@ def main() -> None:
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
     del sys.argv[1:]
-    if sys.platform != "win32":
-        # A model's fork may outlive us, and the driver learns of our death from these closing.
-        os.register_at_fork(
-            after_in_child=lambda: [os.dup2(nowhere, d) for d in (requests, replies)]
-        )
+    _hide_from_forks([requests, replies], nowhere)
     if sys.platform != "linux":
         threading.Thread(target=_follow_parent, args=(os.getppid(),), daemon=True).start()
     models: dict[int, Model] = {}
@@ -49,6 +45,17 @@ def main() -> None:
             except BaseException:
                 os.dup2(log, 2)
                 raise
+
+
+def _hide_from_forks(pipes: list[int], nowhere: int) -> None:
+    """A model's fork may outlive us, and the driver learns of our death when the pipes close."""
+
+    def hide() -> None:
+        while pipes:  # Emptied, since a fork's own forks may have other files under these numbers.
+            os.dup2(nowhere, pipes.pop())
+
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=hide)
 
 
 def _follow_parent(parent: int) -> None:

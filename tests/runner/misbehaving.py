@@ -41,8 +41,9 @@ def faulty(task, faults, log=None):
     if log:
         with open(log, "a") as file:  # noqa: PTH123
             file.write(f"{_series(task)}\n")
-    if _series(task) in faults:
-        FAULTS[faults[_series(task)]]()
+    for series, fault in faults.items():
+        if int(series) == _series(task):
+            FAULTS[fault]()
     return _last(task)
 
 

@@ -12,12 +12,29 @@ import psutil
 import pytest
 
 from bench.runner import progress
-from bench.runner.cache import DEFAULT_FOLDER, cache_info
+from bench.runner.cache import DEFAULT_FOLDER, cache_info, clear_cache
+
+
+def read_files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_crashes_reach_the_failures_file_and_the_leaderboard(start_command, here):
+    faults = dict(enumerate(["raise", "exit", "segfault", "killed", "hard_exit", "exit"]))
+    driver = start_command("faulty", {"faults": faults}, "--jobs", "1")
+    table, errors = driver.communicate()
+    assert driver.returncode == 0 and "mine: abandoned" in table
+    assert "mine, 2 fits: called sys.exit(3)" in errors
+    kinds = pd.read_csv(here / "results/config/failures.csv")["kind"].tolist()
+    assert kinds == ["error"] + ["crash"] * 5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can kill an orphan that is hung")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_resumes(start_command, here, wait_for, alive, stop):
+    assert start_command("faulty", {"faults": {0: "raise"}}).wait() == 0
+    earlier = read_files(here / "results/config")
+    clear_cache(here / DEFAULT_FOLDER)
     params = {"folder": str(here), "after": 12}
     driver = start_command("gated", params, "--jobs", "2")
     wait_for(lambda: len(list(here.glob("*.pid"))) == 4 or driver.poll() is not None)
@@ -30,6 +47,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes(start_command, here, wait_f
     _, errors = driver.communicate(timeout=20)
     assert driver.returncode != 0 and "Traceback" not in errors
     wait_for(lambda: not any(map(alive, family)), 5)
+    assert read_files(here / "results/config") == earlier
 
     (here / "open").touch()
     assert start_command("gated", params).wait() == 0
