@@ -1,6 +1,7 @@
 """Where the engine's machine code is kept, and the one-time compile. Does not import numba."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -59,7 +60,14 @@ def load_family(family: str) -> None:
 
 
 def is_compiled(family: str) -> bool:
-    return _marker(family).exists()
+    """Also removes any file that was cut short, on which numba would fail for ever after."""
+    marker = _marker(family)
+    for file in marker.parent.glob("*/*.nb[ci]"):
+        with suppress(OSError):
+            if not file.read_bytes().endswith(pickle.STOP):
+                marker.unlink(missing_ok=True)
+                file.unlink()
+    return marker.exists()
 
 
 def ensure_compiled(families: Iterable[str], say: Callable[[str], None]) -> None:

@@ -1,10 +1,12 @@
 import os
+import shutil
 import tempfile
 
 import pytest
 
 from bench import InputError
-from bench.engine.compiled import cache_folder
+from bench.engine import compiled
+from bench.engine.compiled import cache_folder, ensure_compiled, is_compiled
 
 locate = cache_folder.__wrapped__
 
@@ -30,3 +32,14 @@ def test_a_temporary_folder_that_others_can_write_is_not_trusted(spare):
     spare.chmod(0o777)
     with pytest.raises(InputError, match="NUMBA_CACHE_DIR"):
         locate("bench.engine.ets")
+
+
+def test_compiled_code_that_was_cut_short_is_removed_to_be_compiled_again(monkeypatch, tmp_path):
+    ensure_compiled(["ets"], print)
+    copy = shutil.copytree(cache_folder("bench.engine.ets"), tmp_path / "copy")
+    monkeypatch.setattr(compiled, "cache_folder", lambda _: copy)
+    assert is_compiled("ets")
+    cut, *others = copy.rglob("*.nbc")
+    cut.write_bytes(b"")
+    assert not is_compiled("ets")
+    assert not cut.exists() and all(file.exists() for file in others)
