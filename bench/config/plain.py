@@ -9,6 +9,8 @@ from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
 
 PYTHON_OBJECT = "<python> "
 """Marks a model or metric that was handed over as an object, which a file cannot bring back."""
+_PAIRS = "<pairs>"
+"""Stands for a mapping whose keys JSON would turn into text."""
 
 
 def plain_config(config: Config) -> dict[str, Any]:
@@ -22,6 +24,24 @@ def plain_config(config: Config) -> dict[str, Any]:
         "timeout": config.timeout,
         "seed": config.seed,
     }
+
+
+def unpaired(plain: dict[str, Any]) -> dict[str, Any]:
+    """A stored config, with the keys of its parameters' mappings as they were."""
+    restored = json.loads(json.dumps(plain), object_hook=lambda keys: dict(keys.get(_PAIRS, keys)))
+    return dict(restored)
+
+
+def _paired(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_paired(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if all(isinstance(key, str) for key in value):
+        return {key: _paired(item) for key, item in value.items()}
+    if any(isinstance(key, tuple) for key in value):
+        raise TypeError("a tuple would come back as a list, which is no key")
+    return {_PAIRS: [[key, _paired(item)] for key, item in value.items()]}
 
 
 def _keys_set(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
@@ -47,7 +67,7 @@ def _plain_model(spec: ModelSpec) -> dict[str, Any]:
         ]
     if spec.params:
         try:
-            plain["params"] = json.loads(json.dumps(spec.params, allow_nan=False))
+            plain["params"] = json.loads(json.dumps(_paired(spec.params), allow_nan=False))
         except (TypeError, ValueError):
             plain["params"] = {key: repr(value) for key, value in spec.params.items()}
             plain["model"] = PYTHON_OBJECT + plain["model"].removeprefix(PYTHON_OBJECT)

@@ -86,7 +86,11 @@ class _Reader:
             entries = self.entries(node, len(path))
         self.lines |= {(*path, key): at.start_mark.line + 1 for key, (at, _) in entries.items()}
         values = {key: self.read(value, (*path, key)) for key, (_, value) in entries.items()}
-        return list(values.values()) if isinstance(node, yaml.SequenceNode) else values
+        if isinstance(node, yaml.SequenceNode):
+            return list(values.values())
+        if _TYPED_KEYS.isdisjoint(path[:-1]):
+            return values
+        return {_scalar(at, path): values[key] for key, (at, _) in entries.items()}
 
     def entries(self, node: yaml.Node, depth: int) -> dict[Any, tuple[yaml.Node, yaml.Node]]:
         """A mapping's key and value nodes by key, with `<<` merged in."""
@@ -108,7 +112,7 @@ class _Reader:
         return own
 
 
-def _scalar(node: yaml.ScalarNode, path: KeyPath) -> Any:
+def _scalar(node: yaml.Node, path: KeyPath) -> Any:
     text = node.value
     if node.style:
         # JSON escapes an emoji as two surrogates, which PyYAML leaves apart.

@@ -16,7 +16,7 @@ from bench.diagnostics.series import Series
 from bench.diagnostics.skipped import ROUNDING, Skipped, is_flat
 from bench.models.builtin import BUILTIN_MODULES
 from bench.models.roster import resolve
-from bench.models.transforms import forecast_transformed
+from bench.models.transforms import forecast_transformed, stabilises
 
 ERRORS = ("ME", "RMSE", "MAE", "MPE", "MAPE", "MASE", "ACF1")
 
@@ -62,7 +62,7 @@ def fit_model(
     if model.needs_season and task.season == 1:
         return Skipped("it is a seasonal model, and the series has no season")
     try:
-        forecast = model(replace(task, y=z))
+        forecast = model(replace(task, y=z, stabilised=stabilises(transforms)))
         assert forecast.estimates, "every built-in has estimates"
         estimates = forecast.estimates()
     except FitError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.config.load import load_config
-from bench.config.plain import PYTHON_OBJECT
+from bench.config.plain import PYTHON_OBJECT, unpaired
 from bench.core.arrays import Floats, Ints
 from bench.core.errors import InputError, Location
 from bench.core.results import Backtest
@@ -69,7 +69,7 @@ class RevivedRoster:
 
 def _stored_config(run: StoredRun) -> Config:
     """Plugins are sought where the config was: relative to the run, as it was named, and here."""
-    config, places = load_config(run.manifest["config"]), run.manifest["config_folder"]
+    config, places = load_config(unpaired(run.manifest["config"])), run.manifest["config_folder"]
     folders = [run.folder / places["relative"], Path(places["absolute"]), Path()]
 
     def base(reference: str) -> Path:

@@ -100,6 +100,10 @@ def apply_transforms(y: Floats, season: int, transforms: tuple[TransformSpec, ..
     return Transformed(chain[-1].y if chain else y, undo, ", ".join(link.label for link in chain))
 
 
+def stabilises(transforms: tuple[TransformSpec, ...]) -> bool:
+    return any(transform.name in CURVED for transform in transforms)
+
+
 def forecast_transformed(
     model: Callable[[Task], Forecast],
     task: Task,
@@ -114,7 +118,7 @@ def forecast_transformed(
         return model(task)
     y, undo, label = apply_transforms(task.y, task.season, transforms)
     y.flags.writeable = False
-    curved = any(transform.name in CURVED for transform in transforms)
+    curved = stabilises(transforms)
     adjust = bias_adjust and curved
     levels = tuple(sorted({*task.levels, SPREAD_LEVEL})) if adjust else task.levels
     inner_task = replace(task, y=y, levels=levels, stabilised=curved)

@@ -109,3 +109,9 @@ def test_bad_arguments_exit_2_with_the_cause_and_write_nothing(forebench, here, 
     (here / "zeros.csv").write_text("sales\n3\n0\n4\n")
     assert message in forebench("diagnose", *arguments, status=2).stderr
     assert not (here / "results").exists()
+
+
+def test_ets_after_a_log_is_additive_as_in_a_backtest(here):
+    bench.diagnose("air_passengers", transform="log", models=["ets"], out="out")
+    (model,) = json.loads((here / "out/diagnosis.json").read_text())["models"]
+    assert model["spec"].startswith("ETS(A,") and "M" not in model["spec"]

@@ -134,3 +134,14 @@ def test_a_plugin_is_found_after_its_project_or_its_run_has_moved(here, plugin):
     assert (bench.load("copy").forecast(quiet=True)["forecast"] == 7).all()
     shutil.move("project", "renamed")
     assert (bench.load("renamed/results/study").forecast(quiet=True)["forecast"] == 7).all()
+
+
+def test_numbers_as_keys_of_a_parameter_stay_numbers_in_the_run_and_the_forecast(here):
+    Path("mine.py").write_text(
+        "def lookup(task, by):\n    return [by.get(task.season, 0)] * task.horizon\n"
+    )
+    Path("a.yaml").write_text(
+        "datasets: [ny_births]\nmodels: [{model: 'mine.py:lookup', params: {by: {12: 5}}}]"
+    )
+    done = bench.load(run("a.yaml").folder)
+    assert set(done.forecasts["forecast"]) == set(done.forecast(quiet=True)["forecast"]) == {5}
