@@ -112,7 +112,7 @@ class _Reader:
         return own
 
 
-def _scalar(node: yaml.Node, path: KeyPath) -> Any:
+def _scalar(node: Any, path: KeyPath) -> Any:
     text = node.value
     if node.style:
         # JSON escapes an emoji as two surrogates, which PyYAML leaves apart.
