@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from bench.engine.compiled import ensure_compiled
 
 
 def pytest_sessionstart(session):
-    """Compile once, before xdist starts workers that would each do it."""
+    # A background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Compile once, before xdist starts workers that would each do it.
     if not hasattr(session.config, "workerinput") and session.config.getoption("numprocesses", 0):
         ensure_compiled(["arima", "ets"], print)
 

@@ -42,6 +42,10 @@ _HORIZONS = {
 }
 
 
+def last_days(months: Times) -> Times:
+    return (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
+
+
 @dataclass(frozen=True)
 class Calendar:
     """A step of `every` units. Every field is plain JSON, because run.json stores it."""
@@ -95,10 +99,10 @@ class Calendar:
             return np.asarray(np.busday_offset(days, count) + (times - days))
         if self.unit == "month":
             months = times.astype("datetime64[M]")
-            last_day = (months + count + 1).astype("datetime64[D]") - 1
+            later = months + count.astype("timedelta64[M]")
             into_month = np.timedelta64(self.day - 1, "D") if self.day else days - months
-            same_day = np.minimum(months + count + into_month, last_day)
-            return np.asarray((last_day if self.month_end else same_day) + (times - days))
+            same_day = np.minimum(later + into_month, last_days(later))
+            return np.asarray((last_days(later) if self.month_end else same_day) + (times - days))
         return np.asarray(times + count.astype(f"timedelta64[{_NUMPY_UNITS[self.unit]}]"))
 
     def labels(self, times: Times) -> list[str]:

@@ -113,14 +113,14 @@ def time_of_day(text: str) -> np.timedelta64:
     if half := re.search("[ap]", text):
         hour = hour % 12 + 12 * (half[0] == "p") if hour <= 12 else hour
     if max(minute, second) > 59 or (hour, minute, second) > (24, 0, 0):
-        return np.timedelta64("NaT")
+        return np.timedelta64("NaT", "us")
     return np.timedelta64(3600 * hour + 60 * minute + second, "s")
 
 
 def _offset(zone: str) -> np.timedelta64:
     if found := re.search(r"([-+])(\d\d):?(\d\d)?", zone):
         return np.timedelta64(int(f"{found[1]}{60 * int(found[2]) + int(found[3] or 0)}"), "m")
-    return np.timedelta64(ZONE_HOURS[zone], "h") if zone else np.timedelta64("NaT")
+    return np.timedelta64(ZONE_HOURS[zone], "h") if zone else np.timedelta64("NaT", "us")
 
 
 def _read_days(days: list[str]) -> Iterator[Reading]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times
-from bench.core.calendar import Calendar, Unit
+from bench.core.calendar import Calendar, Unit, last_days
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
 from bench.data.dates import TIME, Reading
@@ -92,7 +92,7 @@ def fit_grid(
         order = np.searchsorted(np.unique(exact[used]), exact) + 1
         return Grid(stated, 1, order, order, none)
     gaps = exact[pairs[1]] - exact[pairs[0]]
-    gaps = gaps[gaps > np.timedelta64(0)]
+    gaps = gaps[gaps > np.timedelta64(0, "us")]
     within_day = bool(len(gaps)) and np.median(gaps) < 20 * _HOUR
     if stated.within_day if stated else within_day:
         return _within_day(reading, pairs, stated)
@@ -188,13 +188,13 @@ def _day_of_month(days: Times) -> Ints:
 def _anchor_months(calendar: Calendar, days: Times, used: Ints) -> tuple[Calendar, Times]:
     """Months keep the day that dates most of them; failing that, their nearer end."""
     months = days.astype("datetime64[M]")
-    last_days = (months + 1).astype("datetime64[D]") - 1
+    month_ends = last_days(months)
     first_days = months.astype("datetime64[D]")
     day, _ = _mode(_day_of_month(days[used]))
-    anchored = np.minimum(first_days + day - 1, last_days)
+    anchored = np.minimum(first_days + np.timedelta64(day - 1, "D"), month_ends)
     share = (days == anchored)[used].mean()
-    if share >= _MOST and share > (days == last_days)[used].mean():
+    if share >= _MOST and share > (days == month_ends)[used].mean():
         return replace(calendar, day=day if day > 28 else None), anchored
     if (_day_of_month(days[used]) >= 24).mean() >= _MOST:
-        return replace(calendar, month_end=True), last_days
+        return replace(calendar, month_end=True), month_ends
     return calendar, first_days

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Floats, Ints, Texts
 from bench.core.errors import plural
 from bench.data.cells import is_id_name
-from bench.data.columnar import Table, as_strings, flags
+from bench.data.columnar import Column, Table, as_strings, flags
 from bench.data.names import JOINER
 from bench.data.time_columns import is_row_numbers
 from bench.data.wording import left_out, quoted
@@ -39,7 +41,7 @@ def read_ids(table: Table, columns: Sequence[int]) -> tuple[Ints, Texts, Bools]:
     """Each row's series, the series' names, and which of those are blank."""
     codes, rows, parts = table.distinct(columns)
     # An accent is one character or two, depending on who typed it.
-    parts = [pc.utf8_normalize(as_strings(part), "NFC") for part in parts]
+    parts = [_composed(as_strings(part)) for part in parts]
     spellings = Table(table.label, tuple(table.named(columns)), tuple(parts), rows)
     merged, kept, parts = spellings.distinct(range(len(parts)))
     codes = codes if len(kept) == len(rows) else merged[codes]
@@ -74,3 +76,10 @@ def _subtotals(table: Table, columns: Sequence[int], names: Texts) -> Bools:
         return np.zeros(len(names), bool)
     groups = {f"{group}{ending}" for group in table.factorized(columns[0])[1].to_pylist()}
     return np.array([name in groups for name in names])
+
+
+def _composed(cells: Column) -> Column:
+    """Unicode's NFC. Some releases of pyarrow's `utf8_normalize` take accents apart instead."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    return pa.array([normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())

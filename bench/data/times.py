@@ -204,7 +204,11 @@ def _worded(texts: Column) -> list[Reading]:
         return [Reading(pc.extract_regex(texts, step).field("n").cast(pa.int64()).to_numpy())]
     if matches(spread(texts), number).mean() <= 0.5:
         return read_dates(texts)
-    return [Reading(np.where(matches(texts, number), np.datetime64(0, "us"), np.datetime64("NaT")))]
+    return [
+        Reading(
+            np.where(matches(texts, number), np.datetime64(0, "us"), np.datetime64("NaT", "us"))
+        )
+    ]
 
 
 def _typed(cells: Column) -> Reading:

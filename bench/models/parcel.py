@@ -115,6 +115,7 @@ class _Outliner(_Packer):
         elif isinstance(item, type) and reduced is not NotImplemented and len(reduced) > 2:
             members = dict(reduced[2][0])
             members.pop("__slotnames__", None)  # set by the first pickling of an instance
+            members.pop("__firstlineno__", None)
             return type, (item.__name__, item.__bases__, type(item)), members  # and no random id
         elif module and not _travels_by_value(module):
             if _is_users(module):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import bench
 from bench import InputError
 from bench.config.load import config_for, load_config
 from bench.config.plain import plain_config
@@ -178,5 +179,5 @@ def test_members_are_named_as_typed_and_json_escapes_are_whole_characters(load):
 
 def test_paths_that_the_system_cannot_look_up_give_no_traceback(load):
     assert load("datasets: [~$sales.xlsx]").datasets[0].path == Path("~$sales.xlsx")
-    with pytest.raises(InputError, match="cannot read it"):
-        load_config("a" * 300)
+    with pytest.raises(InputError, match=r"a\.csv: (cannot read it|there is no file)"):
+        bench.check("a" * 300 + ".csv")
