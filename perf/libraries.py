@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from bench.core.specs import DatasetSpec
+from bench.data.load import load_dataset
 from perf.timing import made_up_panel, run_command, run_python
 
 LENGTH, HORIZON, ORIGINS, SEASON = 96, 12, 3, 12
@@ -52,7 +54,21 @@ for model in roster:
 """
 
 
-def compare(library: str, names: list[str], script: str, series: int, jobs: int) -> None:
+def m3_panel(series: int) -> pd.DataFrame:
+    """Random M3 monthly series, which differ in length. Their dates are made up."""
+    whole = load_dataset(DatasetSpec("m3_monthly"))
+    chosen = whole.take(np.sort(np.random.default_rng(0).permutation(len(whole.ids))[:series]))
+    months = pd.date_range("2000-01-01", periods=chosen.lengths.max(), freq="MS")
+    return pd.DataFrame(
+        {
+            "unique_id": np.repeat(chosen.ids, chosen.lengths),
+            "ds": np.concatenate([months[:length] for length in chosen.lengths]),
+            "y": chosen.values,
+        }
+    )
+
+
+def compare(library: str, names: list[str], script: str, panel: pd.DataFrame, jobs: int) -> None:
     models = [f"{library}:{name}" for name in names]
     config = {
         "datasets": [{"name": "panel", "path": "panel.csv"}],
@@ -62,7 +78,7 @@ def compare(library: str, names: list[str], script: str, series: int, jobs: int)
     }
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        made_up_panel(series, LENGTH).to_csv(folder / "panel.csv", index=False)
+        panel.to_csv(folder / "panel.csv", index=False)
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
         theirs = run_python(["-c", script, jobs], folder)
         options = ["--out", "run", "--jobs", jobs, "--no-cache", "--no-report"]
@@ -72,7 +88,7 @@ def compare(library: str, names: list[str], script: str, series: int, jobs: int)
     # statsforecast's backtest keeps its forecasts as float32.
     np.testing.assert_allclose(board.mae[models], np.array(theirs.output.split(), float), rtol=1e-4)
     print(
-        f"{library}, {series * ORIGINS * len(names):,} fits, the same MAEs: "
+        f"{library}, {panel.unique_id.nunique() * ORIGINS * len(names):,} fits, the same MAEs: "
         f"its own backtest {theirs.seconds:.1f} s, Forebench {ours.seconds:.1f} s "
         f"({fitting:.1f} s of it inside the models); {theirs.seconds / ours.seconds:.2f}x as fast"
     )
@@ -83,8 +99,14 @@ def main() -> None:
     parser.add_argument("--series", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    compare("statsforecast", STATSFORECAST_MODELS, CROSS_VALIDATION, args.series, args.jobs)
-    compare("sktime", SKTIME_MODELS, EVALUATE, args.series, args.jobs)
+    made_up = made_up_panel(args.series, LENGTH)
+    print("Made-up series of one length")
+    compare("statsforecast", STATSFORECAST_MODELS, CROSS_VALIDATION, made_up, args.jobs)
+    compare("sktime", SKTIME_MODELS, EVALUATE, made_up, args.jobs)
+    print("M3 monthly")
+    compare(
+        "statsforecast", STATSFORECAST_MODELS, CROSS_VALIDATION, m3_panel(args.series), args.jobs
+    )
 
 
 if __name__ == "__main__":
