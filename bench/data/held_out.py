@@ -7,9 +7,9 @@ import numpy as np
 from bench.core.arrays import Bools, Ints, Times
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError
-from bench.data.dates import Reading
-from bench.data.observations import Observations
-from bench.data.times import Stamps, counted
+from bench.data.reading.dates import Reading
+from bench.data.reading.observations import Observations
+from bench.data.reading.times import Stamps, counted
 from bench.data.wording import listed, quoted
 
 

@@ -12,10 +12,10 @@ from bench.core.dataset import Dataset, Folds
 from bench.core.specs import DatasetSpec, SplitSpec
 from bench.core.text import printable
 from bench.data.load import load_dataset
-from bench.data.read import observe_source
+from bench.data.reading.read import observe_source
+from bench.data.reading.times import part_named
 from bench.data.splits import make_folds
 from bench.data.summary import describe
-from bench.data.times import part_named
 
 _COMMENT_COLUMN = 38
 _COMMENTS = {

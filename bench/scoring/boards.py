@@ -34,7 +34,7 @@ def read_board(path: Path) -> Board:
 
 
 def _read_bare(path: Path) -> pd.DataFrame:
-    from bench.data.table import read_text_table
+    from bench.data.reading.table import read_text_table
 
     text = read_text_table(path).rename(columns=unprotect)
     for column in (*KEYS, "rank"):
@@ -68,7 +68,7 @@ def _metric_columns(text: pd.DataFrame) -> list[str]:
 
 def _numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     """All cells are read together, so that a lone '1,234' takes the file's decimal mark."""
-    from bench.data.numbers import parse_numbers
+    from bench.data.reading.numbers import parse_numbers
 
     flat = pd.Series(cells.to_numpy().ravel(), name="scores")
     infinite = flat == "inf"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bench.data.numbers import parse_numbers
+from bench.data.reading.numbers import parse_numbers
 
 
 def column(cells, separator=";"):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bench.core.errors import InputError
-from bench.data import delimited
-from bench.data.table import read_text_table
+from bench.data.reading import delimited
+from bench.data.reading.table import read_text_table
 
 BODY = "2020-01,1.5\n2020-02,2\n2020-03,4\n"
 

@@ -9,8 +9,8 @@ from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.observations import Observations
-from bench.data.placing import Placed, merge_repeats, place
+from bench.data.reading.observations import Observations
+from bench.data.reading.placing import Placed, merge_repeats, place
 from bench.data.wording import left_out
 
 MOST_SLOTS = 100_000_000

@@ -9,7 +9,7 @@ from bench.core.arrays import Bools, Ints, Times
 from bench.core.calendar import Calendar, Unit, last_days
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.dates import TIME, Reading
+from bench.data.reading.dates import TIME, Reading
 from bench.data.wording import quoted
 
 _NAMED = ("yearly", "quarterly", "monthly", "weekly", "daily", "business days", "hourly", "none")

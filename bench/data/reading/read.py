@@ -11,14 +11,14 @@ import numpy as np
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
-from bench.data.assemble import assemble
-from bench.data.cells import folded
-from bench.data.frequency import stated_calendar
 from bench.data.held_out import append_later, later_length
-from bench.data.layouts import observe
-from bench.data.observations import Observations
-from bench.data.table import opening, read_table
-from bench.data.tsf import read_tsf
+from bench.data.reading.assemble import assemble
+from bench.data.reading.cells import folded
+from bench.data.reading.frequency import stated_calendar
+from bench.data.reading.layouts import observe
+from bench.data.reading.observations import Observations
+from bench.data.reading.table import opening, read_table
+from bench.data.reading.tsf import read_tsf
 from bench.data.wording import quoted
 
 

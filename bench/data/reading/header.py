@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bench.core.arrays import Ints
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.cells import (
+from bench.data.reading.cells import (
     Kind,
     folded,
     is_datum,
@@ -20,8 +20,8 @@ from bench.data.cells import (
     kind_of,
     period_of,
 )
-from bench.data.columnar import Column, Table, trimmed
-from bench.data.names import column_names
+from bench.data.reading.columnar import Column, Table, trimmed
+from bench.data.reading.names import column_names
 from bench.data.wording import quoted
 
 _EDGE_ROWS = 100

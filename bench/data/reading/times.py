@@ -13,8 +13,8 @@ from bench.core.arrays import Bools, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
-from bench.data.cells import MISSING_MARKS, WEEK, folded, kind_of, words_of
-from bench.data.columnar import (
+from bench.data.reading.cells import MISSING_MARKS, WEEK, folded, kind_of, words_of
+from bench.data.reading.columnar import (
     Column,
     Table,
     all_match,
@@ -25,10 +25,10 @@ from bench.data.columnar import (
     matches,
     spread,
 )
-from bench.data.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
-from bench.data.frequency import regularity, stated_calendar
-from bench.data.numbered import read_numbered
-from bench.data.periods import fiscal_turn, skipped_times
+from bench.data.reading.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
+from bench.data.reading.frequency import regularity, stated_calendar
+from bench.data.reading.numbered import read_numbered
+from bench.data.reading.periods import fiscal_turn, skipped_times
 from bench.data.wording import quoted
 
 PARTS = {

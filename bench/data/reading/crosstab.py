@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.specs import DatasetSpec
-from bench.data.cells import period_of
-from bench.data.columnar import Table, as_strings
-from bench.data.ids import is_label
-from bench.data.numbers import read_numbers
-from bench.data.roles import keyed_columns
-from bench.data.time_columns import find_time, names_seasons
-from bench.data.times import part_named
+from bench.data.reading.cells import period_of
+from bench.data.reading.columnar import Table, as_strings
+from bench.data.reading.ids import is_label
+from bench.data.reading.numbers import read_numbers
+from bench.data.reading.roles import keyed_columns
+from bench.data.reading.time_columns import find_time, names_seasons
+from bench.data.reading.times import part_named
 
 _YEAR = re.compile(r"\D*\d{4}(\.0|/\d+)?")
 

@@ -9,8 +9,8 @@ import numpy as np
 from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import InputError
-from bench.data.frequency import Grid, fit_grid
-from bench.data.observations import Observations
+from bench.data.reading.frequency import Grid, fit_grid
+from bench.data.reading.observations import Observations
 from bench.data.wording import listed, quoted
 
 _SAMPLED_PAIRS = 100_000

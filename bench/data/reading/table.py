@@ -8,9 +8,9 @@ from typing import Any
 
 from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
-from bench.data.columnar import Table, as_strings
-from bench.data.delimited import read_text, split_text
-from bench.data.header import find_table
+from bench.data.reading.columnar import Table, as_strings
+from bench.data.reading.delimited import read_text, split_text
+from bench.data.reading.header import find_table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -43,16 +43,16 @@ def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
 def read_table(source: Any, spec: DatasetSpec, key: str = "", footers: bool = True) -> Table:
     """`source` is a path or a frame, and `key` is the config key that gave it, if any."""
     if not isinstance(source, Path):
-        from bench.data.frames import read_frame
+        from bench.data.reading.frames import read_frame
 
         return read_frame(source, f"the frame of '{spec.name}'", spec.decimal)
     with opening(source, spec, key) as label:
         if source.suffix.lower() in _PARQUET:
-            from bench.data.frames import read_parquet
+            from bench.data.reading.frames import read_parquet
 
             return read_parquet(source, label, spec.decimal)
         if source.suffix.lower() in _WORKBOOKS:
-            from bench.data.workbook import read_workbook
+            from bench.data.reading.workbook import read_workbook
 
             cells, sheet = read_workbook(source, label, spec)
             table = find_table(cells, label, spec, footers=footers)

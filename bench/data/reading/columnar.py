@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints
 from bench.core.errors import InputError
-from bench.data.cells import Kind, folded, kind_of
+from bench.data.reading.cells import Kind, folded, kind_of
 
 Column = Any
 """An Arrow array: trimmed text with no nulls, or the numbers or times of a typed source."""

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.cells import (
+from bench.data.reading.cells import (
     CALENDAR_WORD,
     folded,
     is_id_name,
     is_total,
     words_of,
 )
-from bench.data.columnar import Table
-from bench.data.time_columns import (
+from bench.data.reading.columnar import Table
+from bench.data.reading.time_columns import (
     check_undated,
     find_time,
     is_row_numbers,
     is_time_name,
     is_time_part,
 )
-from bench.data.times import part_named
+from bench.data.reading.times import part_named
 from bench.data.wording import listed, quoted
 
 _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.data.cells import MONTH_NAME, QUARTER_NAME, folded, is_id_name, period_of, words_of
-from bench.data.columnar import Table, as_strings
-from bench.data.times import part_named
+from bench.data.reading.cells import (
+    MONTH_NAME,
+    QUARTER_NAME,
+    folded,
+    is_id_name,
+    period_of,
+    words_of,
+)
+from bench.data.reading.columnar import Table, as_strings
+from bench.data.reading.times import part_named
 from bench.data.wording import listed, quoted
 
 _PLAIN_TIME = re.compile(r"ds|date|time|date.?time|time.?stamp|datum|fecha")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bench.core.arrays import Floats, Ints, Texts
 from bench.core.errors import InputError
-from bench.data.times import Stamps
+from bench.data.reading.times import Stamps
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from bench.core.arrays import Floats, offsets_of
-from bench.data.cells import folded
-from bench.data.dates import TIME, Reading, read_dates
+from bench.data.reading.cells import folded
+from bench.data.reading.dates import TIME, Reading, read_dates
 
 _STEP_NAMES = ("t", "step", "index", "idx", "n", "time idx", "time_idx", "timestep", "obs")
 _SERIALS = (15_000, 80_000)
