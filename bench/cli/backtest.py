@@ -30,7 +30,10 @@ def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
     the config's split and dataset keys, and override it.
     """
     finished = bench.run(source, cache=not no_cache, report=not no_report, **options)
-    from bench.report.text import run_text, trouble_text  # after the run has started its worker
+    from bench.report.terminal.results import (  # after the run has started its worker
+        run_text,
+        trouble_text,
+    )
 
     if trouble := trouble_text(finished.stored):
         click.echo(trouble, err=True)

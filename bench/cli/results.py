@@ -17,8 +17,8 @@ from bench.core.text import printable
 @format_option
 def show(run: Path, style: str) -> None:
     """Print a finished run's leaderboard and verdict."""
-    from bench.report.exports import export
-    from bench.report.text import run_text
+    from bench.report.terminal.exports import export
+    from bench.report.terminal.results import run_text
 
     finished = bench.load(run)
     if style == "table":
@@ -47,8 +47,8 @@ def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style:
     A and B are run folders or leaderboard CSVs, the older first. A alone is compared with its
     previous run.
     """
-    from bench.report.exports import export
-    from bench.report.text import comparison_text
+    from bench.report.terminal.exports import export
+    from bench.report.terminal.results import comparison_text
 
     comparison = bench.compare(older, newer)
     worse = [] if fail_if_worse is None else comparison.regressions(fail_if_worse)

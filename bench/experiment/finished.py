@@ -85,17 +85,17 @@ class Run:
 
     def plot(self, series: str, out: str | Path, dataset: str | None = None) -> None:
         """Draw one series and its backtest forecasts to a PNG, SVG or PDF file."""
-        from bench.report.series_plot import plot_series
+        from bench.report.plot import plot_series
 
         plot_series(self.stored, str(series), Path(out), dataset)
 
     def __repr__(self) -> str:
-        from bench.report.text import run_text
+        from bench.report.terminal.results import run_text
 
         return run_text(self.stored)
 
     def _repr_html_(self) -> str:
-        from bench.report.run_page import notebook_html
+        from bench.report.html.page import notebook_html
 
         return notebook_html(self.stored)
 

@@ -73,7 +73,7 @@ def _write_run(
     manifest = build_manifest(plan, tallies, writer.rows, scored.findings, timings, folder)
     write_manifest(stage, manifest, report)
     if report:
-        from bench.report.run_page import render_report
+        from bench.report.html.page import render_report
 
         page = render_report(StoredRun(stage, backtests))
         (stage / "report.html").write_text(page, encoding="utf-8")

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from bench import Forecast
-from bench.report import audit, curves, score_charts
 from bench.report.figures import house_style
-from bench.report.overfit import overfit
+from bench.report.html import audit, curves, score_charts
+from bench.report.html.overfit import overfit
+from bench.report.html.view import views
 from bench.report.traces import read_traces
-from bench.report.view import views
 
 SPLIT = {"horizon": 6, "origins": 4}
 

@@ -10,8 +10,8 @@ import pytest
 
 from bench.report.figures import house_style, inline_svg, new_figure, time_axis
 from bench.report.formats import duration, levels_text, numbers, shorten, tick_labels
+from bench.report.html.rows import extent
 from bench.report.palette import looks
-from bench.report.rows import extent
 
 
 def titled(title):
@@ -58,7 +58,7 @@ def test_dates_over_any_span_get_labels_that_do_not_touch(days):
 
 
 def test_importing_the_pages_does_not_load_pyplot():
-    code = "import sys, bench.report.run_page; sys.exit('matplotlib.pyplot' in sys.modules)"
+    code = "import sys, bench.report.html.page; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from bench.config.load import load_config
-from bench.report import run_page
-from bench.report.methods import config_text, methods_paragraph
-from bench.report.run_page import notebook_html, render_report
+from bench.report.html import page as run_page
+from bench.report.html.methods import config_text, methods_paragraph
+from bench.report.html.page import notebook_html, render_report
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 RISING = 100 + np.arange(72) + np.random.default_rng(0).normal(0, 4, 72)

@@ -12,8 +12,8 @@ from bench.diagnostics.skipped import Skipped
 from bench.diagnostics.workup import Workup
 from bench.report.diagnosis import marks, model_figures, series_figures, words
 from bench.report.figures import HALF, THIRD, house_style
-from bench.report.pages import render
 from bench.report.palette import shade
+from bench.report.templating import render
 
 
 @house_style()

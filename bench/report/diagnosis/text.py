@@ -21,7 +21,7 @@ from bench.report.diagnosis.words import (
     title,
 )
 from bench.report.formats import number
-from bench.report.text import aligned, wrapped
+from bench.report.terminal.layout import aligned, wrapped
 
 FIRST_STEPS = 3
 

@@ -4,15 +4,15 @@ from typing import Any
 
 from markupsafe import Markup
 
-from bench.report import audit, curves, score_charts
-from bench.report.boards import boards
 from bench.report.figures import house_style
 from bench.report.formats import levels_text
-from bench.report.methods import config_text, methods_paragraph, metric_glossary
-from bench.report.overfit import overfit
-from bench.report.pages import render
+from bench.report.html import audit, curves, score_charts
+from bench.report.html.leaderboards import boards
+from bench.report.html.methods import config_text, methods_paragraph, metric_glossary
+from bench.report.html.overfit import overfit
+from bench.report.html.view import View, leading, ranked_models, rows_of, views
 from bench.report.palette import looks
-from bench.report.view import View, leading, ranked_models, rows_of, views
+from bench.report.templating import render
 from bench.runs.stored import StoredRun
 from bench.scoring.scores import OVERALL
 

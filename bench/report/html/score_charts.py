@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bench.report.formats import DASH, numbers, percent
-from bench.report.rows import Column, HeatMap, RowChart, Scale, depth, extent, ticked
-from bench.report.view import View
+from bench.report.html.rows import Column, HeatMap, RowChart, Scale, depth, extent, ticked
+from bench.report.html.view import View
 
 MOST_BARS_ABREAST = 5
 MOST_ORIGIN_COLUMNS = 24

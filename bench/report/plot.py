@@ -13,9 +13,9 @@ from bench.core.errors import InputError, suggest
 from bench.core.results import Backtest, Status
 from bench.report.figures import FULL, add_panels, house_style, new_figure
 from bench.report.formats import levels_text, number, shorten
+from bench.report.html.view import rows_of
 from bench.report.palette import MUTED, looks
 from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
-from bench.report.view import rows_of
 from bench.runs.stored import StoredRun
 
 SUFFIXES = (".png", ".svg", ".pdf")

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bench.core.arrays import Bools, Floats
 from bench.report.formats import numbers
-from bench.report.rows import Column, RowChart, extent, ticked
-from bench.report.view import View
+from bench.report.html.rows import Column, RowChart, extent, ticked
+from bench.report.html.view import View
 from bench.scoring.metrics import builtin_metrics
 from bench.scoring.points import naive_scale, points_of
 from bench.scoring.tally import tally

@@ -14,10 +14,10 @@ from matplotlib.transforms import Bbox, offset_copy
 from bench.core.errors import plural
 from bench.report.figures import FULL, LETTER_WIDTH, THIRD, inline_svg, new_figure, number_axis
 from bench.report.formats import duration, number, shorten
+from bench.report.html.rows import tame
+from bench.report.html.view import View, leading
 from bench.report.palette import COLOURS
-from bench.report.rows import tame
 from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
-from bench.report.view import View, leading
 
 MOST_STEPS = 120
 SCALE_FREE = ("mase", "rmsse", "smape", "wape", "mape")

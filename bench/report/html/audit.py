@@ -7,8 +7,8 @@ import pandas as pd
 
 from bench.core.results import Status
 from bench.report.formats import shorten
-from bench.report.text import grouped
-from bench.report.view import View
+from bench.report.html.view import View
+from bench.report.terminal.results import grouped
 from bench.runs.stored import StoredRun
 
 MOST_FORMS = 4

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from bench.core.text import printable
-from bench.report.text import cells, is_number
+from bench.report.terminal.layout import cells, is_number
 from bench.runs.tables import write_csv
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")

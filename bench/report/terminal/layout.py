@@ -1,0 +1,71 @@
+"""Paragraphs and tables laid out for the width of the terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+from rich.cells import cell_len, chop_cells
+
+from bench.core.text import printable
+
+_NAME_WIDTH = 30
+_GAP = "  "
+_LEFT = ("model", "result")
+
+
+def wrapped(text: str, hang: str = "") -> str:
+    width = min(shutil.get_terminal_size().columns, 100)
+    return textwrap.fill(printable(text), width, subsequent_indent=hang, break_on_hyphens=False)
+
+
+def aligned(table: pd.DataFrame, keys: int) -> str:
+    """Columns that do not fit go to a further table, which repeats the first `keys` columns."""
+    columns = [
+        _padded([name, *cells(column)], right=name not in _LEFT) for name, column in table.items()
+    ]
+    room = shutil.get_terminal_size().columns
+    parts = [columns[:keys]]
+    for column in columns[keys:]:
+        needed = sum(cell_len(c[0][0]) + len(_GAP) for c in parts[-1]) + cell_len(column[0][0])
+        if needed > room and len(parts[-1]) > keys:
+            parts.append(columns[:keys])
+        parts[-1].append(column)
+    return "\n\n".join("\n".join(_lines(part)) for part in parts)
+
+
+def _padded(texts: list[str], right: bool) -> list[list[str]]:
+    """Each cell as lines of one width. A long name folds, so that no two names look alike."""
+    folded = [chop_cells(printable(t.replace("\n", " ")), _NAME_WIDTH) or [""] for t in texts]
+    width = max(cell_len(line) for cell in folded for line in cell)
+
+    def pad(line: str) -> str:
+        space = " " * (width - cell_len(line))
+        return space + line if right else line + space
+
+    return [[pad(line) for line in cell] for cell in folded]
+
+
+def _lines(columns: list[list[list[str]]]) -> Iterable[str]:
+    for row in zip(*columns, strict=True):
+        for depth in range(max(map(len, row))):
+            parts = (cell[depth] if depth < len(cell) else " " * cell_len(cell[0]) for cell in row)
+            yield _GAP.join(parts).rstrip()
+
+
+def is_number(column: pd.Series) -> bool:
+    return bool(column.dtype.kind in "iuf")
+
+
+def cells(column: pd.Series) -> list[str]:
+    """A column as short text: three decimals, fewer for large numbers and more for small ones."""
+    if column.dtype.kind != "f":
+        return ["" if pd.isna(value) else str(value) for value in column]
+    return ["" if pd.isna(value) else _short(value) for value in column]
+
+
+def _short(value: float) -> str:
+    size = abs(value)
+    if size >= 1e10 or 0 < size < 0.01:
+        return f"{value:.3g}"
+    return f"{value:.{0 if size >= 1e4 else 1 if size >= 1e3 else 3}f}"
