@@ -15,7 +15,7 @@ LENGTH = 100
 READERS = {
     "pandas.read_csv": ("import pandas", "pandas.read_csv(path)"),
     "forebench": (
-        "import pandas, bench.data.reading.read\n"
+        "import pandas, bench.data.reading\n"
         "from bench.core.specs import DatasetSpec\n"
         "from bench.data.load import load_dataset",
         "load_dataset(DatasetSpec('large', path))",

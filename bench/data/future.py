@@ -10,7 +10,6 @@ from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
-from bench.data.reading.columnar import Table
 from bench.data.reading.dates import TIME, Reading
 from bench.data.reading.frequency import fit_grid
 from bench.data.reading.ids import read_ids
@@ -18,7 +17,8 @@ from bench.data.reading.layouts import positions_in, read_regressors
 from bench.data.reading.names import JOINER
 from bench.data.reading.placing import merged_regressors
 from bench.data.reading.roles import could_be_id, keyed_columns
-from bench.data.reading.table import read_table
+from bench.data.reading.sources import read_table
+from bench.data.reading.table import Table
 from bench.data.reading.time_columns import find_time
 from bench.data.reading.times import read_times
 from bench.data.wording import listed, quoted

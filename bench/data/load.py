@@ -21,7 +21,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         dataset = _builtin(spec)
     else:
         # Imported here, so that built-in datasets load without pandas.
-        from bench.data.reading.read import read_dataset
+        from bench.data.reading import read_dataset
 
         dataset = read_dataset(spec)
     dataset = _chosen(dataset, spec)

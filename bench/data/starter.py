@@ -12,7 +12,7 @@ from bench.core.dataset import Dataset, Folds
 from bench.core.specs import DatasetSpec, SplitSpec
 from bench.core.text import printable
 from bench.data.load import load_dataset
-from bench.data.reading.read import observe_source
+from bench.data.reading import observe_source
 from bench.data.reading.times import part_named
 from bench.data.splits import make_folds
 from bench.data.summary import describe

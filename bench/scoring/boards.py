@@ -34,7 +34,7 @@ def read_board(path: Path) -> Board:
 
 
 def _read_bare(path: Path) -> pd.DataFrame:
-    from bench.data.reading.table import read_text_table
+    from bench.data.reading.sources import read_text_table
 
     text = read_text_table(path).rename(columns=unprotect)
     for column in (*KEYS, "rank"):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bench.core.errors import InputError
-from bench.data.reading import delimited
-from bench.data.reading.table import read_text_table
+from bench.data.reading import csv
+from bench.data.reading.sources import read_text_table
 
 BODY = "2020-01,1.5\n2020-02,2\n2020-03,4\n"
 
@@ -129,7 +129,7 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(refusal, name):
 
 
 def test_text_that_unpacks_past_the_limit_is_refused(refusal, monkeypatch):
-    monkeypatch.setattr(delimited, "MOST_BYTES", 1000)
+    monkeypatch.setattr(csv, "MOST_BYTES", 1000)
     assert "limit" in refusal(gzip.compress(b"1\n" * 1000), "data.gz")
 
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import period_of
-from bench.data.reading.columnar import Table, as_strings
 from bench.data.reading.ids import is_label
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.roles import keyed_columns
+from bench.data.reading.table import Table, as_strings
 from bench.data.reading.time_columns import find_time, names_seasons
 from bench.data.reading.times import part_named
 

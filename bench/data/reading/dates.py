@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Times
 from bench.data.reading.cells import MONTHS, WEEK, WEEKDAY, ZONE_HOURS
-from bench.data.reading.columnar import Column, factorize
+from bench.data.reading.table import Column, factorize
 
 TIME = "datetime64[us]"
 SPAN = "timedelta64[us]"

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from bench.core.errors import InputError
 from bench.data.reading.cells import as_text, period_of
-from bench.data.reading.columnar import Column, Table, as_strings, trimmed
 from bench.data.reading.names import JOINER
+from bench.data.reading.table import Column, Table, as_strings, trimmed
 
 
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:

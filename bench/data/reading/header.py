@@ -20,8 +20,8 @@ from bench.data.reading.cells import (
     kind_of,
     period_of,
 )
-from bench.data.reading.columnar import Column, Table, trimmed
 from bench.data.reading.names import column_names
+from bench.data.reading.table import Column, Table, trimmed
 from bench.data.wording import quoted
 
 _EDGE_ROWS = 100

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from bench.core.arrays import Bools, Floats, Ints, Texts
 from bench.core.errors import plural
 from bench.data.reading.cells import is_id_name
-from bench.data.reading.columnar import Column, Table, as_strings, flags
 from bench.data.reading.names import JOINER
+from bench.data.reading.table import Column, Table, as_strings, flags
 from bench.data.reading.time_columns import is_row_numbers
 from bench.data.wording import left_out, quoted
 

@@ -10,13 +10,13 @@ import pyarrow as pa
 from bench.core.arrays import Floats, Ints, offsets_of
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import is_total, period_of
-from bench.data.reading.columnar import Table
 from bench.data.reading.crosstab import stack_seasons
 from bench.data.reading.ids import is_label, named_series, read_ids, repeat_labels
 from bench.data.reading.names import JOINER
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.observations import Observations
 from bench.data.reading.roles import find_roles, keyed_columns
+from bench.data.reading.table import Table
 from bench.data.reading.time_columns import find_time, is_row_numbers
 from bench.data.reading.times import Stamps, counted, read_times
 from bench.data.wording import listed, quoted

@@ -14,7 +14,7 @@ from bench.core.arrays import Bools, Floats
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern
-from bench.data.reading.columnar import SAMPLE, Column, Table, flags, is_text, matches, spread
+from bench.data.reading.table import SAMPLE, Column, Table, flags, is_text, matches, spread
 from bench.data.wording import MOST_NAMED, listed, quoted
 
 _MARKS = {

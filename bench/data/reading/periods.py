@@ -10,9 +10,9 @@ from bench.core.arrays import Bools, Ints
 from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import MONTH_NAME, folded
-from bench.data.reading.columnar import Column, Table, as_strings, flags, is_text, matches
 from bench.data.reading.dates import Reading
 from bench.data.reading.frequency import stated_calendar
+from bench.data.reading.table import Column, Table, as_strings, flags, is_text, matches
 from bench.data.wording import listed
 
 _PERIODS = {

@@ -13,7 +13,7 @@ from bench.data.reading.cells import (
     is_total,
     words_of,
 )
-from bench.data.reading.columnar import Table
+from bench.data.reading.table import Table
 from bench.data.reading.time_columns import (
     check_undated,
     find_time,

@@ -1,72 +1,153 @@
-"""Any source of data, as one table."""
+"""The table that every format is read into: named Arrow columns, and the rows they came from."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from bench.core.errors import InputError, suggest
-from bench.core.specs import DatasetSpec
-from bench.data.reading.columnar import Table, as_strings
-from bench.data.reading.delimited import read_text, split_text
-from bench.data.reading.header import find_table
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq", ".parq")
-_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".bz2", ".xz", ".zst")
+from bench.core.arrays import Bools, Ints
+from bench.core.errors import InputError
+from bench.data.reading.cells import Kind, folded, kind_of
 
+Column = Any
+"""An Arrow array: trimmed text with no nulls, or the numbers or times of a typed source."""
 
-def label_of(path: Path) -> str:
-    """A path as the user would type it."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+SAMPLE = 200
 
 
-@contextmanager
-def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
-    """Gives the file's label, and turns a failure to read it into a message at `key`."""
-    label, where = label_of(path), spec.where.at(key) if key else spec.where
-    try:
-        if not path.exists():
-            near = sorted(file.name for file in path.parent.glob("*.*"))
-            raise where.error(
-                f"there is no file {label}. {suggest(path.name, near) if near else ''}".strip()
-            )
-        if path.suffix.lower() in _ARCHIVES:
-            raise where.error(f"{label} is an archive. Unpack it; only .gz is read as it is.")
-        yield label
-    except OSError as error:
-        raise where.error(f"cannot read {label}: {error.strerror or error}.") from None
+@dataclass(frozen=True)
+class Table:
+    label: str
+    """The file, as messages name it."""
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    rows: Ints
+    """Each row's number, as a spreadsheet would show it."""
+    separator: str = ""
+    notes: tuple[str, ...] = ()
+    day_zero: str = "1899-12-30"
+    """The date that a spreadsheet's day numbers count from. Some workbooks use 1904-01-01."""
+    _kinds: dict[int, Kind] = field(default_factory=dict, init=False, repr=False)
+    _codes: dict[int, tuple[Ints, Column]] = field(default_factory=dict, init=False, repr=False)
+
+    def error(self, message: str, row: int | None = None) -> InputError:
+        place = "" if row is None else f", row {self.rows[row]}"
+        return InputError(f"{self.label}{place}: {message}")
+
+    def named(self, columns: Sequence[int]) -> list[str]:
+        return [self.names[column] for column in columns]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            found.setdefault(folded(name), []).append(column)
+        return found
+
+    def find(self, name: str) -> list[int]:
+        """An exact name wins; otherwise case and spaces do not count, and 2 means 'column 2'."""
+        alike = self._by_name.get(folded(name)) or self._by_name.get(f"column {name}", [])
+        return [column for column in alike if self.names[column] == name] or alike
+
+    def factorized(self, column: int) -> tuple[Ints, Column]:
+        if column not in self._codes:
+            self._codes[column] = factorize(self.columns[column])
+        return self._codes[column]
+
+    def codes(self, columns: Sequence[int]) -> Ints:
+        """A code for each row's combination of these columns."""
+        joint, *others = (self.factorized(column)[0] for column in columns)
+        for more in others:
+            joint, _ = factorize(pa.array(joint * (int(more.max()) + 1) + more))
+        return joint
+
+    def count(self, columns: Sequence[int]) -> int:
+        """How many distinct combinations these columns hold."""
+        return int(self.codes(columns).max()) + 1
+
+    def determines(self, column: int, others: Sequence[int]) -> bool:
+        """Whether a row's cell in this column tells what its cells in the others are."""
+        return self.count([column, *others]) == self.count([column])
+
+    def distinct(self, columns: Sequence[int]) -> tuple[Ints, Ints, list[Column]]:
+        """The codes, the first row of each, and the columns' cells in those rows."""
+        codes = self.codes(columns)
+        # Codes are numbered in order of appearance, so their running maximum is sorted.
+        highest = np.maximum.accumulate(codes)
+        rows = np.searchsorted(highest, np.arange(highest[-1] + 1))
+        return codes, rows, [self.columns[column].take(rows) for column in columns]
+
+    def blanks(self, column: int) -> int:
+        cells = self.columns[column]
+        return int(pc.equal(cells, "").true_count) if is_text(cells) else 0
+
+    def filled_down(self, column: int) -> "Table":
+        """With each blank cell of this column taking the label above it."""
+        cells = self.columns[column]
+        cells = pc.fill_null_forward(pc.if_else(pc.equal(cells, ""), None, cells)).fill_null("")
+        return replace(self, columns=(*self.columns[:column], cells, *self.columns[column + 1 :]))
+
+    def sample(self, column: int) -> list[str]:
+        """Cells that are not empty, from all along a column."""
+        cells = self.columns[column]
+        found = [cell for cell in as_strings(spread(cells)).to_pylist() if kind_of(cell) != "empty"]
+        if not found and len(cells) > SAMPLE:
+            distinct = as_strings(spread(pc.unique(cells))).to_pylist()
+            return [cell for cell in distinct if kind_of(cell) != "empty"]
+        return found
+
+    def kind(self, column: int) -> Kind:
+        """What most of a column holds, so that one bad cell is reported and not overlooked."""
+        if column not in self._kinds:
+            votes = Counter(map(kind_of, self.sample(column)))
+            self._kinds[column] = max(votes, key=lambda k: (votes[k], k != "text"), default="empty")
+        return self._kinds[column]
 
 
-def read_table(source: Any, spec: DatasetSpec, key: str = "", footers: bool = True) -> Table:
-    """`source` is a path or a frame, and `key` is the config key that gave it, if any."""
-    if not isinstance(source, Path):
-        from bench.data.reading.frames import read_frame
-
-        return read_frame(source, f"the frame of '{spec.name}'", spec.decimal)
-    with opening(source, spec, key) as label:
-        if source.suffix.lower() in _PARQUET:
-            from bench.data.reading.frames import read_parquet
-
-            return read_parquet(source, label, spec.decimal)
-        if source.suffix.lower() in _WORKBOOKS:
-            from bench.data.reading.workbook import read_workbook
-
-            cells, sheet = read_workbook(source, label, spec)
-            table = find_table(cells, label, spec, footers=footers)
-            return replace(table, label=f"{label}, sheet '{sheet}'")
-        cells, separator = split_text(read_text(source, label, spec), label, spec)
-        return find_table(cells, label, spec, separator, footers)
+def spread(cells: Column, count: int = SAMPLE) -> Column:
+    if len(cells) <= count:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, count).astype(np.int64))
 
 
-def read_text_table(path: Path) -> Any:
-    """A file's table as a pandas DataFrame of text, down to its last row."""
-    import pandas as pd
+def is_text(cells: Column) -> bool:
+    return bool(pa.types.is_string(cells.type))
 
-    table = read_table(path, DatasetSpec(""), footers=False)
-    if len(set(table.names)) < len(table.names):
-        raise InputError(f"{table.label}: two columns have the same name. Remove one.")
-    cells = (as_strings(column).to_pylist() for column in table.columns)
-    return pd.DataFrame(dict(zip(table.names, cells, strict=True)), dtype=object)
+
+def as_strings(cells: Column) -> Column:
+    return cells if is_text(cells) else pc.cast(cells, pa.string()).fill_null("")
+
+
+def trimmed(cells: Column) -> Column:
+    cells = cells.fill_null("") if cells.null_count else cells
+    return cells if all_above(cells, " ") else pc.utf8_trim_whitespace(cells)
+
+
+def all_above(cells: Column, character: str) -> bool:
+    """Whether the text is all ASCII beyond this character: a quick way to rule out a search."""
+    text = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+    return bool(text.min(initial=127) > ord(character))
+
+
+def flags(mask: Column) -> Bools:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def matches(cells: Column, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(cells, pattern))
+
+
+def all_match(cells: Column, pattern: str) -> bool:
+    """A sample goes first, because it usually says no."""
+    return all(matches(some, pattern).all() for some in (spread(cells), cells))
+
+
+def factorize(cells: Column) -> tuple[Ints, Column]:
+    """A code for each cell, and the distinct cells in order of appearance."""
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary

@@ -13,7 +13,7 @@ from bench.data.reading.cells import (
     period_of,
     words_of,
 )
-from bench.data.reading.columnar import Table, as_strings
+from bench.data.reading.table import Table, as_strings
 from bench.data.reading.times import part_named
 from bench.data.wording import listed, quoted
 

@@ -14,7 +14,11 @@ from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import MISSING_MARKS, WEEK, folded, kind_of, words_of
-from bench.data.reading.columnar import (
+from bench.data.reading.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
+from bench.data.reading.frequency import regularity, stated_calendar
+from bench.data.reading.numbered import read_numbered
+from bench.data.reading.periods import fiscal_turn, skipped_times
+from bench.data.reading.table import (
     Column,
     Table,
     all_match,
@@ -25,10 +29,6 @@ from bench.data.reading.columnar import (
     matches,
     spread,
 )
-from bench.data.reading.dates import SPAN, Reading, read_dates, read_formatted, time_of_day
-from bench.data.reading.frequency import regularity, stated_calendar
-from bench.data.reading.numbered import read_numbered
-from bench.data.reading.periods import fiscal_turn, skipped_times
 from bench.data.wording import quoted
 
 PARTS = {

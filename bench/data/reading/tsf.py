@@ -11,13 +11,13 @@ from bench.core.arrays import ranges
 from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
-from bench.data.reading.columnar import Table, factorize, trimmed
+from bench.data.reading.csv import read_text
 from bench.data.reading.dates import Reading
-from bench.data.reading.delimited import read_text
 from bench.data.reading.frequency import parse_frequency
 from bench.data.reading.ids import read_ids
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.observations import Observations
+from bench.data.reading.table import Table, factorize, trimmed
 from bench.data.reading.times import Stamps, counted, read_times
 from bench.data.wording import quoted
 

@@ -16,7 +16,7 @@ from python_calamine import (
 from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import as_text, folded, is_datum
-from bench.data.reading.columnar import SAMPLE, Column
+from bench.data.reading.table import SAMPLE, Column
 from bench.data.wording import listed, quoted
 
 MOST_CELLS = 100_000_000

@@ -14,7 +14,7 @@ import pyarrow.csv
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import is_datum, kind_of
-from bench.data.reading.columnar import Column, all_above, matches
+from bench.data.reading.table import Column, all_above, matches
 from bench.data.wording import quoted
 
 MOST_BYTES = 2_000_000_000
