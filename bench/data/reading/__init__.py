@@ -11,10 +11,10 @@ import numpy as np
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
-from bench.data.held_out import append_later, later_length
 from bench.data.reading.assemble import assemble
 from bench.data.reading.cells import folded
 from bench.data.reading.frequency import stated_calendar
+from bench.data.reading.held_out import append_later, later_length
 from bench.data.reading.layouts import observe
 from bench.data.reading.observations import Observations
 from bench.data.reading.sources import opening, read_table
