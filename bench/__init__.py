@@ -10,6 +10,7 @@ from bench.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bench.core.contract import Forecast as Forecast
+    from bench.core.contract import Panel as Panel
     from bench.core.contract import Task as Task
     from bench.core.errors import FitError as FitError
     from bench.core.errors import InputError as InputError
@@ -25,6 +26,7 @@ _HOMES = {
     "FitError": "bench.core.errors",
     "Forecast": "bench.core.contract",
     "InputError": "bench.core.errors",
+    "Panel": "bench.core.contract",
     "Run": "bench.experiment.finished",
     "Task": "bench.core.contract",
     "check": "bench.experiment.check",

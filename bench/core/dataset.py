@@ -1,9 +1,12 @@
 """Many series as flat arrays with offsets, and the folds cut from them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench.core.arrays import Floats, Ints, Texts, Times, offsets_of, ranges
 from bench.core.calendar import Calendar
@@ -31,18 +34,30 @@ class Dataset:
     values: Floats
     times: Times
     calendar: Calendar = field(default_factory=Calendar)
-    season: int = 1
+    seasons: tuple[int, ...] = (1,)
+    """The length of each seasonal cycle. The first scales MASE and serves one-season models."""
     horizon: int | None = None
     """The data's own horizon: a competition's, or the length of a test file."""
     regressors: Floats | None = None
-    """A row for each value and a column for each name."""
+    """The columns that are known in advance: a row for each value and a column for each name."""
     regressor_names: tuple[str, ...] = ()
+    past_regressors: Floats | None = None
+    """The same for the columns that are known only up to a cutoff."""
+    past_regressor_names: tuple[str, ...] = ()
+    attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """The static columns, by name: text or a number for each series."""
+    id_columns: Mapping[str, Texts] = field(default_factory=dict)
+    """The columns that were joined into `ids`, by name: text for each series."""
     future: FutureRows | None = None
     nonnegative: bool = False
     reading: str = ""
     """Where the data came from and which columns were used, in a phrase."""
     notes: tuple[str, ...] = ()
     """What was missing, merged or left out."""
+
+    @property
+    def season(self) -> int:
+        return self.seasons[0]
 
     @property
     def lengths(self) -> Ints:
@@ -60,20 +75,28 @@ class Dataset:
             kept = np.isin(future.series, series)
             renumbered = np.searchsorted(series, future.series[kept])
             future = FutureRows(renumbered, future.times[kept], future.regressors[kept])
+        return replace(self.excerpt(series, rows, offsets_of(lengths)), future=future)
+
+    def excerpt(self, series: Ints, rows: Ints, offsets: Ints) -> "Dataset":
+        """Every column at these rows, as a dataset whose series `i` is cut from `series[i]`."""
         return replace(
             self,
             ids=self.ids[series],
-            offsets=offsets_of(lengths),
+            offsets=offsets,
             values=self.values[rows],
             times=self.times[rows],
             regressors=None if self.regressors is None else self.regressors[rows],
-            future=future,
+            past_regressors=None if self.past_regressors is None else self.past_regressors[rows],
+            attributes={name: column[series] for name, column in self.attributes.items()},
+            id_columns={name: column[series] for name, column in self.id_columns.items()},
+            future=None,
         )
 
     def digest(self) -> str:
         """A hash of every id, time, value and regressor."""
         hashed = blake2b(repr((self.ids.tolist(), self.regressor_names)).encode(), digest_size=16)
-        for array in (self.offsets, self.times.view(np.int64), self.values, self.regressors):
+        columns = self.values, self.regressors, self.past_regressors
+        for array in (self.offsets, self.times.view(np.int64), *columns):
             if array is not None:
                 hashed.update(np.ascontiguousarray(array).data)
         return hashed.hexdigest()
@@ -94,13 +117,23 @@ class Folds:
     description: str = ""
     """The split as resolved, in a phrase."""
     notes: tuple[str, ...] = ()
+    origin: Ints = field(kw_only=True)
+    """The origin that each fold belongs to, from 0 for the oldest."""
+    cutoffs: Times | None = field(default=None, kw_only=True)
+    """Each origin's last training time. None where the series have no shared clock."""
+    window: int | None = field(default=None, kw_only=True)
+    """The length of a sliding window. None: the window expands."""
 
     def __len__(self) -> int:
         return len(self.series)
 
     def __getitem__(self, which: slice | Ints) -> "Folds":
         return replace(
-            self, series=self.series[which], start=self.start[which], end=self.end[which]
+            self,
+            series=self.series[which],
+            start=self.start[which],
+            end=self.end[which],
+            origin=self.origin[which],
         )
 
     @property
@@ -114,3 +147,9 @@ class Folds:
         _, leading = np.unique(firsts // max(most_folds, 1), return_index=True)
         edges = [*firsts[leading].tolist(), len(self)]
         return [slice(first, stop) for first, stop in zip(edges, edges[1:], strict=False)]
+
+
+def origins_from_end(series: Ints) -> Ints:
+    """The origin of each fold, where every series' last fold belongs to the last origin."""
+    later_folds = np.searchsorted(series, series, side="right") - np.arange(len(series)) - 1
+    return np.asarray(later_folds.max(initial=0) - later_folds)

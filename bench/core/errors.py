@@ -16,6 +16,10 @@ class FitError(Exception):
     """A model cannot fit this training window, and says why. Only that fit fails."""
 
 
+class InvalidForecast(FitError):
+    """A model's answer has the wrong shape or type. The fit's status is `invalid`."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or else lists them."""
     by_lower = {choice.lower(): choice for choice in choices}

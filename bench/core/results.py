@@ -2,32 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.core.arrays import Bools, Floats, Texts
 from bench.core.dataset import Dataset, Folds
-
-BLOCK_POINTS = 500_000
-"""About how many forecast points a block holds, which bounds the memory of a run."""
-
-
-class Status(IntEnum):
-    """How a fit ended. The name in lower case is `status` in fits.parquet."""
-
-    OK = 0
-    ERROR = 1
-    """The model raised."""
-    INVALID = 2
-    """It returned a wrong length or a non-finite value."""
-    TIMEOUT = 3
-    CRASH = 4
-    ABANDONED = 5
-    """Not tried, since the model could no longer be ranked."""
-    NOT_APPLICABLE = 6
-    """A seasonal model on data with no season. This is no failure."""
+from bench.core.forecasts import BLOCK_POINTS as BLOCK_POINTS
+from bench.core.forecasts import Status as Status
 
 
 @dataclass(frozen=True)

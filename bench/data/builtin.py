@@ -52,7 +52,7 @@ def load_builtin(name: str) -> Dataset:
         offsets=offsets_of(lengths),
         values=np.concatenate([series.y for series in members], dtype=float),
         times=ranges(np.ones_like(lengths), lengths),
-        season=members[0].period,
+        seasons=(members[0].period,),
         horizon=members[0].h,
     )
 
@@ -73,5 +73,5 @@ def _monthly(name: str, first: str, values: Floats) -> Dataset:
         values=values,
         times=months.astype("datetime64[us]"),
         calendar=Calendar("month"),
-        season=12,
+        seasons=(12,),
     )

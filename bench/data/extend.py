@@ -24,7 +24,7 @@ def extend(
     dataset = replace(whole, future=future).take(series)
     offsets = offsets_of(dataset.lengths + horizon)
     known, end = ranges(offsets[:-1], dataset.lengths), offsets[1:] - horizon
-    folds = Folds(np.arange(len(series)), offsets[:-1], end, horizon)
+    folds = Folds(np.arange(len(series)), offsets[:-1], end, horizon, origin=np.zeros_like(end))
     ahead = folds.test_rows
 
     values = np.full(offsets[-1], np.nan)

@@ -25,7 +25,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
 
         dataset = read_dataset(spec)
     dataset = _chosen(dataset, spec)
-    return replace(dataset, season=spec.season or dataset.season, nonnegative=spec.nonnegative)
+    return replace(dataset, seasons=(spec.season or dataset.season,), nonnegative=spec.nonnegative)
 
 
 def _builtin(spec: DatasetSpec) -> Dataset:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, offsets_of, ranges
-from bench.core.dataset import Dataset, Folds
+from bench.core.dataset import Dataset, Folds, origins_from_end
 from bench.core.errors import InputError, plural
 from bench.core.specs import SplitSpec
 from bench.data.cutoffs import values_until
@@ -36,7 +36,15 @@ def make_folds(dataset: Dataset, split: SplitSpec) -> Folds:
     end = dataset.offsets[series] + trained
     if split.window != "expanding":
         trained = np.minimum(trained, min(split.window, len(dataset.values)))
-    planned = Folds(series, end - trained, end, sizes.horizon, split.gap)
+    planned = Folds(
+        series,
+        end - trained,
+        end,
+        sizes.horizon,
+        split.gap,
+        origin=origins_from_end(series),
+        window=None if split.window == "expanding" else split.window,
+    )
     folds = planned[np.flatnonzero(_usable(dataset, planned))]
     if not len(folds):
         raise split.where.error(

@@ -78,4 +78,4 @@ def _made_up(like: Dataset, folds: Folds) -> tuple[Dataset, Folds]:
         future=None,
     )
     first = np.zeros(1, np.int64)
-    return dataset, Folds(first, first, first + train, folds.horizon, folds.gap)
+    return dataset, Folds(first, first, first + train, folds.horizon, folds.gap, origin=first)

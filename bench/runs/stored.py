@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bench.core.arrays import Floats, Ints, Texts
 from bench.core.calendar import Calendar
-from bench.core.dataset import Dataset, Folds, FutureRows
+from bench.core.dataset import Dataset, Folds, FutureRows, origins_from_end
 from bench.core.errors import InputError, suggest
 from bench.core.results import Backtest, Block, Status, block_spans
 from bench.runs.columns import REGRESSOR_PREFIX, STATUS_NAMES, bound_names, time_type, times_from
@@ -104,7 +104,7 @@ class StoredRun:
             values=table["y"].to_numpy()[:known],
             times=times[:known],
             calendar=calendar,
-            season=entry["season"],
+            seasons=(entry["season"],),
             regressors=None if regressors is None else regressors[:known],
             regressor_names=tuple(entry["regressors"]),
             future=future,
@@ -116,7 +116,10 @@ class StoredRun:
         codes, ids = _coded(table["unique_id"])
         series = pd.Index(dataset.ids).get_indexer(ids)[codes]
         start, end = (dataset.offsets[series] + table[name].to_numpy() for name in ("start", "end"))
-        return Folds(series, start, end, entry["horizon"], entry["gap"], entry["split"])
+        origin = origins_from_end(series)
+        return Folds(
+            series, start, end, entry["horizon"], entry["gap"], entry["split"], origin=origin
+        )
 
 
 def stored_backtest(

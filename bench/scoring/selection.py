@@ -47,6 +47,7 @@ def final_choices(backtest: Backtest, combination: Combination, metric: Metric) 
             end=np.insert(folds.end, stops, dataset.offsets[series + 1]),
             horizon=folds.horizon,
             gap=folds.gap,
+            origin=np.insert(folds.origin, stops, folds.origin.max() + 1),
         )
         values = (np.insert(a, stops, 0.0, axis=0) for a in (past.forecast, past.lower, past.upper))
         done = np.insert(block.status[:, members] == Status.OK, stops, applicable, axis=0)

@@ -45,7 +45,7 @@ def rescore(
     counts = int(scored[0].sum()), int(scored[1].sum())
     whole = counts == (len(after),) * 2 and older.dataset.season == newer.dataset.season
     # MASE must have one scale on both sides.
-    older = replace(older, dataset=replace(older.dataset, season=newer.dataset.season))
+    older = replace(older, dataset=replace(older.dataset, seasons=newer.dataset.seasons))
     usable = builtin_metrics(older.levels).keys() & builtin_metrics(newer.levels).keys()
     if older.levels != newer.levels:
         usable.discard("pinball")

@@ -64,7 +64,7 @@ def test_on_ragged_series_the_folds_are_those_of_utilsforecast(panel, window):
 )
 def test_defaults_follow_the_frequency(panel, calendar, series, horizon, origins):
     folds = make_folds(
-        panel(*[600] * series, calendar=calendar, season=calendar.season), SplitSpec()
+        panel(*[600] * series, calendar=calendar, seasons=(calendar.season,)), SplitSpec()
     )
     assert (folds.horizon, len(folds), folds.notes) == (horizon, series * origins, ())
 

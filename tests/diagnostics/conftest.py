@@ -21,7 +21,9 @@ def dataset_of():
         values, steps = np.asarray(values, float), np.arange(len(values))
         times = calendar.advance(np.array([first], "M8[us]"), steps) if calendar else steps + 1
         ids, offsets = np.array(["y"], object), np.array([0, len(values)])
-        return Dataset("y", ids, offsets, values, times, calendar or Calendar(), season, **fields)
+        return Dataset(
+            "y", ids, offsets, values, times, calendar or Calendar(), (season,), **fields
+        )
 
     return make
 

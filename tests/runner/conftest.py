@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from bench.core.calendar import Calendar
-from bench.core.dataset import Dataset, Folds
+from bench.core.dataset import Dataset, Folds, origins_from_end
 from bench.core.specs import ModelSpec
 from bench.models.model import Model
 from bench.models.roster import resolve
@@ -43,9 +43,16 @@ def make_job(model):
         more = {"times": np.tile(days, series), "calendar": Calendar("day")} | more
         ids = np.array([f"s{index}" for index in range(series)], object)
         offsets = np.arange(series + 1) * length
-        dataset = Dataset("made_up", ids, offsets, np.ravel(values), season=season, **more)
+        dataset = Dataset("made_up", ids, offsets, np.ravel(values), seasons=(season,), **more)
         owner = np.arange(series).repeat(len(ends))
-        folds = Folds(owner, offsets[owner], offsets[owner] + np.tile(ends, series), horizon, gap)
+        folds = Folds(
+            owner,
+            offsets[owner],
+            offsets[owner] + np.tile(ends, series),
+            horizon,
+            gap,
+            origin=origins_from_end(owner),
+        )
         return Job(dataset, folds, tuple(m if isinstance(m, Model) else model(m) for m in models))
 
     return make

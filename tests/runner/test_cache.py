@@ -58,7 +58,7 @@ def test_any_change_that_a_model_could_see_refits_and_no_other_does(cached, make
         nudged("values", 7),
         nudged("times", 7),
         nudged("times", 22),
-        replace(job, dataset=replace(data, season=2)),
+        replace(job, dataset=replace(data, seasons=(2,))),
         replace(job, dataset=replace(data, calendar=Calendar("day", timezone="UTC"))),
         replace(job, folds=replace(folds, horizon=2)),
         replace(job, folds=replace(folds, gap=1)),

@@ -5,7 +5,7 @@ import pytest
 
 from bench.core.arrays import offsets_of
 from bench.core.calendar import Calendar
-from bench.core.dataset import Dataset, Folds
+from bench.core.dataset import Dataset, Folds, origins_from_end
 from bench.core.results import Backtest, Block, Status
 from bench.core.specs import MetricSpec
 from bench.scoring.metrics import resolve_metrics
@@ -39,11 +39,18 @@ def backtest(
         np.concatenate(series).astype(float),
         times.astype("datetime64[D]").astype("datetime64[us]") if dated else times,
         Calendar("day" if dated else "step"),
-        season,
+        (season,),
     )
     owner = np.repeat(np.arange(len(series)), origins)
     back = np.tile(np.arange(origins)[::-1], len(series)) * (step or horizon) + horizon + gap
-    folds = Folds(owner, offsets[owner], offsets[owner + 1] - back, horizon, gap)
+    folds = Folds(
+        owner,
+        offsets[owner],
+        offsets[owner + 1] - back,
+        horizon,
+        gap,
+        origin=origins_from_end(owner),
+    )
     codes = np.zeros(values.shape[:2], np.int8)
     lower, upper = np.full((2, *codes.shape, len(levels), horizon), np.nan)
     for column, model in enumerate(forecasts):

@@ -83,7 +83,7 @@ def assemble(source: Observations, spec: DatasetSpec, stated: Calendar | None) -
         np.nan_to_num(values) if spec.missing == "zero" else values,
         full.grid.times[full.codes] if len(filled) == len(values) else _times(spans, calendar),
         calendar,
-        (calendar if calendar.dated or not stated else stated).season,
+        ((calendar if calendar.dated or not stated else stated).season,),
         source.horizon,
         regressors,
         source.regressor_names,
