@@ -1,4 +1,4 @@
-"""Flags that several commands share."""
+"""Flags that several commands share. A config key's flag is derived from its declaration."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,58 +6,39 @@ from typing import Any
 
 import click
 
+from bench.core.keys import SWITCH, Key, keys_of
+from bench.core.specs import DatasetSpec, SplitSpec
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path)
 
 
-def _together(*options: Decorator) -> Decorator:
+def _flag(name: str, key: Key) -> Decorator:
+    """The value stays text here, and is checked as it would be in a config."""
+    flag = f"--{name.replace('_', '-')}"
+    if key.accepts is SWITCH:
+        return click.option(flag, name, is_flag=True, default=None, help=key.help)
+    repeats = key.accepts.is_list
+    text = f"{key.help} Repeat for several." if repeats else key.help
+    return click.option(flag, name, metavar=key.metavar, multiple=repeats, help=text)
+
+
+def _flags_of(*sections: type, without: str = "") -> Decorator:
+    """Adds a flag for each of the sections' keys that declares one."""
+    keys = [item for section in sections for item in keys_of(section).items()]
+
     def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
+        for name, key in reversed(keys):
+            if key.help and name != without:
+                command = _flag(name, key)(command)
         return command
 
     return decorate
 
 
-def _key(name: str, metavar: str, text: str, multiple: bool = False) -> Decorator:
-    """A config key as a flag. The config's own schema checks the value."""
-    suffix = " Repeat for several." if multiple else ""
-    flag = f"--{name.replace('_', '-')}"
-    return click.option(flag, name, metavar=metavar, multiple=multiple, help=text + suffix)
-
-
-dataset_options = _together(
-    _key("time", "COLUMN", "The time column.", multiple=True),
-    _key("value", "COLUMN", "The column to forecast.", multiple=True),
-    _key("id", "COLUMN", "The column that names each series.", multiple=True),
-    _key("regressors", "COLUMN", "A column known in advance.", multiple=True),
-    _key("season", "N", "Periods in a season. Default: from the frequency."),
-    _key("frequency", "NAME", "Such as monthly, weekly or hourly. Default: inferred."),
-    _key("time_format", "FORMAT", "Such as %d/%m/%Y."),
-    _key("decimal", "MARK", "The decimal mark: . or ,"),
-    _key("separator", "MARK", "What separates the columns."),
-    _key("encoding", "NAME", "Such as cp1252. Default: UTF-8."),
-    _key("sheet", "NAME", "The Excel sheet."),
-    _key("na_values", "TEXT", "A mark for a missing value.", multiple=True),
-    _key("missing", "fill|zero", "What a gap means."),
-    _key("duplicates", "sum|mean|last", "How to merge rows with the same time."),
-    _key("layout", "long|columns|rows", "How the series are laid out."),
-    _key("test_path", "FILE", "Later values, in the same layout."),
-    _key("limit", "N", "Keep the first N series."),
-    click.option("--nonnegative", is_flag=True, default=None, help="Clip forecasts at zero."),
-)
-
-backtest_options = _together(
-    _key("horizon", "N", "Steps to forecast from each origin."),
-    _key("origins", "N|all", "Origins for each series."),
-    _key("step", "N", "Steps between origins. Default: the horizon."),
-    _key("window", "N|expanding", "The training window."),
-    _key("gap", "N", "Steps skipped after each cutoff."),
-    _key("min_train", "N", "The shortest training window."),
-    _key("series", "ID", "A series to keep.", multiple=True),
-    dataset_options,
-)
+dataset_options = _flags_of(DatasetSpec, without="series")
+backtest_options = _flags_of(SplitSpec, DatasetSpec)
 
 format_option = click.option(
     "--format",

@@ -6,10 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from bench.config.roster import model_specs as model_specs
-from bench.config.schema import ConfigKeys, DatasetKeys, SplitKeys, validate
+from bench.config.schema import validate
 from bench.config.yaml_file import read_yaml
 from bench.core.errors import InputError, Location, suggest
-from bench.core.specs import Config, DatasetSpec, MetricSpec, ModelSpec, SplitSpec
+from bench.core.keys import keys_of
+from bench.core.specs import (
+    DEFAULT_METRICS,
+    DEFAULT_MODELS,
+    Config,
+    DatasetSpec,
+    MetricSpec,
+    ModelSpec,
+    SplitSpec,
+)
 
 _NOT_IN_A_FOLDER_NAME = re.compile(r"[/\\\x00-\x1f]|^\.+$")
 
@@ -29,9 +38,9 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
         for key, value in keys.items()
         if value is not None and not (isinstance(value, tuple) and not value)
     }
-    split = {key: given.pop(key) for key in SplitKeys.model_fields if key in given}
-    validate(SplitKeys, split, Location())
-    validate(DatasetKeys, given, Location())
+    split = {key: given.pop(key) for key in keys_of(SplitSpec) if key in given}
+    validate(SplitSpec, split, Location())
+    validate(DatasetSpec, given, Location())
     if given.get("test_path") and is_yaml(source):
         given["test_path"] = Path(given["test_path"]).absolute()
 
@@ -46,32 +55,31 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
     else:
         raw, where = {"datasets": [{"frame": source}]}, Location("the frame")
 
-    top = validate(ConfigKeys, raw, where)
-    validate(SplitKeys, top.split, where.at("split"))
+    top = validate(Config, raw, where)
+    shared_split = top.pop("split", {})
+    validate(SplitSpec, shared_split, where.at("split"))
     datasets: dict[str, DatasetSpec] = {}
-    for index, entry in enumerate(top.datasets):
+    for index, entry in enumerate(top["datasets"]):
         at = where.at("datasets", index)
-        spec = _dataset_spec(entry, given, base, at, top.split, split)
+        spec = _dataset_spec(entry, given, base, at, shared_split, split)
         if datasets.setdefault(spec.name, spec) is not spec:
             raise at.error(f"two datasets are named '{spec.name}'. Give each its own `name`.")
-    if top.name and _NOT_IN_A_FOLDER_NAME.search(top.name):
+    if _NOT_IN_A_FOLDER_NAME.search(top.get("name", "")):
         raise where.at("name").error(
-            f"`name` names a folder, so it cannot be {top.name!r}. Use --out for another place."
+            f"`name` names a folder, so it cannot be {top['name']!r}. Use --out for another place."
         )
-    models = model_specs(top.models, base, where.at("models"))
-    return Config(
-        name=top.name or name or _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))),
-        datasets=tuple(datasets.values()),
-        models=models,
-        metrics=tuple(
+    models = model_specs(top.get("models", DEFAULT_MODELS), base, where.at("models"))
+    resolved = {
+        "name": top.get("name") or name or _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))),
+        "datasets": tuple(datasets.values()),
+        "models": models,
+        "metrics": tuple(
             MetricSpec(metric, base, where.at("metrics", index))
-            for index, metric in enumerate(top.metrics)
+            for index, metric in enumerate(top.get("metrics", DEFAULT_METRICS))
         ),
-        baseline=_baseline(top.baseline, models, where.at("baseline")),
-        levels=tuple(int(x) if x.is_integer() else x for x in sorted(set(top.levels))),
-        timeout=top.timeout,
-        seed=top.seed,
-    )
+        "baseline": _baseline(top.get("baseline"), models, where.at("baseline")),
+    }
+    return Config(**top | resolved)
 
 
 def _file_or_builtin(source: str | Path) -> dict[str, Any]:
@@ -98,23 +106,21 @@ def _dataset_spec(
         entry = {"path" if Path(entry).suffix else "name": entry}
     elif hasattr(entry, "shape"):
         entry = {"frame": entry}
-    keys = validate(DatasetKeys, entry | flags if isinstance(entry, dict) else entry, where)
-    if keys.path and keys.frame is not None:
+    keys = validate(DatasetSpec, entry | flags if isinstance(entry, dict) else entry, where)
+    if "path" in keys and "frame" in keys:
         raise where.error("a dataset has `path` or `frame`, not both. Remove one.")
-    if not keys.name and not keys.path and keys.frame is None:
+    if keys.keys().isdisjoint({"name", "path", "frame"}):
         raise where.error("this dataset has no source. Give a `path`, or a built-in's `name`.")
-    path, test_path = (
-        base / _at_home(text) if text else None for text in (keys.path, keys.test_path)
-    )
-    validate(SplitKeys, keys.split, where.at("split"))
-    layers = {("split",): shared_split, (*where.path, "split"): keys.split, (): split_flags}
-    resolved: dict[str, Any] = {
-        "name": keys.name or (Path(path.name.removesuffix(".gz")).stem if path else "data"),
-        "path": path,
-        "test_path": test_path,
-        "split": _split_spec(layers, where),
-    }
-    return DatasetSpec(**dict(keys) | resolved, where=where)
+    for key in keys.keys() & {"path", "test_path"}:
+        keys[key] = base / _at_home(keys[key])
+    if "name" not in keys:
+        keys["name"] = (
+            Path(keys["path"].name.removesuffix(".gz")).stem if "path" in keys else "data"
+        )
+    own_split = keys.pop("split", {})
+    validate(SplitSpec, own_split, where.at("split"))
+    layers = {("split",): shared_split, (*where.path, "split"): own_split, (): split_flags}
+    return DatasetSpec(**keys, split=_split_spec(layers, where), where=where)
 
 
 def _at_home(text: str) -> Path:
@@ -145,7 +151,7 @@ def _split_spec(layers: dict[Any, dict[str, Any]], dataset: Location) -> SplitSp
             if (*path, *keys) in dataset.lines:
                 lines[("split", *keys)] = dataset.lines[(*path, *keys)]
     where = Location(dataset.file, lines, ("split",))
-    return SplitSpec(**dict(validate(SplitKeys, merged, where)), where=where)
+    return SplitSpec(**validate(SplitSpec, merged, where), where=where)
 
 
 def _baseline(chosen: str | None, models: tuple[ModelSpec, ...], where: Location) -> str:

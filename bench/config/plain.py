@@ -1,10 +1,10 @@
 """A Config as the plain data that run.json keeps, in the keys of a config file."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from bench.core.keys import stated_keys
 from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
 
 PYTHON_OBJECT = "<python> "
@@ -21,6 +21,7 @@ def plain_config(config: Config) -> dict[str, Any]:
         "baseline": config.baseline,
         "metrics": [_reference(spec.metric) for spec in config.metrics],
         "levels": list(config.levels),
+        "quantiles": list(config.quantiles),
         "timeout": config.timeout,
         "seed": config.seed,
     }
@@ -46,15 +47,14 @@ def _paired(value: Any) -> Any:
 
 def _keys_set(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
     plain: dict[str, Any] = {}
-    for field in fields(spec):
-        value = getattr(spec, field.name)
-        if field.name in ("where", "base", "frame", "model", "params") or value == field.default:
+    for name, value in stated_keys(spec).items():
+        if name in ("frame", "model", "params"):
             continue
         if isinstance(value, SplitSpec):
             value = _keys_set(value)
         elif isinstance(value, Path):
             value = value.as_posix()
-        plain[field.name] = list(value) if isinstance(value, tuple) else value
+        plain[name] = list(value) if isinstance(value, tuple) else value
     return plain
 
 

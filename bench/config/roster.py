@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from bench.config.schema import ModelKeys, validate
+from bench.config.schema import validate
 from bench.core.errors import Location
 from bench.core.specs import ModelSpec, TransformSpec
 
@@ -23,47 +23,40 @@ def model_specs(
     specs: list[ModelSpec] = []
     for index, entry in enumerate(entries):
         raw = entry if isinstance(entry, dict) else {"model": entry}
-        keys = validate(ModelKeys, raw, where.at(index))
-        if len(specs) + prod(map(len, keys.grid.values())) > MOST_MODELS:
+        spec = ModelSpec(
+            **validate(ModelSpec, raw, where.at(index)), base=base, where=where.at(index)
+        )
+        if len(specs) + prod(map(len, spec.grid.values())) > MOST_MODELS:
             raise where.at(index).error(
                 f"a roster may have at most {MOST_MODELS:,} entries. Use a smaller grid."
             )
-        specs += _expand(keys, base, where.at(index))
+        specs += _expand(spec)
     return _named(specs)
 
 
-def _expand(keys: ModelKeys, base: Path, where: Location) -> Iterator[ModelSpec]:
-    """The entries of one line. Those that the user did not name have no name yet."""
-    model = keys.name if keys.model is None else keys.model
+def _expand(spec: ModelSpec) -> Iterator[ModelSpec]:
+    """An entry for each combination in the grid. One that the user did not name has no name yet."""
+    where = spec.where
+    model = (spec.name or None) if spec.model is None else spec.model
     if model is None:
         raise where.error("this entry names no model. Add one, such as `model: ets`.")
-    for key in keys.grid.keys() & keys.params.keys():
+    for key in spec.grid.keys() & spec.params.keys():
         raise where.at("grid", key).error(f"'{key}' is in both `params` and `grid`. Keep one.")
     # A bad grid value is reported as a bad parameter, so it needs the grid's line.
     grid_lines = {
         (*where.path, "params", key): where.lines[(*where.path, "grid", key)]
-        for key in keys.grid
+        for key in spec.grid
         if where.lines
     }
-    transform = tuple(
-        TransformSpec(step) if isinstance(step, str) else TransformSpec(*next(iter(step.items())))
-        for step in keys.transform
-    )
-    for values in product(*keys.grid.values()):
-        chosen = dict(zip(keys.grid, values, strict=True))
-        name = keys.name or ""
+    if grid_lines:
+        where = replace(where, lines={**where.lines, **grid_lines})
+    for values in product(*spec.grid.values()):
+        chosen = dict(zip(spec.grid, values, strict=True))
+        name = spec.name
         if chosen:
-            name = _with_params(name or _with_transform(_plain_name(model), transform), chosen)
-        yield ModelSpec(
-            name=name,
-            model=model,
-            params=keys.params | chosen,
-            transform=transform,
-            bias_adjust=keys.bias_adjust,
-            intervals=keys.intervals,
-            regressors=keys.regressors,
-            base=base,
-            where=replace(where, lines={**where.lines, **grid_lines}) if grid_lines else where,
+            name = _with_params(name or _with_transform(_plain_name(model), spec.transform), chosen)
+        yield replace(
+            spec, name=name, model=model, params=spec.params | chosen, grid={}, where=where
         )
 
 

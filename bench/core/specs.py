@@ -1,53 +1,170 @@
-"""What a config asks for. `None` means that the user did not say, so a default applies."""
+"""The sections of a config, one class for each. Every key is declared here, and only here.
+
+A key that is `None` or `()` was not stated, so its default comes from the data. To add a key, add
+a field made by `key(what it accepts, default, the flag's help, the flag's metavar)`.
+"""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, Len, MinLen
 
 from bench.core.errors import Location
+from bench.core.keys import (
+    ANYTHING,
+    COUNT,
+    MOST_STEPS,
+    SECTION,
+    SWITCH,
+    TEXT,
+    TEXTS,
+    Count,
+    ValueType,
+    count_or,
+    entries,
+    key,
+    keys_of,
+    one_of,
+    stated_keys,
+)
+
+DEFAULT_MODELS = (
+    *("naive", "seasonal_naive", "ses", "holt", "holt_winters", "ets"),
+    *("arima", "airline", "auto_arima"),
+)
+DEFAULT_METRICS = ("mase", "mae", "rmse", "mape", "smape")
+
+_GAP = ValueType(
+    Annotated[int, Interval(ge=0, le=MOST_STEPS)], f"a whole number from 0 to {MOST_STEPS:,}"
+)
 
 
 @dataclass(frozen=True)
 class SplitSpec:
-    horizon: int | None = None
-    origins: int | Literal["all"] | None = None
-    step: int | None = None
-    window: int | Literal["expanding"] = "expanding"
-    gap: int = 0
-    min_train: int | None = None
-    cutoffs: tuple[str, ...] = ()
+    """The `split` section: where the folds are cut."""
+
+    horizon: int | None = key(COUNT, None, "Steps to forecast from each origin.", "N")
+    origins: int | Literal["all"] | None = key(
+        count_or("all"), None, "Origins for each series.", "N|all"
+    )
+    step: int | None = key(COUNT, None, "Steps between origins. Default: the horizon.", "N")
+    window: int | Literal["expanding"] = key(
+        count_or("expanding"), "expanding", "The training window.", "N|expanding"
+    )
+    gap: int = key(_GAP, 0, "Steps skipped after each cutoff.", "N")
+    min_train: int | None = key(COUNT, None, "The shortest training window.", "N")
+    cutoffs: tuple[str, ...] = key(TEXTS, ())
+    align: Literal["calendar", "end"] | None = key(
+        one_of("calendar", "end"),
+        None,
+        "Share cutoffs between series, or count back from each one's own end.",
+        "calendar|end",
+    )
     where: Location = field(default_factory=Location, compare=False)
+
+
+def _header_rows(rows: tuple[Any, ...]) -> tuple[int, ...] | str:
+    if "none" not in rows:
+        return tuple(sorted(set(rows)))
+    if len(rows) > 1:
+        raise ValueError("`none` cannot stand beside row numbers")
+    return "none"
+
+
+def _one_or_several(seasons: tuple[int, ...]) -> int | tuple[int, ...]:
+    distinct = tuple(dict.fromkeys(seasons))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
+_HEADER = ValueType(
+    tuple[Count | Literal["none"], ...],
+    "the number of a row, a list of them, or `none`",
+    is_list=True,
+    convert=_header_rows,
+)
+_SEASONS = ValueType(
+    Annotated[tuple[Count, ...], MinLen(1)],
+    f"{COUNT.must_be}, or a list of them",
+    is_list=True,
+    convert=_one_or_several,
+)
+_file_key = partial(key, reads_file=True)
 
 
 @dataclass(frozen=True)
 class DatasetSpec:
-    """With neither `path` nor `frame`, `name` is that of a built-in dataset."""
+    """An entry of `datasets`. With neither `path` nor `frame`, `name` is a built-in dataset's."""
 
-    name: str
-    path: Path | None = None
-    frame: Any = None
-    time: tuple[str, ...] = ()
-    value: tuple[str, ...] = ()
-    id: tuple[str, ...] = ()
-    regressors: tuple[str, ...] = ()
-    season: int | None = None
-    frequency: str | None = None
-    time_format: str | None = None
-    decimal: Literal[".", ","] | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    na_values: tuple[str, ...] = ()
-    missing: Literal["fill", "zero"] | None = None
-    duplicates: Literal["sum", "mean", "last"] | None = None
-    layout: Literal["long", "columns", "rows"] | None = None
-    test_path: Path | None = None
-    series: tuple[str, ...] = ()
-    limit: int | None = None
-    nonnegative: bool = False
-    split: SplitSpec = field(default_factory=SplitSpec)
+    name: str = key(TEXT, "")
+    path: Path | None = key(TEXT)
+    frame: Any = key(ANYTHING)
+    time: tuple[str, ...] = _file_key(TEXTS, (), "The time column.", "COLUMN")
+    value: tuple[str, ...] = _file_key(TEXTS, (), "The column to forecast.", "COLUMN")
+    id: tuple[str, ...] = _file_key(TEXTS, (), "The column that names each series.", "COLUMN")
+    attributes: tuple[str, ...] = _file_key(
+        TEXTS, (), "A column with one value for each series.", "COLUMN"
+    )
+    regressors: tuple[str, ...] = _file_key(TEXTS, (), "A column known in advance.", "COLUMN")
+    past_regressors: tuple[str, ...] = _file_key(
+        TEXTS, (), "A column known only up to the cutoff.", "COLUMN"
+    )
+    season: int | tuple[int, ...] | None = key(
+        _SEASONS, None, "Periods in a season. Default: from the frequency.", "N"
+    )
+    frequency: str | None = _file_key(
+        TEXT, None, "Such as monthly, weekly or hourly. Default: inferred.", "NAME"
+    )
+    start: str | None = key(TEXT, None, "The first time to keep.", "TIME")
+    end: str | None = key(TEXT, None, "The last time to keep.", "TIME")
+    time_format: str | None = _file_key(TEXT, None, "Such as %d/%m/%Y.", "FORMAT")
+    decimal: Literal[".", ","] | None = _file_key(
+        one_of(".", ","), None, "The decimal mark: . or ,", "MARK"
+    )
+    separator: str | None = _file_key(TEXT, None, "What separates the columns.", "MARK")
+    encoding: str | None = _file_key(TEXT, None, "Such as cp1252. Default: UTF-8.", "NAME")
+    sheet: str | None = _file_key(TEXT, None, "The Excel sheet.", "NAME")
+    header: tuple[int, ...] | Literal["none"] = _file_key(
+        _HEADER, (), "The row of the column names, counted from 1.", "ROW|none"
+    )
+    last_row: int | None = _file_key(
+        ValueType(Annotated[int, Interval(ge=1)], "the number of a row"),
+        None,
+        "The row where the table ends.",
+        "ROW",
+    )
+    na_values: tuple[str, ...] = _file_key(TEXTS, (), "A mark for a missing value.", "TEXT")
+    missing: Literal["fill", "zero"] | None = key(
+        one_of("fill", "zero"), None, "What a gap means.", "fill|zero"
+    )
+    duplicates: Literal["sum", "mean", "last"] | None = key(
+        one_of("sum", "mean", "last"),
+        None,
+        "How to merge rows with the same time.",
+        "sum|mean|last",
+    )
+    layout: Literal["long", "columns", "rows"] | None = _file_key(
+        one_of("long", "columns", "rows"), None, "How the series are laid out.", "long|columns|rows"
+    )
+    test_path: Path | None = _file_key(TEXT, None, "Later values, in the same layout.", "FILE")
+    series: tuple[str, ...] = key(TEXTS, (), "A series to keep.", "ID")
+    limit: int | None = key(COUNT, None, "Keep the first N series.", "N")
+    nonnegative: bool = key(SWITCH, False, "Clip forecasts at zero.")
+    split: SplitSpec = key(SECTION, SplitSpec())
     """The config's split, with this dataset's overrides applied."""
     where: Location = field(default_factory=Location, compare=False)
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """`season` as a tuple, which is empty if it was not stated."""
+        return (self.season,) if isinstance(self.season, int) else self.season or ()
+
+    @property
+    def file_keys(self) -> list[str]:
+        """The stated keys that say how to read a table."""
+        declared = keys_of(self)
+        return [name for name in stated_keys(self) if declared[name].reads_file]
 
 
 @dataclass(frozen=True)
@@ -57,18 +174,41 @@ class TransformSpec:
     """The 0.3 of `{boxcox: 0.3}`."""
 
 
+def _transform_specs(steps: list[Any]) -> tuple[TransformSpec, ...]:
+    return tuple(
+        TransformSpec(step) if isinstance(step, str) else TransformSpec(*next(iter(step.items())))
+        for step in steps
+    )
+
+
+_TRANSFORMS = ValueType(
+    list[str | Annotated[dict[str, float | None], Len(1, 1)]],
+    "a name such as `log`, or `{boxcox: 0.3}`, or a list of them",
+    is_list=True,
+    convert=_transform_specs,
+)
+_GRID = ValueType(
+    dict[str, Annotated[list[Any], MinLen(1)]],
+    "a list of values for each parameter, such as {window: [3, 6]}",
+)
+
+
 @dataclass(frozen=True)
 class ModelSpec:
-    """One roster entry. A grid has already been expanded."""
+    """An entry of `models`."""
 
-    name: str
-    model: Any
+    name: str = key(TEXT, "")
+    model: Any = key(ANYTHING)
     """A built-in's name, a reference such as `file.py:name`, a function or an estimator."""
-    params: dict[str, Any] = field(default_factory=dict)
-    transform: tuple[TransformSpec, ...] = ()
-    bias_adjust: bool = False
-    intervals: Literal["model", "bootstrap"] = "model"
-    regressors: bool = True
+    params: dict[str, Any] = key(SECTION, {})
+    transform: tuple[TransformSpec, ...] = key(_TRANSFORMS, ())
+    bias_adjust: bool = key(SWITCH, False)
+    intervals: Literal["model", "bootstrap"] = key(one_of("model", "bootstrap"), "model")
+    regressors: bool = key(SWITCH, True)
+    cache: bool | None = key(SWITCH)
+    refit: int | None = key(COUNT)
+    grid: dict[str, list[Any]] = key(_GRID, {})
+    """Empty in a loaded config, where each combination has become an entry of its own."""
     base: Path = Path()
     """The folder that a plugin's path is relative to."""
     where: Location = field(default_factory=Location, compare=False)
@@ -76,19 +216,51 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class MetricSpec:
+    """An entry of `metrics`."""
+
     metric: Any
     """A built-in's name, a reference such as `file.py:name`, or a function."""
     base: Path = Path()
     where: Location = field(default_factory=Location, compare=False)
 
 
+def _ascending(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    """Sorted and distinct, with 80.0 as 80, which is how column names spell it."""
+    return tuple(int(x) if x.is_integer() else x for x in sorted(set(numbers)))
+
+
+_LEVELS = ValueType(
+    tuple[Annotated[float, Interval(ge=1, lt=100)], ...],
+    "percentages from 1 to under 100, such as [80, 95]",
+    is_list=True,
+    convert=_ascending,
+)
+_QUANTILES = ValueType(
+    tuple[Annotated[float, Interval(gt=0, lt=1)], ...],
+    "probabilities between 0 and 1, such as [0.1, 0.5, 0.9]",
+    is_list=True,
+    convert=_ascending,
+)
+_SECONDS = ValueType(
+    Annotated[float, Interval(gt=0, le=1e6)], "a number of seconds above 0, at most 1,000,000"
+)
+_SEED = ValueType(
+    Annotated[int, Interval(ge=0, lt=2**32)], "a whole number from 0 to 4,294,967,295"
+)
+
+
 @dataclass(frozen=True)
 class Config:
-    name: str
-    datasets: tuple[DatasetSpec, ...]
-    models: tuple[ModelSpec, ...]
-    metrics: tuple[MetricSpec, ...]
-    baseline: str
-    levels: tuple[float, ...]
-    timeout: float
-    seed: int
+    """The top of a config."""
+
+    name: str = key(TEXT, "")
+    datasets: tuple[DatasetSpec, ...] = key(entries("[air_passengers]"), (), required=True)
+    split: None = key(SECTION)
+    """Always None in a loaded config, where it has become part of each dataset's `split`."""
+    models: tuple[ModelSpec, ...] = key(entries("[naive, ets]"), ())
+    baseline: str = key(TEXT, "")
+    metrics: tuple[MetricSpec, ...] = key(entries("[mase, mae]"), ())
+    levels: tuple[float, ...] = key(_LEVELS, ())
+    quantiles: tuple[float, ...] = key(_QUANTILES, ())
+    timeout: float = key(_SECONDS, 300.0)
+    seed: int = key(_SEED, 0)

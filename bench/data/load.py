@@ -10,11 +10,6 @@ from bench.core.specs import DatasetSpec
 from bench.data.builtin import BUILTIN_DATASETS, load_builtin
 from bench.data.wording import quoted
 
-_FILE_KEYS = (
-    *("time", "value", "id", "regressors", "frequency", "time_format", "decimal", "separator"),
-    *("encoding", "sheet", "na_values", "layout", "test_path"),
-)
-
 
 def load_dataset(spec: DatasetSpec) -> Dataset:
     if spec.path is None and spec.frame is None:
@@ -25,7 +20,7 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
 
         dataset = read_dataset(spec)
     dataset = _chosen(dataset, spec)
-    return replace(dataset, seasons=(spec.season or dataset.season,), nonnegative=spec.nonnegative)
+    return replace(dataset, seasons=spec.seasons or dataset.seasons, nonnegative=spec.nonnegative)
 
 
 def _builtin(spec: DatasetSpec) -> Dataset:
@@ -34,12 +29,11 @@ def _builtin(spec: DatasetSpec) -> Dataset:
             f"unknown dataset {quoted(spec.name)}. {suggest(spec.name, BUILTIN_DATASETS)} "
             "For a file of your own, give its `path`."
         )
-    for key in _FILE_KEYS:
-        if getattr(spec, key):
-            raise spec.where.at(key).error(
-                f"`{key}` says how to read a file, and '{spec.name}' is built in. "
-                f"Remove `{key}`, or give a `path`."
-            )
+    for key in spec.file_keys:
+        raise spec.where.at(key).error(
+            f"`{key}` says how to read a file, and '{spec.name}' is built in. "
+            f"Remove `{key}`, or give a `path`."
+        )
     return load_builtin(spec.name)
 
 
