@@ -28,7 +28,7 @@ def build_manifest(
     folder: Path,
 ) -> dict[str, Any]:
     config = plan.config
-    libraries = {*_LIBRARIES, *(model.library for model in plan.models if model.library)}
+    libraries = {*_LIBRARIES, *(name for model in plan.models for name in model.packages)}
     warnings = sum((tally.warnings for tally in tallies), Counter())
     base = config.models[0].base.resolve()
     near = (
@@ -40,7 +40,7 @@ def build_manifest(
         "config": plain_config(config),
         "config_folder": {"absolute": base.as_posix(), "relative": Path(near).as_posix()},
         "models": list(plan.roster),
-        "fingerprints": {model.name: model.fingerprint for model in plan.models},
+        "fingerprints": {model.name: model.identity for model in plan.models},
         "metrics": [metric.name for metric in plan.metrics],
         "baseline": config.baseline,
         "levels": list(config.levels),

@@ -27,9 +27,6 @@ def run_config(
     plan = make_plan(config)
     for line in opening_lines(plan):
         say(line)
-    for model in plan.models:
-        if settings.cache_dir and model.fingerprint is None:
-            say(f"{model.name} is not cached: {model.why_uncached}.")
     with staged(folder) as stage:
         manifest = _write_run(plan, settings, stage, folder, report, perf_counter() - started)
     counts = manifest["counts"]

@@ -62,7 +62,7 @@ class RevivedRoster:
                     "forecast() on the Run that bench.run returned, or choose another --model."
                 )
             model = self._models[name] = resolve(spec)
-            if not model.builtin and model.fingerprint != self._fingerprints[name]:
+            if not model.builtin and model.identity != self._fingerprints[name]:
                 self._say(f"The code of {name}, or a library, has changed since it was ranked.")
         return self._models[name]
 

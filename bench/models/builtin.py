@@ -7,7 +7,7 @@ from typing import Any
 
 from bench.core.contract import Forecast
 from bench.core.specs import ModelSpec
-from bench.models.fingerprint import builtin_fingerprint
+from bench.models.identity import builtin_fingerprint
 from bench.models.model import Forecaster, Model
 from bench.models.params import checked_params, parameters_of
 

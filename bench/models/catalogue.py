@@ -67,7 +67,7 @@ def list_models() -> list[ModelInfo]:
 
 def suggest_model(word: str) -> str:
     """The library that has a class of this very name, or else the nearest name of ours."""
-    from bench.models.library_index import model_names
+    from bench.models.external.library_index import model_names
 
     names = [*BUILTIN_MODULES, *SHORT_NAMES, *(info.name for info in _COMBINATIONS)]
     names += [point.name for point in installed_plugins()]
@@ -85,7 +85,7 @@ def _info(name: str, source: str, target: Any) -> ModelInfo:
 
 
 def _short_names() -> Iterator[ModelInfo]:
-    from bench.models.library_index import statsforecast_outlines
+    from bench.models.external.library_index import statsforecast_outlines
 
     for name, short in SHORT_NAMES.items():
         parameters = {
@@ -98,7 +98,7 @@ def _short_names() -> Iterator[ModelInfo]:
 
 
 def _entry_points() -> Iterator[ModelInfo]:
-    from bench.models.plugins import find_plugin
+    from bench.models.external.plugins import find_plugin
 
     for point in installed_plugins():
         source = point.dist.name if point.dist else point.module

@@ -1,17 +1,19 @@
 """A roster entry that has been checked and is ready to run, here or on another machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
-from bench.core.contract import Forecast, Task
+from bench.core.contract import Forecast, Panel, Task
+from bench.core.errors import FitError
 from bench.core.specs import TransformSpec
 from bench.engine.compiled import load_family
 from bench.models.intervals import bootstrap
 from bench.models.transforms import forecast_transformed
 
 Forecaster = Callable[[Task], Forecast]
+PanelForecaster = Callable[[Panel], Sequence[Forecast | FitError]]
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,22 @@ class Model:
     name: str
     load: Callable[[], Forecaster]
     """Imports the model and binds its parameters."""
-    fingerprint: str | None
-    """Stands for all that decides a forecast but the task. None: do not cache."""
-    why_uncached: str = ""
+    identity: str
+    """A hash of the model's code, settings and libraries."""
+    cacheable: bool = True
+    """Whether the identity and the input are known to decide the forecast."""
+    packages: tuple[str, ...] = ()
+    """The installed distributions that a remote worker must have in the driver's builds."""
     builtin: bool = False
     """Foreign code may print, warn, use global random state or hang."""
     needs_season: bool = False
     uses_regressors: bool = False
     engines: tuple[str, ...] = ()
-    library: str | None = None
+    uses_past_regressors: bool = False
+    panel: bool = False
+    """Whether it forecasts all series at once, through `panel_forecaster`."""
+    refit: int = 1
+    """For how many consecutive origins one fit of a panel model serves."""
     transform: tuple[TransformSpec, ...] = ()
     bias_adjust: bool = False
     bootstrap: bool = False
@@ -38,6 +47,10 @@ class Model:
         if task.regressors is not None and not self.uses_regressors:
             task = replace(task, regressors=None, future_regressors=None, regressor_names=())
         return self._forecaster(task)
+
+    def panel_forecaster(self) -> PanelForecaster:
+        """A fresh forecaster, to call once for each of up to `refit` origins, oldest first."""
+        return self.load()()  # type: ignore[call-arg, return-value]
 
     def warm_up(self) -> None:
         """Do the imports and load the kernels, so that no fit is charged for them."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bench.core.specs import ModelSpec
 from bench.models.builtin import BUILTIN_MODULES, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
-from bench.models.fingerprint import digest
+from bench.models.identity import digest
 from bench.models.model import Model
 from bench.models.transforms import check_transforms
 
@@ -17,7 +17,7 @@ def resolve(spec: ModelSpec) -> Model:
     options = (spec.transform, spec.bias_adjust, spec.intervals, spec.regressors)
     return replace(
         model,
-        fingerprint=model.fingerprint and digest(model.fingerprint, options),
+        identity=digest(model.identity, options),
         uses_regressors=model.uses_regressors and spec.regressors,
         transform=spec.transform,
         bias_adjust=spec.bias_adjust,
@@ -28,7 +28,9 @@ def resolve(spec: ModelSpec) -> Model:
 def _find(spec: ModelSpec) -> Model:
     if isinstance(spec.model, str) and spec.model in BUILTIN_MODULES:
         return resolve_builtin(spec)
-    from bench.models import foreign  # a roster of built-ins need not pay for this
+    from bench.models.external import (
+        entries as foreign,  # a roster of built-ins need not pay for this
+    )
 
     if not isinstance(spec.model, str):
         return foreign.resolve_object(spec)

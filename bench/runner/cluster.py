@@ -33,7 +33,7 @@ class ClusterPool:
         self._client = _connect(scheduler)
         self._address, self._say = self._client.scheduler.address, say
         self._run = f"forebench-{uuid4().hex}"
-        self._libraries = sorted({model.library for model in models if model.library})
+        self._libraries = sorted({name for model in models for name in model.packages})
         self._versions = remote.versions(self._libraries)
         self._models: dict[int, Any] = {}
         self._flying: dict[str, _Sent] = {}

@@ -43,7 +43,7 @@ def seeds(keys: Keys, seed: int) -> Ints:
 
 
 def shelves(job: Job, settings: Settings) -> list[bytes | None]:
-    """For each model, a hash of all else that decides a fit. None if it has no fingerprint."""
+    """For each model, a hash of all else that decides a fit. None if it is not cacheable."""
     dataset = job.dataset
     # Read afresh, as each new worker does: a notebook outlives an upgrade.
     runner = b"".join(source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py")))
@@ -59,6 +59,6 @@ def shelves(job: Job, settings: Settings) -> list[bytes | None]:
 
     def shelf(model: Model) -> bytes:
         names = dataset.regressor_names if job.sees_regressors(model) else ()
-        return sha256(repr((model.fingerprint, names, common)).encode()).digest()[:KEY_BYTES]
+        return sha256(repr((model.identity, names, common)).encode()).digest()[:KEY_BYTES]
 
-    return [shelf(model) if model.fingerprint else None for model in job.models]
+    return [shelf(model) if model.cacheable else None for model in job.models]

@@ -82,7 +82,7 @@ def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric
     """Load a reference or take a function, and try it once, so that a fault shows before a run."""
     function = source
     if isinstance(source, str):
-        from bench.models.plugins import load_object
+        from bench.models.external.plugins import load_object
 
         function = load_object(source, spec.base, spec.where)
         name = name or source.rpartition(":")[2]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from bench.core.specs import ModelSpec, TransformSpec
-from bench.models import fingerprint
+from bench.models import identity as fingerprint
 from bench.models.roster import resolve
 
 NOTEBOOK = """
@@ -35,7 +35,7 @@ model = make(4)
 
 
 def of(model, params=None, **options):
-    return resolve(ModelSpec("entry", model, params or {}, **options)).fingerprint
+    return resolve(ModelSpec("entry", model, params or {}, **options)).identity
 
 
 def of_cell(code, file="<cell>"):
@@ -64,9 +64,9 @@ def test_every_option_but_the_name_changes_the_fingerprint(model, params, other)
         replace(spec, intervals="bootstrap"),
         replace(spec, regressors=False),
     ]
-    found = [resolve(variant).fingerprint for variant in variants]
+    found = [resolve(variant).identity for variant in variants]
     assert len(set(found) - {None}) == len(variants)
-    assert resolve(replace(spec, name="renamed")).fingerprint == found[0]
+    assert resolve(replace(spec, name="renamed")).identity == found[0]
 
 
 def test_different_models_differ():
@@ -137,7 +137,7 @@ def test_code_that_may_read_the_outside_world_is_not_cached(here, line):
     (here / "helpers.py").write_text(code)
     (here / "mine.py").write_text("import helpers\nmodel = lambda task: helpers.model(task)")
     model = resolve(ModelSpec("entry", "mine.py:model", base=here))
-    assert model.fingerprint is None
+    assert model.identity is None
     assert "cache" in model.why_uncached
     assert of_cell(code) is None
 
@@ -179,7 +179,7 @@ def test_scripts_function_has_the_same_fingerprint_in_each_process():
     code = f"""{NOTEBOOK}
 from bench.core.specs import ModelSpec
 from bench.models.roster import resolve
-print(resolve(ModelSpec("entry", model)).fingerprint)
+print(resolve(ModelSpec("entry", model)).identity)
 """
     first, second = (
         subprocess.check_output(

@@ -22,7 +22,7 @@ import bench
 from bench import InputError, Task
 from bench.core.calendar import Calendar
 from bench.core.specs import ModelSpec
-from bench.models.library_index import statsforecast_outlines
+from bench.models.external.library_index import statsforecast_outlines
 from bench.models.roster import resolve
 
 N, H = 48, 6
@@ -221,13 +221,13 @@ def test_fitted_object_runs_as_built_from_the_window_alone():
 
 def test_objects_are_fingerprinted_by_their_settings():
     objects = [sf.AutoETS(12), sf.AutoETS(4), NaiveForecaster(sp=12), NaiveForecaster(sp=4)]
-    assert len({model(each).fingerprint for each in objects} - {None}) == 4
-    assert model(NaiveForecaster(sp=4)).fingerprint == model(objects[-1]).fingerprint
+    assert len({model(each).identity for each in objects} - {None}) == 4
+    assert model(NaiveForecaster(sp=4)).identity == model(objects[-1]).identity
 
 
 def test_nested_parameter_changes_the_fingerprint():
     pipeline, cubic = "sktime:TransformedTargetForecaster", {**TREND, "params": {"degree": 3}}
-    assert len({model(pipeline, steps=[step]).fingerprint for step in (TREND, cubic)} - {None}) == 2
+    assert len({model(pipeline, steps=[step]).identity for step in (TREND, cubic)} - {None}) == 2
 
 
 @pytest.mark.skipif(find_spec("prophet") is not None, reason="needs prophet to be missing")
@@ -271,4 +271,4 @@ def test_users_own_subclass_keeps_its_fingerprint_from_run_to_run():
     before = model(Raised)
     assert model(Raised(sp=1))(TASK).mean[0] == Y[-1] + 1
     assert before(TASK).mean[0] == Y[-12] + 1
-    assert model(Raised).fingerprint == before.fingerprint is not None
+    assert model(Raised).identity == before.identity is not None

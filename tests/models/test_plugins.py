@@ -12,7 +12,7 @@ import pytest
 from bench import FitError, Forecast, InputError, Task
 from bench.core.errors import Location
 from bench.core.specs import ModelSpec
-from bench.models.plugins import load_object
+from bench.models.external.plugins import load_object
 from bench.models.roster import resolve
 
 TASK = Task(np.array([1.0, 2.0, 6.0]), 2, season=4)
@@ -319,11 +319,11 @@ def test_entry_point_of_an_installed_package_is_listed_run_and_fingerprinted(tmp
         from bench.models.roster import resolve
         spec = ModelSpec("entry", "acme_last", {"add": 2})
         model = resolve(spec)
-        print(model(bench.Task(np.ones(3), 1)).mean, model.fingerprint is not None)
+        print(model(bench.Task(np.ones(3), 1)).mean, model.identity is not None)
         print(*vars(next(info for info in list_models() if info.name == "acme_last")).values())
         with pathlib.Path("site/acme/models.py").open("a") as file:
             file.write("last = lambda task, add: 0")
-        print(resolve(spec).fingerprint == model.fingerprint)
+        print(resolve(spec).identity == model.identity)
     """
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     assert python(dedent(code), tmp_path, env=env, text=True).stdout.splitlines() == [

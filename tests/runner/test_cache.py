@@ -40,7 +40,7 @@ def test_a_new_model_origin_or_series_fits_that_alone(cached, make_job, model):
 
 
 def test_any_change_that_a_model_could_see_refits_and_no_other_does(cached, make_job, model):
-    sees = replace(model("naive"), uses_regressors=True, fingerprint="sees regressors")
+    sees = replace(model("naive"), uses_regressors=True, identity="sees regressors")
     prices = np.arange(30.0)[:, None]
     job = make_job("naive", sees, series=1, regressors=prices, regressor_names=("price",))
     cached(job)
@@ -80,16 +80,14 @@ def test_a_cached_fit_is_clipped_and_cut_by_the_run_that_reads_it(cached, make_j
 
 
 def test_failures_and_models_without_a_fingerprint_are_not_cached(cached, make_job, model):
-    unknown = replace(model("naive"), fingerprint=None)
-    job = make_job(
-        replace(model(":faulty", faults={1: "raise"}), fingerprint="f"), unknown, series=2
-    )
+    unknown = replace(model("naive"), cacheable=False)
+    job = make_job(replace(model(":faulty", faults={1: "raise"}), identity="f"), unknown, series=2)
     cached(job)
     assert cached(job).cached.tolist() == [[True, False], [False, False]]
 
 
 def test_a_cached_fit_slower_than_the_new_timeout_times_out(cached, make_job, model):
-    job = make_job(replace(model(":chatty", pause=0.3), fingerprint="slow"), series=1)
+    job = make_job(replace(model(":chatty", pause=0.3), identity="slow"), series=1)
     assert cached(job).status == Status.OK
     assert cached(job, timeout=0.1).status == Status.TIMEOUT
 

@@ -100,7 +100,7 @@ def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_
         warnings.simplefilter("error")
         return Forecast(task.y[-3:], notes=("a note",), spec="odd\x1b\ud800")
 
-    job = make_job(replace(raw(fussy), fingerprint="fussy"), series=3)
+    job = make_job(replace(raw(fussy), identity="fussy"), series=3)
     both = "a note\nUserWarning: did not converge"
     for cached in (False, True):
         done = fit(job, cache_dir=tmp_path)

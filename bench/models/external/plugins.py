@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.errors import InputError, Location, suggest
-from bench.models.sources import Source, Sources, find_on_path, is_installed, is_reserved
-from bench.models.survey import Survey, has_relative_import
+from bench.models.external.snapshot import Source, Sources, find_on_path, is_installed, is_reserved
+from bench.models.external.survey import Survey, has_relative_import
 
 _FOLDER_PACKAGE = "forebench_plugin"
 """Holds a file that cannot be imported under its own name."""

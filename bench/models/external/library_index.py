@@ -11,9 +11,9 @@ from inspect import Parameter
 from pathlib import Path
 
 from bench.core.errors import Location, suggest
+from bench.models.external.plugins import Reference
+from bench.models.external.snapshot import find_on_path
 from bench.models.params import Parameters
-from bench.models.plugins import Reference
-from bench.models.sources import find_on_path
 
 LIBRARIES = ("statsforecast", "sktime", "sklearn")
 _CLASS = re.compile(rb"^class (?!Base)([A-Z]\w*)", re.MULTILINE)

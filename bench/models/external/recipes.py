@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from bench.core.errors import Location
-from bench.models.library_index import LIBRARIES, find_class
+from bench.models.external.library_index import LIBRARIES, find_class
+from bench.models.external.plugins import Reference, reporting
+from bench.models.external.snapshot import is_installed
 from bench.models.params import Parameters, checked_params, parameters_of
-from bench.models.plugins import Reference, reporting
-from bench.models.sources import is_installed
 
 SEASON_KEYS = ("season_length", "sp", "seasonal_periods", "seasonal_period", "season")
 _SEED_KEY = "random_state"

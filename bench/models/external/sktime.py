@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.core.contract import Forecast, Task
 from bench.core.errors import Location
-from bench.models.answers import as_forecast, describe_fit, varying_regressors
+from bench.models.external.answers import as_forecast, describe_fit, varying_regressors
 from bench.models.params import parameters_of
 
 _PERIODS = {

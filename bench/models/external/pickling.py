@@ -17,8 +17,8 @@ from typing import Any
 
 import cloudpickle
 
-from bench.models.sources import Sources, is_installed
-from bench.models.survey import Survey
+from bench.models.external.snapshot import Sources, is_installed
+from bench.models.external.survey import Survey
 
 _MEMOISED = type(functools.cache(len))
 

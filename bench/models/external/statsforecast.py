@@ -5,7 +5,12 @@ from functools import cache
 from typing import Any
 
 from bench.core.contract import Forecast, Task
-from bench.models.answers import as_forecast, describe_fit, plain_levels, varying_regressors
+from bench.models.external.answers import (
+    as_forecast,
+    describe_fit,
+    plain_levels,
+    varying_regressors,
+)
 from bench.models.params import parameters_of
 
 _NO_CHEAP_FIT = frozenset(

@@ -12,15 +12,13 @@ import numpy as np
 
 from bench.core.contract import Forecast, Task
 from bench.core.specs import ModelSpec
-from bench.models import sktime_adapter, statsforecast_adapter
-from bench.models.answers import as_forecast
-from bench.models.fingerprint import foreign_fingerprint, hash_files
-from bench.models.library_index import find_class, statsforecast_outlines
-from bench.models.model import Forecaster, Model
-from bench.models.params import checked_params, parameters_of
-from bench.models.parcel import Parcel, pack
-from bench.models.plugins import Reference, find_plugin, reporting
-from bench.models.recipes import (
+from bench.models.external import sktime as sktime_adapter
+from bench.models.external import statsforecast as statsforecast_adapter
+from bench.models.external.answers import as_forecast
+from bench.models.external.library_index import find_class, statsforecast_outlines
+from bench.models.external.pickling import Parcel, pack
+from bench.models.external.plugins import Reference, find_plugin, reporting
+from bench.models.external.recipes import (
     SEASON_KEYS,
     Recipe,
     fresh,
@@ -28,8 +26,11 @@ from bench.models.recipes import (
     make_recipe,
     recipes_in,
 )
-from bench.models.sources import CORE_LIBRARIES, Sources, find_on_path
-from bench.models.survey import Survey
+from bench.models.external.snapshot import CORE_LIBRARIES, Sources, find_on_path
+from bench.models.external.survey import Survey
+from bench.models.identity import foreign_fingerprint, hash_files
+from bench.models.model import Forecaster, Model
+from bench.models.params import checked_params, parameters_of
 
 Interface = Literal["task", "statsforecast", "sktime"]
 _SEASONAL_ONLY = ("HoltWinters", "MSTL")
@@ -175,10 +176,10 @@ def _model(
     return Model(
         spec.name,
         partial(_load, parcel, sources if inside or sources.files else None),
-        None if doubt else foreign_fingerprint(outline, code, installed),
-        why_uncached=doubt,
+        foreign_fingerprint(outline, code, installed),
+        cacheable=not doubt,
         uses_regressors=plan.uses_regressors,
-        library=plan.interface if plan.interface in survey.libraries else None,
+        packages=(plan.interface,) if plan.interface in survey.libraries else (),
     )
 
 

@@ -13,7 +13,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType
 
-from bench.models.sources import CORE_LIBRARIES, Source, Sources
+from bench.models.external.snapshot import CORE_LIBRARIES, Source, Sources
 
 _SAFE_STANDARD = """
     __future__ abc array bisect builtins calendar cmath collections concurrent contextlib copy
