@@ -16,7 +16,7 @@ from bench.runner.backtests import Settings, run_jobs
 
 
 def reporting(what):
-    return Model("reporting", lambda: lambda task: Forecast(np.full(3, what())), None)
+    return Model("reporting", lambda: lambda task: Forecast(np.full(3, what())), "", False)
 
 
 def test_blocks_come_in_order_and_are_the_same_on_one_worker_or_two(make_job, monkeypatch):

@@ -14,7 +14,7 @@ from bench.models.model import Model
 
 def raw(function, **options):
     """With no adapter between the function and the runner."""
-    return Model(function.__name__, lambda: function, None, **options)
+    return Model(function.__name__, lambda: function, "", False, **options)
 
 
 def with_prices(make_job, *models, **more):
