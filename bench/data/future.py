@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
+from bench.core.arrays import Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
-from bench.data.reading.dates import TIME, Reading
-from bench.data.reading.frequency import fit_grid
+from bench.data.reading.frequency import steps_after
+from bench.data.reading.grid import merged_regressors
 from bench.data.reading.ids import read_ids
 from bench.data.reading.layouts import positions_in, read_regressors
 from bench.data.reading.names import JOINER
-from bench.data.reading.placing import merged_regressors
 from bench.data.reading.roles import could_be_id, keyed_columns
 from bench.data.reading.sources import read_table
 from bench.data.reading.table import Table
-from bench.data.reading.time_columns import find_time
-from bench.data.reading.times import read_times
+from bench.data.reading.time_formats import ParsedTimes
+from bench.data.reading.times import find_time, read_times
 from bench.data.wording import listed, quoted
 
 _MOST_ID_COLUMNS = 4
@@ -111,9 +110,15 @@ def _steps_by_time(
 ) -> tuple[Ints, Ints, Ints]:
     """The pairs that lie in the future, and how many steps ahead each is."""
 
-    def judge(reading: Reading) -> float:
-        every = np.arange(len(reading.wall))
-        steps, exact = _steps(reading, every, np.full(len(every), _ends(dataset).argmax()), dataset)
+    def judge(reading: ParsedTimes) -> float:
+        every = np.arange(len(reading.local))
+        steps, exact = steps_after(
+            dataset.calendar,
+            _ends(dataset),
+            np.full(len(every), _ends(dataset).argmax()),
+            reading,
+            every,
+        )
         # The right reading runs on from the data without a break.
         steps = np.unique(steps[exact & (steps > 0)])
         return (
@@ -126,11 +131,13 @@ def _steps_by_time(
         if not spec.time_format:
             raise
         stamps = read_times(table, time, replace(spec, time_format=None), judge)
-    if (stamps.reading.wall.dtype.kind == "M") != dataset.calendar.dated:
+    if (stamps.parsed.local.dtype.kind == "M") != dataset.calendar.dated:
         raise table.error(f"its times are not like those of dataset '{dataset.name}'.")
     timed = stamps.codes[rows] >= 0
     rows, series = rows[timed], series[timed]
-    steps, exact = _steps(stamps.reading, stamps.codes[rows], series, dataset)
+    steps, exact = steps_after(
+        dataset.calendar, _ends(dataset), series, stamps.parsed, stamps.codes[rows]
+    )
     later = steps > 0
     if not later.any():
         (last,) = dataset.calendar.labels(_ends(dataset).max(keepdims=True))
@@ -141,27 +148,3 @@ def _steps_by_time(
         why = f"this time is not on the data's calendar, which is {dataset.calendar.name}."
         raise table.error(f"{why} Date it as the data is dated.", rows[(later & ~exact).argmax()])
     return rows[later], series[later], steps[later]
-
-
-def _steps(reading: Reading, codes: Ints, series: Ints, dataset: Dataset) -> tuple[Ints, Bools]:
-    """How many whole steps these times lie after the end of these series, and whether exactly."""
-    calendar, ends = dataset.calendar, _ends(dataset)
-    if not calendar.dated:
-        steps, rest = np.divmod(reading.wall[codes] - ends[series], calendar.every)
-        return steps, rest == 0
-    times = _instants(reading, calendar.timezone) if calendar.timezone else reading.wall
-    own = np.arange(len(ends))
-    grid = fit_grid(Reading(np.concatenate((ends, times))), own, (own[:0], own[:0]), calendar)
-    steps, rest = np.divmod(grid.ticks[len(ends) + codes] - grid.ticks[series], grid.step)
-    return steps, (rest == 0) & ~grid.closed[len(ends) + codes]
-
-
-def _instants(reading: Reading, zone: str) -> Times:
-    """Times with no zone of their own are the data's local times."""
-    if reading.instants is not None:
-        return reading.instants
-    import pandas as pd
-
-    summer = np.ones(len(reading.wall), bool)
-    local = pd.DatetimeIndex(reading.wall).tz_localize(zone, summer, nonexistent="shift_forward")
-    return np.asarray(local.tz_convert(None).to_numpy(), TIME)

@@ -11,12 +11,11 @@ import numpy as np
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
-from bench.data.reading.assemble import assemble
 from bench.data.reading.cells import folded
 from bench.data.reading.frequency import stated_calendar
+from bench.data.reading.grid import Observations, to_dataset
 from bench.data.reading.held_out import append_later, later_length
 from bench.data.reading.layouts import observe
-from bench.data.reading.observations import Observations
 from bench.data.reading.sources import opening, read_table
 from bench.data.reading.tsf import read_tsf
 from bench.data.wording import quoted
@@ -25,16 +24,16 @@ from bench.data.wording import quoted
 def read_dataset(spec: DatasetSpec) -> Dataset:
     stated = stated_calendar(spec)
     source, own = observe_source(spec.frame if spec.path is None else spec.path, spec, "path")
-    dataset = assemble(source, spec, stated or own)
+    dataset = to_dataset(source, spec, stated or own)
     if spec.test_path:
         # A short later file may not show by itself whether the day comes first.
-        reading = source.stamps.reading
-        form = spec.time_format or (reading.time_format if reading.form else "") or None
+        reading = source.times.parsed
+        form = spec.time_format or (reading.time_format if reading.description else "") or None
         named: dict[str, Any] = source.keys
         later, _ = observe_source(
             spec.test_path, replace(spec, time_format=form, **named), "test_path"
         )
-        whole = assemble(append_later(source, later), spec, stated or own)
+        whole = to_dataset(append_later(source, later), spec, stated or own)
         dataset = replace(whole, horizon=later_length(whole, dataset, later.label))
     if not (dataset.calendar.dated or stated or own or spec.season):
         note = "There are no dates, so no season is assumed. Set `season` if there is one."
@@ -63,7 +62,7 @@ def _checked_ids(found: Observations, spec: DatasetSpec) -> Observations:
         twin = firsts.setdefault(folded(normalize("NFKC", name)).rstrip("."), series)
         if twin != series:
             one, other = (np.flatnonzero(found.series == each) for each in (twin, series))
-            if np.isin(found.stamps.codes[one], found.stamps.codes[other]).any():
+            if np.isin(found.times.codes[one], found.times.codes[other]).any():
                 return found  # In this file such differences do tell series apart.
             pair = f"{quoted(found.ids[twin])} and {quoted(name)} look like one series"
             if spec.duplicates:

@@ -14,8 +14,7 @@ from bench.data.reading.ids import is_label
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.roles import keyed_columns
 from bench.data.reading.table import Table, as_strings
-from bench.data.reading.time_columns import find_time, names_seasons
-from bench.data.reading.times import part_named
+from bench.data.reading.times import find_time, names_seasons, part_named
 
 _YEAR = re.compile(r"\D*\d{4}(\.0|/\d+)?")
 

@@ -9,7 +9,7 @@ from bench.core.arrays import Bools, Ints, Times
 from bench.core.calendar import Calendar, Unit, last_days
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.reading.dates import TIME, Reading
+from bench.data.reading.time_formats import TIME, ParsedTimes
 from bench.data.wording import quoted
 
 _NAMED = ("yearly", "quarterly", "monthly", "weekly", "daily", "business days", "hourly", "none")
@@ -72,7 +72,7 @@ def regularity(times: Times, stated: Calendar | None) -> float:
     """The share of their calendar's slots that these times fill, one to a slot."""
     times = np.unique(times)
     every = np.arange(len(times))
-    grid = fit_grid(Reading(times), every, (every[:-1], every[1:]), stated)
+    grid = fit_grid(ParsedTimes(times), every, (every[:-1], every[1:]), stated)
     slots = len(np.unique(grid.ticks))
     filled = slots / (np.ptp(grid.ticks) / grid.step + 1)
     # Several times to a slot are usual in a log, so that only tips the balance.
@@ -80,10 +80,10 @@ def regularity(times: Times, stated: Calendar | None) -> float:
 
 
 def fit_grid(
-    reading: Reading, used: Ints, pairs: tuple[Ints, Ints], stated: Calendar | None
+    reading: ParsedTimes, used: Ints, pairs: tuple[Ints, Ints], stated: Calendar | None
 ) -> Grid:
     """`used` are the times of series, and `pairs` some that follow each other in a series."""
-    wall, none = reading.wall, np.zeros(len(reading.wall), bool)
+    wall, none = reading.local, np.zeros(len(reading.local), bool)
     exact = reading.exact
     if wall.dtype.kind != "M":
         step = _step(wall[pairs[1]] - wall[pairs[0]])
@@ -117,8 +117,8 @@ def _fits(ticks: Ints, pairs: tuple[Ints, Ints], step: int) -> bool:
     return not ((ticks[pairs[1]] - ticks[pairs[0]]) % step).any()
 
 
-def _within_day(reading: Reading, pairs: tuple[Ints, Ints], stated: Calendar | None) -> Grid:
-    wall = reading.wall.astype(np.int64)
+def _within_day(reading: ParsedTimes, pairs: tuple[Ints, Ints], stated: Calendar | None) -> Grid:
+    wall = reading.local.astype(np.int64)
     ticks = reading.exact.astype(np.int64)
     second, zone = _MICROSECONDS["second"], reading.zone
     if stated:
@@ -198,3 +198,33 @@ def _anchor_months(calendar: Calendar, days: Times, used: Ints) -> tuple[Calenda
     if (_day_of_month(days[used]) >= 24).mean() >= _MOST:
         return replace(calendar, month_end=True), month_ends
     return calendar, first_days
+
+
+def steps_after(
+    calendar: Calendar, origins: Times, origin: Ints, reading: ParsedTimes, codes: Ints
+) -> tuple[Ints, Bools]:
+    """How many whole steps time `codes[i]` lies after `origins[origin[i]]`, and whether exactly.
+
+    `origins` are times of a dataset on this calendar. Earlier times give negative steps.
+    """
+    if not calendar.dated:
+        steps, rest = np.divmod(reading.local[codes] - origins[origin], calendar.every)
+        return steps, rest == 0
+    times = _instants(reading, calendar.timezone) if calendar.timezone else reading.local
+    own = np.arange(len(origins))
+    grid = fit_grid(
+        ParsedTimes(np.concatenate((origins, times))), own, (own[:0], own[:0]), calendar
+    )
+    steps, rest = np.divmod(grid.ticks[len(origins) + codes] - grid.ticks[origin], grid.step)
+    return steps, (rest == 0) & ~grid.closed[len(origins) + codes]
+
+
+def _instants(reading: ParsedTimes, zone: str) -> Times:
+    """Times with no zone of their own are the data's local times."""
+    if reading.utc is not None:
+        return reading.utc
+    import pandas as pd
+
+    summer = np.ones(len(reading.local), bool)
+    local = pd.DatetimeIndex(reading.local).tz_localize(zone, summer, nonexistent="shift_forward")
+    return np.asarray(local.tz_convert(None).to_numpy(), TIME)

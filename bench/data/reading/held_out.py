@@ -7,35 +7,36 @@ import numpy as np
 from bench.core.arrays import Bools, Ints, Times
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError
-from bench.data.reading.dates import Reading
-from bench.data.reading.observations import Observations
-from bench.data.reading.times import Stamps, counted
+from bench.data.reading.grid import Observations
+from bench.data.reading.times import RowTimes, step_numbers
 from bench.data.wording import listed, quoted
 
 
 def append_later(train: Observations, test: Observations) -> Observations:
     series = _same_series(train, test)
-    early, late = train.stamps, test.stamps
-    if train.positional != test.positional or early.reading.wall.dtype != late.reading.wall.dtype:
+    early, late = train.times, test.times
+    if train.positional != test.positional or early.parsed.local.dtype != late.parsed.local.dtype:
         raise InputError(f"{test.label}: its times are not like those of {train.label}.")
     if train.positional:
         ends = _last(train, early.codes, 0)
-        stamps = counted(np.concatenate((early.codes, late.codes + ends[series] + 1)))
+        stamps = step_numbers(np.concatenate((early.codes, late.codes + ends[series] + 1)))
     else:
         _check_later(train, test, series)
-        codes = np.where(late.codes < 0, late.codes, late.codes + len(early.reading.wall))
-        stamps = Stamps(np.concatenate((early.codes, codes)), _both(early.reading, late.reading))
+        codes = np.where(late.codes < 0, late.codes, late.codes + len(early.parsed.local))
+        stamps = RowTimes(
+            np.concatenate((early.codes, codes)), early.parsed.followed_by(late.parsed)
+        )
     regressors = None
     if train.regressors is not None and test.regressors is not None:
         regressors = np.concatenate((train.regressors, test.regressors))
     return replace(
         train,
         series=np.concatenate((train.series, series)),
-        stamps=stamps,
+        times=stamps,
         values=np.concatenate((train.values, test.values)),
-        rows=np.concatenate((train.rows, -test.rows)),
+        rows=np.concatenate((train.rows, test.rows)),
         regressors=regressors,
-        later_label=test.label,
+        later_file=(len(train.rows), test.label),
         reading=f"{train.reading}; later values from {test.label}",
         notes=(*train.notes, *(f"{test.label}: {note}" for note in test.notes)),
     )
@@ -68,7 +69,7 @@ def _same_series(train: Observations, test: Observations) -> Ints:
 
 
 def _valued(source: Observations) -> Bools:
-    return ~np.isnan(source.values) & (source.series >= 0) & (source.stamps.codes >= 0)
+    return ~np.isnan(source.values) & (source.series >= 0) & (source.times.codes >= 0)
 
 
 def _last(source: Observations, times: Times, least: int) -> Ints:
@@ -77,21 +78,16 @@ def _last(source: Observations, times: Times, least: int) -> Ints:
     return last
 
 
-def _exact(stamps: Stamps) -> Ints:
-    return stamps.reading.exact.astype(np.int64)[stamps.codes]
+def _exact(stamps: RowTimes) -> Ints:
+    return stamps.parsed.exact.astype(np.int64)[stamps.codes]
 
 
 def _check_later(train: Observations, test: Observations, series: Ints) -> None:
-    ends = _last(train, _exact(train.stamps), np.iinfo(np.int64).min)
-    early = (_exact(test.stamps) <= ends[series]) & _valued(test)
+    ends = _last(train, _exact(train.times), np.iinfo(np.int64).min)
+    early = (_exact(test.times) <= ends[series]) & _valued(test)
     if early.any():
         raise test.error(
             [int(early.argmax())],
             f"this time is not after the series' last in {train.label}. `test_path` holds later "
             "values only.",
         )
-
-
-def _both(early: Reading, late: Reading) -> Reading:
-    instants = np.concatenate((early.exact, late.exact)) if early.zone else None
-    return replace(early, wall=np.concatenate((early.wall, late.wall)), instants=instants)

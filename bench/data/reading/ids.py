@@ -13,7 +13,7 @@ from bench.core.errors import plural
 from bench.data.reading.cells import is_id_name
 from bench.data.reading.names import JOINER
 from bench.data.reading.table import Column, Table, as_strings, flags
-from bench.data.reading.time_columns import is_row_numbers
+from bench.data.reading.times import is_row_numbers
 from bench.data.wording import left_out, quoted
 
 

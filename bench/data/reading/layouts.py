@@ -11,14 +11,13 @@ from bench.core.arrays import Floats, Ints, offsets_of
 from bench.core.specs import DatasetSpec
 from bench.data.reading.cells import is_total, period_of
 from bench.data.reading.crosstab import stack_seasons
+from bench.data.reading.grid import Observations
 from bench.data.reading.ids import is_label, named_series, read_ids, repeat_labels
 from bench.data.reading.names import JOINER
 from bench.data.reading.numbers import read_numbers
-from bench.data.reading.observations import Observations
 from bench.data.reading.roles import find_roles, keyed_columns
 from bench.data.reading.table import Table
-from bench.data.reading.time_columns import find_time, is_row_numbers
-from bench.data.reading.times import Stamps, counted, read_times
+from bench.data.reading.times import RowTimes, find_time, is_row_numbers, read_times, step_numbers
 from bench.data.wording import listed, quoted
 
 _SUMMARY = re.compile(r"(?i)total|sum|mean|av(era)?g|change|growth|ytd|^column \d+$")
@@ -83,9 +82,9 @@ def read_regressors(table: Table, columns: Sequence[int], spec: DatasetSpec) -> 
     return np.column_stack([read_numbers(table, [at], spec, switches=True)[0][0] for at in columns])
 
 
-def _positions(table: Table, series: Ints) -> Stamps:
+def _positions(table: Table, series: Ints) -> RowTimes:
     if len(table.names) > 1:
-        return counted(positions_in(series + 1))
+        return step_numbers(positions_in(series + 1))
     # A spreadsheet saves a lone column's empty cell as an empty line. Evenly spread, such lines
     # only set values or years apart.
     rows = table.rows - table.rows[0]
@@ -94,7 +93,7 @@ def _positions(table: Table, series: Ints) -> Stamps:
     spacing = (
         len(blocks) > 1 and (blocks == blocks[0]).all() and len(rows) <= blocks.sum() + blocks[0]
     )
-    return counted(np.arange(len(rows)) if spacing else rows)
+    return step_numbers(np.arange(len(rows)) if spacing else rows)
 
 
 def positions_in(groups: Ints) -> Ints:
@@ -149,7 +148,9 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
         series, ids, notes = named_series(table, naming, values)
     elif spec.id or height == 1:
         series, ids = np.zeros(height, np.int64), np.array([spec.name], object)
-    stamps = _header_times(table, periods, spec) if periods else counted(np.arange(len(columns)))
+    stamps = (
+        _header_times(table, periods, spec) if periods else step_numbers(np.arange(len(columns)))
+    )
     unused = tuple(table.names[at] for at in labels if at not in naming)
     keys = {"id": tuple(table.named(naming))} if naming else {}
     ends = map(quoted, table.named([columns[0], columns[-1]]))
@@ -198,14 +199,14 @@ def _find_row_id(table: Table, labels: Sequence[int]) -> tuple[int, ...]:
     return tuple(unique or varied)
 
 
-def _header_times(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Stamps:
+def _header_times(table: Table, periods: dict[int, str], spec: DatasetSpec) -> RowTimes:
     row = np.full(len(periods), max(table.rows[0] - 1, 1))
     header = Table(table.label, ("the header",), (pa.array(list(periods.values())),), row)
     return read_times(header, [0], spec)
 
 
-def _reading(table: Table, stamps: Stamps, opening: str, roles: dict[str, Sequence[str]]) -> str:
+def _reading(table: Table, stamps: RowTimes, opening: str, roles: dict[str, Sequence[str]]) -> str:
     parts = [f"{role} {listed(names)}" for role, names in roles.items() if names]
-    if stamps.reading.form:
-        parts.insert(1, f"dates as {stamps.reading.form}")
+    if stamps.parsed.description:
+        parts.insert(1, f"dates as {stamps.parsed.description}")
     return f"{table.label}: {'; '.join(filter(None, [opening, *parts]))}"

@@ -1,6 +1,6 @@
 """Columns' names, from a header that may take several rows."""
 
-from bench.data.reading.time_columns import is_time_name
+from bench.data.reading.times import is_time_name
 
 JOINER = "/"
 """Between the parts of a column's name, or of a series' name."""

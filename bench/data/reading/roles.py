@@ -14,14 +14,14 @@ from bench.data.reading.cells import (
     words_of,
 )
 from bench.data.reading.table import Table
-from bench.data.reading.time_columns import (
+from bench.data.reading.times import (
     check_undated,
     find_time,
     is_row_numbers,
     is_time_name,
     is_time_part,
+    part_named,
 )
-from bench.data.reading.times import part_named
 from bench.data.wording import listed, quoted
 
 _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}

@@ -12,13 +12,13 @@ from bench.core.calendar import Calendar
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.data.reading.csv import read_text
-from bench.data.reading.dates import Reading
 from bench.data.reading.frequency import parse_frequency
+from bench.data.reading.grid import Observations
 from bench.data.reading.ids import read_ids
 from bench.data.reading.numbers import read_numbers
-from bench.data.reading.observations import Observations
 from bench.data.reading.table import Table, factorize, trimmed
-from bench.data.reading.times import Stamps, counted, read_times
+from bench.data.reading.time_formats import ParsedTimes
+from bench.data.reading.times import RowTimes, read_times, step_numbers
 from bench.data.wording import quoted
 
 
@@ -34,14 +34,14 @@ def read_tsf(path: Path, label: str, spec: DatasetSpec) -> tuple[Observations, C
         flat, [0], DatasetSpec(spec.name, decimal=".", na_values=("?", *spec.na_values))
     )
     dated = "date" in kinds and calendar is not None and calendar.dated
-    stamps = counted(positions)
+    stamps = step_numbers(positions)
     if dated and calendar:
         starts = read_times(table, [kinds.index("date")], DatasetSpec(spec.name))
         if (starts.codes < 0).any():
             raise table.error("the series has no start time.", int(starts.codes.argmin()))
-        times = calendar.advance(starts.reading.wall[starts.codes][line], positions)
+        times = calendar.advance(starts.parsed.local[starts.codes][line], positions)
         codes, distinct = factorize(pa.array(times))
-        stamps = Stamps(codes, Reading(distinct.to_numpy()))
+        stamps = RowTimes(codes, ParsedTimes(distinct.to_numpy()))
     series, ids = (
         np.arange(len(lengths)),
         np.array([f"T{n + 1}" for n in range(len(lengths))], object),
