@@ -287,7 +287,7 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
         source.horizon,
         regressors,
         source.regressor_names,
-        future,
+        future=future,
         id_columns={name: cells[spans.kept] for name, cells in source.id_columns.items()},
         attributes={name: cells[spans.kept] for name, cells in source.attributes.items()},
         reading=source.reading,
