@@ -20,6 +20,14 @@ class InvalidForecast(FitError):
     """A model's answer has the wrong shape or type. The fit's status is `invalid`."""
 
 
+def too_short(what: str, needed: int, have: int, why: str) -> FitError:
+    """The error of a model or a transform that needs a longer training window."""
+    return FitError(
+        f"{what} needs at least {needed:,} training points ({why}), and this fold has {have:,}. "
+        "Raise `min_train`, or use fewer origins."
+    )
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or else lists them."""
     by_lower = {choice.lower(): choice for choice in choices}

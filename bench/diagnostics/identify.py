@@ -10,8 +10,8 @@ from bench.diagnostics.correlogram import Correlogram, correlogram
 from bench.diagnostics.hypotheses import Test, adf, stationarity_tests
 from bench.diagnostics.orders import Orders, suggest_orders
 from bench.diagnostics.skipped import Skipped, is_flat
-from bench.engine.arima.automatic import differences_for
 from bench.engine.arima.design import Differences
+from bench.engine.arima.search import differences_for
 from bench.engine.arima.stationarity import STRONG_SEASON
 from bench.engine.arima.stl import seasonal_strength
 

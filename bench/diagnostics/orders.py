@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.core.arrays import Floats
 from bench.diagnostics.correlogram import Z_95, Correlogram
-from bench.models.arima_forecast import name_of
+from bench.models.arima import name_of
 
 TAILING = 5
 """A correlogram that is still clear of its band at this lag tails off."""

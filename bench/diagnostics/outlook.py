@@ -9,7 +9,7 @@ from bench.core.specs import TransformSpec
 from bench.diagnostics.estimate import Fit
 from bench.diagnostics.series import LEVELS, Series
 from bench.diagnostics.skipped import Skipped
-from bench.models.transforms import CURVED, forecast_transformed
+from bench.models.transforms import NONLINEAR, forecast_transformed
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def outlook_of(
         unknown = np.full((len(LEVELS), series.task.horizon), np.nan)
         return Outlook(np.maximum(median.mean, floor), None, unknown, unknown)
     mean = None
-    if any(step.name in CURVED for step in transforms):
+    if any(step.name in NONLINEAR for step in transforms):
         adjusted = forecast_transformed(lambda _: fit.forecast, series.task, transforms, True)
         mean = np.maximum(adjusted.mean, floor)
     lower, upper = np.maximum(median.lower, floor), np.maximum(median.upper, floor)

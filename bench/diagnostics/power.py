@@ -12,8 +12,7 @@ from bench.core.specs import TransformSpec
 from bench.diagnostics.hypotheses import ALPHA, LEAST_VALUES
 from bench.diagnostics.series import Series
 from bench.diagnostics.skipped import Skipped, unfit
-from bench.models.boxcox import guerrero_lambda
-from bench.models.transforms import apply_transforms
+from bench.models.transforms import apply_transforms, guerrero_lambda
 
 LAMBDAS = np.linspace(-2, 2, 41)
 DROP_95 = 1.9207

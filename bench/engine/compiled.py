@@ -16,8 +16,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from bench.core.errors import InputError
+from bench.core.source import source_digest, source_files
 
-_ENGINE = Path(__file__).parent
 _COMPILE = (
     "import gc, sys; gc.disable(); _, family, *sys.path = sys.argv; "
     "from bench.engine.compiled import load_family; load_family(family)"
@@ -30,15 +30,19 @@ def cache_folder(package: str) -> Path:
 
     numba looks only at a function's own file, and would keep code built from an old callee.
     """
-    own = _ENGINE.joinpath(*package.split(".")[2:])
-    stamp = blake2b(f"{sys.version} {version('numba')}".encode(), digest_size=8)
-    for source in sorted({*_ENGINE.glob("*.py"), *own.glob("*.py")}):
-        stamp.update(f"{source} {source.stat().st_mtime_ns}".encode() + source.read_bytes())
-    return _writable_root() / f"{own.name}-{stamp.hexdigest()}"
+    family = package.rpartition(".")[2]
+    patterns = "engine/*.py", f"engine/{family}/*.py"
+    # numba also compiles again when a file is moved or touched, so that counts as a change too.
+    stamps = [(path, path.stat().st_mtime_ns) for path in source_files(*patterns)]
+    identity = repr((sys.version, version("numba"), source_digest(*patterns), stamps))
+    return _writable_root() / f"{family}-{blake2b(identity.encode(), digest_size=8).hexdigest()}"
 
 
 def _writable_root() -> Path:
-    """numba will not even read a folder that it cannot write, and many containers have no home."""
+    """The user's cache folder, or else a private one among the temporary files.
+
+    numba will not even read a folder that it cannot write, and many containers have no home.
+    """
     with suppress(OSError, RuntimeError):
         usual = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("forebench")).expanduser()
         usual.mkdir(parents=True, exist_ok=True)
@@ -56,11 +60,14 @@ def _writable_root() -> Path:
 
 def load_family(family: str) -> None:
     """Load a family's kernels into this process, compiling any that are not on disk."""
-    import_module(f"bench.engine.{family}.warmup").warm_up()
+    import_module(f"bench.engine.{family}").warm_up()
 
 
 def is_compiled(family: str) -> bool:
-    """Also removes any file that was cut short, on which numba would fail for ever after."""
+    """Whether all of a family's kernels are on disk.
+
+    A truncated file is removed, since numba would fail on it at every later run.
+    """
     marker = _marker(family)
     for file in marker.parent.glob("*/*.nb[ci]"):
         with suppress(OSError):

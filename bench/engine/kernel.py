@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
+from bench.core.arrays import Floats
 from bench.engine.compiled import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,3 +43,10 @@ def inner_kernel(function: Function, **options: Any) -> Function:
 def lean_kernel(function: Function) -> Function:
     """An inner kernel that allocates nothing, and so need not count references to its arrays."""
     return inner_kernel(function, _nrt=False)
+
+
+def read_only(values: Floats) -> Floats:
+    """A contiguous, read-only view. numba compiles a kernel again for each kind of array."""
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.setflags(write=False)
+    return view

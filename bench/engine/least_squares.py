@@ -3,14 +3,14 @@
 Marquardt (1963), with Nielsen's (1999) rule for the damping. numba cannot cache a kernel that
 takes a function, so the caller keeps the loop, and `advance` says what it needs next:
 
-    progress = begin()  # with search.trial, search.lower and search.upper filled
-    while progress.request != DONE:
-        cost = ...  # the sum of squared residuals r at search.trial; NaN or infinity refuses it
-        if progress.request == SLOPES:
-            ...  # fill search.gram with J'J and search.gradient with J'r, at search.trial
-        progress = advance(search, size, progress, cost, tolerance, most_steps)
+    iteration = begin()  # with optimiser.trial, optimiser.lower and optimiser.upper filled
+    while iteration.request != DONE:
+        cost = ...  # the sum of squared residuals r at optimiser.trial; NaN or infinity refuses it
+        if iteration.request == JACOBIAN:
+            ...  # fill optimiser.gram with J'J and optimiser.gradient with J'r, at optimiser.trial
+        iteration = advance(optimiser, size, iteration, cost, tolerance, most_steps)
 
-The answer is then `search.point`, and its sum of squares is `progress.cost`.
+The answer is then `optimiser.point`, and its sum of squares is `iteration.cost`.
 """
 
 from math import inf
@@ -21,7 +21,7 @@ import numpy as np
 from bench.core.arrays import Bools, Floats
 from bench.engine.kernel import inner_kernel, lean_kernel
 
-SLOPES, COST, DONE = 0, 1, 2
+JACOBIAN, COST, DONE = 0, 1, 2
 
 # Damping is a share of each parameter's own curvature, so that units do not matter.
 FIRST_DAMPING = 1e-3
@@ -31,8 +31,8 @@ MOST_DAMPING = 1e8  # a step this short that still fails means that there is no 
 FLAT = 1e-24
 
 
-class Search(NamedTuple):
-    """Room for one search at a time, over the first `size` entries of each array."""
+class Optimiser(NamedTuple):
+    """The arrays of one minimisation at a time, over the first `size` entries of each array."""
 
     trial: Floats
     """Where the caller is to evaluate. It starts the search by filling this, within the bounds."""
@@ -50,20 +50,23 @@ class Search(NamedTuple):
     factor: Floats
 
 
-class Progress(NamedTuple):
+class Iteration(NamedTuple):
+    """Where a minimisation stands after a call to `advance`."""
+
     request: int
+    """JACOBIAN, COST or DONE: what the caller is to do next."""
     cost: float
-    """The sum of squares at `search.point`; infinite if the start was refused."""
-    promised: float
+    """The sum of squares at `optimiser.point`; infinite if the start was refused."""
+    predicted_gain: float
     """The fall in cost that the linear model expects of the trial."""
     damping: float
     steps: int
 
 
 @inner_kernel
-def new_search(capacity: int) -> Search:
-    """Room for up to `capacity` parameters. Nothing is filled in, and it can be used again."""
-    return Search(
+def new_optimiser(capacity: int) -> Optimiser:
+    """Empty arrays for up to `capacity` parameters, which can be used again and again."""
+    return Optimiser(
         trial=np.empty(capacity),
         lower=np.empty(capacity),
         upper=np.empty(capacity),
@@ -77,56 +80,62 @@ def new_search(capacity: int) -> Search:
 
 
 @lean_kernel
-def begin() -> Progress:
-    return Progress(SLOPES, inf, 0.0, FIRST_DAMPING, 0)
+def begin() -> Iteration:
+    return Iteration(JACOBIAN, inf, 0.0, FIRST_DAMPING, 0)
 
 
 @lean_kernel
 def advance(
-    search: Search, size: int, progress: Progress, cost: float, tolerance: float, most_steps: int
-) -> Progress:
-    """Take the cost at `search.trial`, and say what to evaluate next.
+    optimiser: Optimiser,
+    size: int,
+    iteration: Iteration,
+    cost: float,
+    tolerance: float,
+    most_steps: int,
+) -> Iteration:
+    """Take the cost at `optimiser.trial`, and say what to evaluate next.
 
     The search ends when a step gains less than the share `tolerance` of the cost. For n residuals,
     a gain of g in -2 log L is a share of g / n.
     """
-    best, damping, steps = progress.cost, progress.damping, progress.steps
-    if progress.request == SLOPES or cost < best:
+    best, damping, steps = iteration.cost, iteration.damping, iteration.steps
+    if iteration.request == JACOBIAN or cost < best:
         for i in range(size):
-            search.point[i] = search.trial[i]
-    if progress.request == SLOPES:
+            optimiser.point[i] = optimiser.trial[i]
+    if iteration.request == JACOBIAN:
         if not cost < inf:
-            return Progress(DONE, best, 0.0, damping, steps)
+            return Iteration(DONE, best, 0.0, damping, steps)
         best = cost
     elif cost < best:
         gain = best - cost
-        finished = max(gain, progress.promised) < tolerance * best or steps + 1 >= most_steps
-        surprise = 2 * gain / progress.promised - 1
-        damping = max(damping * max(1 / 3, 1 - surprise * surprise * surprise), LEAST_DAMPING)
-        return Progress(DONE if finished else SLOPES, cost, 0.0, damping, steps + 1)
-    elif progress.promised < tolerance * best:
-        return Progress(DONE, best, 0.0, damping, steps)
+        finished = max(gain, iteration.predicted_gain) < tolerance * best or steps + 1 >= most_steps
+        # Nielsen's rule, for the gain ratio rho: damping *= max(1/3, 1 - (2 rho - 1)^3).
+        excess = 2 * gain / iteration.predicted_gain - 1
+        damping = max(damping * max(1 / 3, 1 - excess * excess * excess), LEAST_DAMPING)
+        return Iteration(DONE if finished else JACOBIAN, cost, 0.0, damping, steps + 1)
+    elif iteration.predicted_gain < tolerance * best:
+        return Iteration(DONE, best, 0.0, damping, steps)
     else:
         damping = max(8 * damping, 10 * FIRST_DAMPING)
     while damping < MOST_DAMPING:
-        promised = _propose(search, size, damping)
-        if promised > 0:
-            return Progress(COST, best, promised, damping, steps)
-        if promised == 0:
+        predicted_gain = _propose(optimiser, size, damping)
+        if predicted_gain > 0:
+            return Iteration(COST, best, predicted_gain, damping, steps)
+        if predicted_gain == 0:
             break
         damping *= 8
-    return Progress(DONE, best, 0.0, damping, steps)
+    return Iteration(DONE, best, 0.0, damping, steps)
 
 
 @lean_kernel
-def _propose(search: Search, size: int, damping: float) -> float:
-    """Put a damped step from the best point in `search.trial`, and return its expected gain.
+def _propose(optimiser: Optimiser, size: int, damping: float) -> float:
+    """Put a damped step from the best point in `optimiser.trial`, and return its expected gain.
 
     A parameter is held if it sits on a bound with the gradient pointing out. One that the step
     would carry past a bound stops there, and the others are solved for again.
     """
-    point, lower, upper = search.point, search.lower, search.upper
-    step, held, gram, gradient = search.step, search.held, search.gram, search.gradient
+    point, lower, upper = optimiser.point, optimiser.lower, optimiser.upper
+    step, held, gram, gradient = optimiser.step, optimiser.held, optimiser.gram, optimiser.gradient
     largest = 0.0
     for i in range(size):
         largest = max(largest, gram[i, i])
@@ -134,42 +143,42 @@ def _propose(search: Search, size: int, damping: float) -> float:
         blocked = point[i] <= lower[i] if gradient[i] > 0 else point[i] >= upper[i]
         held[i] = blocked or lower[i] == upper[i] or gram[i, i] <= FLAT * largest
         step[i] = 0.0
-        search.trial[i] = point[i]
+        optimiser.trial[i] = point[i]
     while True:
-        _solve(search, size, damping)
-        first, reach, stop = -1, 1.0, 0.0
+        _solve(optimiser, size, damping)
+        first, shortest, stop = -1, 1.0, 0.0
         for i in range(size):
             if not held[i]:
-                search.trial[i] = min(max(point[i] + step[i], lower[i]), upper[i])
-                if search.trial[i] != point[i] + step[i]:
-                    share = (search.trial[i] - point[i]) / step[i]
-                    if share < reach:
-                        first, reach, stop = i, share, search.trial[i]
+                optimiser.trial[i] = min(max(point[i] + step[i], lower[i]), upper[i])
+                if optimiser.trial[i] != point[i] + step[i]:
+                    share = (optimiser.trial[i] - point[i]) / step[i]
+                    if share < shortest:
+                        first, shortest, stop = i, share, optimiser.trial[i]
         if first < 0:
             break
         held[first], step[first] = True, stop - point[first]
-    promised = 0.0
+    predicted_gain = 0.0
     for i in range(size):
         slope = gradient[i] + gram[i, i] * step[i] / 2
         for j in range(i):
             slope += gram[i, j] * step[j]
-        promised -= 2 * slope * step[i]
-    return promised
+        predicted_gain -= 2 * slope * step[i]
+    return predicted_gain
 
 
 @lean_kernel
-def _solve(search: Search, size: int, damping: float) -> None:
+def _solve(optimiser: Optimiser, size: int, damping: float) -> None:
     """Solve (J'J + damping diag(J'J)) step = -J'r by LDL', given the steps of held parameters.
 
     `factor` has L below its diagonal, LD above it, and the reciprocal of D on it.
     """
-    step, held, gram, factor = search.step, search.held, search.gram, search.factor
+    step, held, gram, factor = optimiser.step, optimiser.held, optimiser.gram, optimiser.factor
     for i in range(size):
         if held[i]:
             for j in range(size):
                 factor[i, j] = factor[j, i] = 0.0
             continue
-        target = -search.gradient[i]
+        target = -optimiser.gradient[i]
         for j in range(size):
             if held[j]:
                 target -= gram[max(i, j), min(i, j)] * step[j]

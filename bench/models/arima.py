@@ -4,29 +4,36 @@ Box and Jenkins (1970); Hyndman and Khandakar (2008) for the search.
 """
 
 from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from itertools import product
-from typing import Annotated, Any, Literal
+from math import inf, nan
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
-from bench.core.contract import Forecast, Task
-from bench.core.errors import FitError, plural
-from bench.models.arima_forecast import name_of, to_forecast
-from bench.models.lengths import too_short
+from bench.core.contract import Estimates, Forecast, Task
+from bench.core.errors import FitError, plural, too_short
+from bench.models.intervals import with_normal_quantiles
+
+if TYPE_CHECKING:
+    from bench.engine.arima.fit import ArimaFit
+    from bench.engine.arima.predict import Prediction
+
+Order = tuple[int, int, int]
 
 # Far beyond any useful model, and low enough that a slip of the finger cannot hang a run.
 Lags = Annotated[int, Ge(0), Le(60)]
 SeasonalLags = Annotated[int, Ge(0), Le(10)]
-Differences = Annotated[int, Ge(0), Le(4)]
-SeasonalDifferences = Annotated[int, Ge(0), Le(2)]
+DifferenceOrder = Annotated[int, Ge(0), Le(4)]
+SeasonalDifferenceOrder = Annotated[int, Ge(0), Le(2)]
 MOST_MODELS_TRIED = 1_000
 
 
 def arima(
     task: Task,
-    order: tuple[Lags, Differences, Lags] = (2, 1, 2),
-    seasonal_order: tuple[SeasonalLags, SeasonalDifferences, SeasonalLags] = (0, 0, 0),
+    order: tuple[Lags, DifferenceOrder, Lags] = (2, 1, 2),
+    seasonal_order: tuple[SeasonalLags, SeasonalDifferenceOrder, SeasonalLags] = (0, 0, 0),
     constant: bool | None = None,
 ) -> Forecast:
     """ARIMA(p,d,q)(P,D,Q) of the given orders, by exact maximum likelihood.
@@ -49,7 +56,7 @@ def arima(
         needed, why = 2 * task.season, "two seasons"
     if len(task.y) < needed:
         raise too_short(name_of(order, seasonal_order, task.season), needed, len(task.y), why)
-    return to_forecast(fit.fit_orders(regression, orders), task)
+    return _to_forecast(fit.fit_orders(regression, orders), task)
 
 
 def airline(task: Task) -> Forecast:
@@ -59,14 +66,14 @@ def airline(task: Task) -> Forecast:
 
 def auto_arima(
     task: Task,
-    d: Differences | None = None,
-    D: SeasonalDifferences | None = None,
+    d: DifferenceOrder | None = None,
+    D: SeasonalDifferenceOrder | None = None,
     max_p: Lags = 5,
     max_q: Lags = 5,
     max_P: SeasonalLags = 2,
     max_Q: SeasonalLags = 2,
-    max_d: Differences = 2,
-    max_D: SeasonalDifferences = 1,
+    max_d: DifferenceOrder = 2,
+    max_D: SeasonalDifferenceOrder = 1,
     max_order: Annotated[int, Ge(0)] = 6,
     seasonal: bool = True,
     constant: bool | None = None,
@@ -77,18 +84,18 @@ def auto_arima(
 
     `max_order` bounds p + q + P + Q. Without `stepwise`, every model within the bounds is tried.
     """
-    from bench.engine.arima import automatic, search
+    from bench.engine.arima import search
 
     season = task.season if seasonal else 1
-    differences, notes = automatic.differences_for(task, season, d, D, max_d, max_D)
-    designs = automatic.designs_for(task, differences, constant)
+    differences, notes = search.differences_for(task, season, d, D, max_d, max_D)
+    designs = search.designs_for(task, differences, constant)
     most = max_p, max_P, max_q, max_Q
     best = search.search(designs, most, max_order, criterion, stepwise)
-    return to_forecast(best, task, notes)
+    return _to_forecast(best, task, notes)
 
 
 def check_params(model: str, params: dict[str, Any]) -> None:
-    """Refuse what the annotations cannot."""
+    """Refuse parameters that are each valid, but not together."""
     if model == "arima":
         given = _defaults(arima) | params
         _check_constant(given["constant"], given["order"][1] + given["seasonal_order"][1])
@@ -120,3 +127,67 @@ def _check_constant(constant: bool | None, differences: int) -> None:
             f"`constant: true` with {differences} differences would fit a trend of degree "
             f"{differences}. Remove `constant`, or difference at most once."
         )
+
+
+def name_of(order: Order, seasonal_order: Order, season: int) -> str:
+    """Such as 'ARIMA(0,1,1)(0,1,1)[12]'."""
+    name = "ARIMA({},{},{})".format(*order)
+    return name + "({},{},{})[{}]".format(*seasonal_order, season) if any(seasonal_order) else name
+
+
+def _to_forecast(fit: "ArimaFit", task: Task, notes: tuple[str, ...] = ()) -> Forecast:
+    from bench.engine.arima.predict import predict
+
+    prediction = predict(fit)
+    fit = prediction.fit
+    forecast = Forecast(
+        prediction.mean,
+        fitted=task.y - prediction.residuals,
+        spec=_spec(fit),
+        loglik=fit.loglik,
+        aicc=_criterion(fit, "aicc"),
+        notes=notes + fit.design.notes,
+        estimates=partial(_estimates, prediction),
+    )
+    if not (task.quantiles or task.levels):
+        return forecast
+    return with_normal_quantiles(forecast, task, prediction.standard_errors())
+
+
+def _orders(fit: "ArimaFit") -> tuple[Order, Order]:
+    (p, seasonal_p, q, seasonal_q), (d, seasonal_d, _) = fit.orders, fit.design.differences
+    return (p, d, q), (seasonal_p, seasonal_d, seasonal_q)
+
+
+def _spec(fit: "ArimaFit") -> str:
+    design = fit.design
+    spec = name_of(*_orders(fit), design.differences.season)
+    if not design.differences.total:
+        spec += " with non-zero mean" if design.constant else " with zero mean"
+    elif design.constant:
+        spec += " with drift"
+    return f"{spec}, regressors: {', '.join(design.regressors)}" if design.regressors else spec
+
+
+def _criterion(fit: "ArimaFit", name: str) -> float:
+    value = fit.criterion(name)
+    return value if value < inf else nan
+
+
+def _estimates(prediction: "Prediction") -> Estimates:
+    from bench.engine.arima.coefficients import coefficients
+
+    fit = prediction.fit
+    coef, se = coefficients(fit)
+    order, seasonal_order = _orders(fit)
+    return Estimates(
+        prediction.residuals,
+        prediction.simulate,
+        coef,
+        se,
+        sigma2=prediction.sigma * prediction.sigma,
+        aic=_criterion(fit, "aic"),
+        bic=_criterion(fit, "bic"),
+        order=order,
+        seasonal_order=seasonal_order,
+    )

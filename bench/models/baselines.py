@@ -10,20 +10,20 @@ import numpy as np
 
 from bench.core.arrays import Floats, Ints
 from bench.core.contract import Estimates, Forecast, Task
-from bench.models.intervals import with_normal_bounds
-from bench.models.lengths import too_short
+from bench.core.errors import too_short
+from bench.models.intervals import with_normal_quantiles
 
 
 def naive(task: Task) -> Forecast:
     """The last value."""
-    return _repeat(task, 1, "naive")
+    return _random_walk(task, 1, "naive")
 
 
 def seasonal_naive(task: Task) -> Forecast:
     """The last value from the same point in the season."""
     if len(task.y) < task.season:
         raise too_short("seasonal naive", task.season, len(task.y), "one season")
-    return _repeat(task, task.season, f"seasonal naive[{task.season}]")
+    return _random_walk(task, task.season, f"seasonal naive[{task.season}]")
 
 
 def drift(task: Task) -> Forecast:
@@ -37,11 +37,11 @@ def drift(task: Task) -> Forecast:
     np.add(y[:-1], slope, out=fitted[1:])
     estimates = partial(_walk_estimates, y, fitted, 1, {"drift": slope})
     forecast = Forecast(y[-1] + slope * steps, fitted=fitted, spec="drift", estimates=estimates)
-    if not task.levels:
+    if not (task.quantiles or task.levels):
         return forecast
     # The second term is the uncertainty of the slope.
     variance = _variance(y[1:] - fitted[1:], 1) * steps * (1 + steps / changes)
-    return with_normal_bounds(forecast, np.sqrt(variance), task.levels)
+    return with_normal_quantiles(forecast, task, np.sqrt(variance))
 
 
 def mean(task: Task) -> Forecast:
@@ -52,29 +52,29 @@ def mean(task: Task) -> Forecast:
     forecast = Forecast(
         level.repeat(task.horizon), fitted=level.repeat(n), spec="mean", estimates=estimates
     )
-    if not task.levels:
+    if not (task.quantiles or task.levels):
         return forecast
     sd = np.full(task.horizon, sqrt(_variance(y - level, 1) * (1 + 1 / n)))
-    return with_normal_bounds(forecast, sd, task.levels, degrees_of_freedom=n - 1)
+    return with_normal_quantiles(forecast, task, sd, df=n - 1)
 
 
-def _repeat(task: Task, lag: int, spec: str) -> Forecast:
+def _random_walk(task: Task, lag: int, spec: str) -> Forecast:
     """A random walk at the given lag: y(t) = y(t - lag) + e(t)."""
     y = task.y
-    fitted = np.concatenate((_gap(lag), y[:-lag]))
+    fitted = np.concatenate((_nans(lag), y[:-lag]))
     estimates = partial(_walk_estimates, y, fitted, lag, {})
     forecast = Forecast(
-        y[_sources(lag, task.horizon)], None, None, fitted, spec, estimates=estimates
+        y[_repeated_positions(lag, task.horizon)], None, None, fitted, spec, estimates=estimates
     )
-    if not task.levels:
+    if not (task.quantiles or task.levels):
         return forecast
     variance = _variance(y[lag:] - y[:-lag], 0) * np.ceil(_steps(task.horizon) / lag)
-    return with_normal_bounds(forecast, np.sqrt(variance), task.levels)
+    return with_normal_quantiles(forecast, task, np.sqrt(variance))
 
 
 def _variance(residuals: Floats, estimated: int) -> float:
-    spare = len(residuals) - estimated
-    return float(np.add.reduce(residuals * residuals)) / spare if spare > 0 else nan
+    df = len(residuals) - estimated
+    return float(np.add.reduce(residuals * residuals)) / df if df > 0 else nan
 
 
 def _walk_estimates(y: Floats, fitted: Floats, lag: int, coef: dict[str, float]) -> Estimates:
@@ -94,7 +94,7 @@ def _mean_estimates(y: Floats, level: float) -> Estimates:
 
 
 @lru_cache
-def _gap(length: int) -> Floats:
+def _nans(length: int) -> Floats:
     return np.full(length, nan)
 
 
@@ -104,6 +104,6 @@ def _steps(horizon: int) -> Floats:
 
 
 @lru_cache
-def _sources(lag: int, horizon: int) -> Ints:
+def _repeated_positions(lag: int, horizon: int) -> Ints:
     """The position, counted from the end, of the value that each step repeats."""
     return np.arange(horizon) % lag - lag

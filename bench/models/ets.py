@@ -3,16 +3,17 @@
 Hyndman, Koehler, Ord and Snyder (2008), Forecasting with Exponential Smoothing.
 """
 
-from functools import lru_cache
-from math import nan
+from functools import lru_cache, partial
+from math import exp, inf, log, nan, sqrt
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from bench.core.contract import Forecast, Task
-from bench.core.errors import FitError
-from bench.engine.ets.effort import BLENDING, CHOSEN_FORM, FIXED_FORM, SEARCHING, Effort
+from bench.core.arrays import Floats
+from bench.core.contract import Estimates, Forecast, Task
+from bench.core.errors import FitError, too_short
 from bench.engine.ets.forms import (
     Form,
     Smoothing,
@@ -21,14 +22,17 @@ from bench.engine.ets.forms import (
     points_needed,
     smoothing_names,
 )
-from bench.models.ets_forecast import forecast_from, weigh
-from bench.models.lengths import too_short
+from bench.models.intervals import with_normal_quantiles, with_simulated_quantiles
 
 if TYPE_CHECKING:
-    from bench.engine.ets.fit import Fit
+    from bench.engine.ets.fit import Effort, EtsFit
 
 Share = Annotated[float, Ge(0), Le(1)] | None
 Damping = Annotated[float, Gt(0), Le(1)] | None
+WeightedFits = list[tuple[float, "EtsFit"]]
+"""Weights that sum to one, each with its fit, heaviest first."""
+
+LEAST_WEIGHT = 1e-3  # as a share of the heaviest: a lighter form is not worth simulating
 AUTOMATIC = "ZZZ"
 RUNAWAY = 10  # times the largest training value, within a season: more than any trend could add
 
@@ -67,21 +71,26 @@ def ets(
     phi: Damping = None,
 ) -> Forecast:
     """The exponential smoothing form with the lowest AICc, or a given one."""
+    import bench.engine.ets.fit as engine
+
     given = _given(alpha, beta, gamma, phi)
-    forms, effort = _candidates(task, form, given), CHOSEN_FORM if "Z" in form else FIXED_FORM
+    forms = _candidates(task, form, given)
+    effort = engine.CHOSEN_FORM if "Z" in form else engine.FIXED_FORM
     if len(forms) > 1:
-        forms = (min(_fit(task, forms, given, SEARCHING), key=attrgetter("aicc")).form,)
+        forms = (min(_fit(task, forms, given, engine.COMPARING), key=attrgetter("aicc")).form,)
     (fit,) = _fit(task, forms, given, effort)
     if form.endswith("M"):
         _refuse_runaway(fit, task)
-    return forecast_from([(1.0, fit)], task)
+    return _to_forecast([(1.0, fit)], task)
 
 
 def ets_blend(task: Task) -> Forecast:
     """Every exponential smoothing form, averaged by AICc weights."""
+    import bench.engine.ets.fit as engine
+
     given = Smoothing()
-    fits = _fit(task, _candidates(task, AUTOMATIC, given), given, BLENDING)
-    return forecast_from(weigh(fits), task, blend=True)
+    fits = _fit(task, _candidates(task, AUTOMATIC, given), given, engine.BLENDING)
+    return _to_forecast(_akaike_weights(fits), task, blend=True)
 
 
 def check_params(model: str, params: dict[str, Any]) -> None:
@@ -108,6 +117,7 @@ def check_params(model: str, params: dict[str, Any]) -> None:
 
 
 def _code(model: str, damped: bool = False, seasonal: str = "additive") -> str:
+    """The `form` that a named model stands for."""
     trend = "Ad" if damped else "A"
     if model == "holt_winters":
         return f"A{trend}A" if seasonal == "additive" else f"M{trend}M"
@@ -123,11 +133,13 @@ def _candidates(task: Task, code: str, given: Smoothing) -> tuple[Form, ...]:
     """The forms of `code` that this window can carry. Where there is none, FitError says why."""
     # On logs, the choice of a multiplicative form would depend on the data's unit.
     additive = code[0] + code[-1] in ("AN", "AA") or (task.stabilised and "M" not in code)
-    return _possible(code, len(task.y), task.season, not additive and task.y.min() > 0, given)
+    return _feasible_forms(code, len(task.y), task.season, not additive and task.y.min() > 0, given)
 
 
 @lru_cache(maxsize=4096)
-def _possible(code: str, n: int, season: int, ratios: bool, given: Smoothing) -> tuple[Form, ...]:
+def _feasible_forms(
+    code: str, n: int, season: int, ratios: bool, given: Smoothing
+) -> tuple[Form, ...]:
     wanted = forms_matching(code)
     simplest = wanted[0]
     if simplest.season and season < 2:
@@ -153,7 +165,7 @@ def _possible(code: str, n: int, season: int, ratios: bool, given: Smoothing) ->
     raise too_short(name_of(simplest), needed, n, why)
 
 
-def _refuse_runaway(fit: "Fit", task: Task) -> None:
+def _refuse_runaway(fit: "EtsFit", task: Task) -> None:
     """A multiplicative season divides by its states, so a spike where one is near zero explodes."""
     if abs(fit.mean[: task.season]).max() > RUNAWAY * task.y.max():
         raise FitError(
@@ -162,7 +174,7 @@ def _refuse_runaway(fit: "Fit", task: Task) -> None:
         )
 
 
-def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: Effort) -> "list[Fit]":
+def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: "Effort") -> "list[EtsFit]":
     import bench.engine.ets.fit as engine
 
     if fits := engine.fit_each(task.y, task.season, task.horizon, forms, given, effort):
@@ -170,4 +182,76 @@ def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: Effort) 
     raise FitError(
         f"{name_of(forms[0])} has no parameters that keep its forecasts of this window "
         + ("above zero. Use an additive form." if forms[0].multiplicative else "finite.")
+    )
+
+
+def _akaike_weights(fits: "list[EtsFit]") -> WeightedFits:
+    """Akaike weights, in proportion to exp(-AICc / 2) (Kolassa 2011)."""
+    best, *others = sorted(fits, key=lambda fit: fit.aicc)
+    odds = [(1.0, best), *((exp((best.aicc - fit.aicc) / 2), fit) for fit in others)]
+    kept = [(share, fit) for share, fit in odds if share >= LEAST_WEIGHT]
+    total = sum(share for share, _ in kept)
+    return [(share / total, fit) for share, fit in kept]
+
+
+def _to_forecast(fits: WeightedFits, task: Task, blend: bool = False) -> Forecast:
+    _, lead = fits[0]
+    estimates = partial(_estimates, fits, blend)
+    if blend:  # an average of models has no likelihood
+        mean = lead.mean + sum(weight * (fit.mean - lead.mean) for weight, fit in fits)
+        fitted = lead.fitted + sum(weight * (fit.fitted - lead.fitted) for weight, fit in fits)
+        spec, loglik, aicc = f"blend led by {name_of(lead.form)}", nan, nan
+    else:
+        mean, fitted, spec = lead.mean, lead.fitted, name_of(lead.form)
+        loglik, aicc = lead.loglik, lead.aicc if lead.aicc < inf else nan
+    forecast = Forecast(mean, None, None, fitted, spec, loglik, aicc, (), estimates)
+    return _with_quantiles(forecast, fits, task) if task.quantiles or task.levels else forecast
+
+
+def _with_quantiles(forecast: Forecast, fits: WeightedFits, task: Task) -> Forecast:
+    """Exact where every form is linear. Otherwise the future is skewed, and is simulated."""
+    _, lead = fits[0]
+    if not any(fit.form.multiplicative for _, fit in fits) or np.isnan(lead.sigma2):
+        sd = np.sum([weight * fit.linear_sd() for weight, fit in fits], axis=0)
+        return with_normal_quantiles(forecast, task, sd)
+
+    def simulate(rng: np.random.Generator, count: int) -> Floats:
+        # Antithetic draws: each is used with both signs, which centres the sample.
+        draws = sqrt(lead.sigma2) * rng.standard_normal((count // 2, task.horizon))
+        return _simulate(fits, np.concatenate((draws, -draws)))
+
+    return with_simulated_quantiles(forecast, task, simulate)
+
+
+def _simulate(fits: WeightedFits, innovations: Floats) -> Floats:
+    """The weighted mean of the forms' futures, all from the same innovations, suitably scaled."""
+    (weight, lead), *others = fits
+    paths = weight * lead.simulate(innovations)
+    for weight, fit in others:
+        paths += weight * fit.simulate(innovations * _sigma_ratio(fit, lead))
+    return paths
+
+
+def _sigma_ratio(fit: "EtsFit", other: "EtsFit") -> float:
+    """The standard deviation of one fit's innovations over that of another's."""
+    return sqrt(fit.sigma2 / other.sigma2) if other.sigma2 else 0.0
+
+
+def _estimates(fits: WeightedFits, blend: bool) -> Estimates:
+    """A blend's innovations are on the scale of its leading form, and `coef` has its weights."""
+    _, lead = fits[0]
+    simulate = partial(_simulate, fits)
+    if blend:
+        residuals = lead.innovations * fits[0][0]
+        for weight, fit in fits[1:]:
+            residuals += weight * _sigma_ratio(lead, fit) * fit.innovations
+        weights = {name_of(fit.form): weight for weight, fit in fits}
+        return Estimates(residuals, simulate, weights, sigma2=lead.sigma2)
+    return Estimates(
+        lead.innovations,
+        simulate,
+        {name: getattr(lead.smoothing, name) for name in smoothing_names(lead.form)},
+        sigma2=lead.sigma2,
+        aic=-2 * lead.loglik + 2 * lead.parameters,
+        bic=-2 * lead.loglik + log(len(lead.y)) * lead.parameters,
     )

@@ -1,65 +1,100 @@
-"""Prediction intervals: from a standard deviation, from simulated paths, or from past errors."""
+"""A forecast's quantiles: from a standard deviation, from simulated paths, or from past errors.
+
+A prediction interval is a pair of quantiles, so nothing here treats intervals apart.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from math import ceil
 from statistics import NormalDist
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.core.contract import Forecast, Task
+from bench.core.contract import Forecast, Task, all_quantiles, bounds_of
 from bench.core.errors import FitError
 
-Bounds = tuple[Floats, Floats]
-"""Lower and upper, each with a row for each level and a column for each step."""
-
 PATHS = 5_000  # puts the coverage of a 95% interval within about 0.3 points of its aim
+BLOCK_VALUES = 4_000_000  # paths times steps simulated at once: 32 MB
+MOST_BLOCKS = 10  # a block of under 500 paths would say too little of the tails
 REFITS = 24  # earlier origins at which a model that cannot be simulated is tried
 FEWEST_ERRORS = 4  # below this, a spread is a guess
 NO_INTERVALS = "No intervals: the training window is too short to estimate a variance."
 
 
-def with_normal_bounds(
-    forecast: Forecast, sd: Floats, levels: tuple[float, ...], degrees_of_freedom: int | None = None
+def _wanted(task: Task) -> tuple[float, ...]:
+    return task.quantiles or all_quantiles(task.levels)
+
+
+def _with(forecast: Forecast, task: Task, quantiles: Floats) -> Forecast:
+    rows = np.searchsorted(_wanted(task), [bounds_of(level) for level in task.levels])
+    lower, upper = quantiles[rows.T] if task.levels else (None, None)
+    return replace(forecast, quantiles=quantiles, lower=lower, upper=upper)
+
+
+def with_normal_quantiles(
+    forecast: Forecast, task: Task, sd: Floats, df: int | None = None
 ) -> Forecast:
-    """Add Gaussian bounds, or Student's given degrees of freedom. A NaN `sd` adds only a note."""
+    """Add Gaussian quantiles about the mean, or Student's given `df`. A NaN `sd` adds a note."""
     if np.isnan(sd[0]):
-        return replace(forecast, notes=(*forecast.notes, NO_INTERVALS))
-    reach = _quantiles(tuple(levels), degrees_of_freedom) * sd
-    return replace(forecast, lower=forecast.mean - reach, upper=forecast.mean + reach)
+        return _without_quantiles(forecast)
+    return _with(forecast, task, forecast.mean + _standard_quantiles(_wanted(task), df) * sd)
 
 
-def sample_bounds(paths: Floats, levels: tuple[float, ...]) -> Bounds:
-    """The central quantiles of each column. One sort is several times faster than `np.quantile`."""
-    ordered = np.sort(paths.T)
-    ranks = np.rint((1 - np.array(levels) / 100) / 2 * (len(paths) - 1)).astype(np.int64)
-    return ordered[:, ranks].T, ordered[:, -1 - ranks].T
+def with_simulated_quantiles(
+    forecast: Forecast, task: Task, simulate: Callable[[np.random.Generator, int], Floats]
+) -> Forecast:
+    """Add the quantiles of PATHS futures. `simulate(rng, count)` gives (count, horizon) of them.
+
+    A long horizon is simulated in blocks of paths, to bound the memory, and the blocks' quantiles
+    are averaged. `count` is always even.
+    """
+    rng = np.random.default_rng(task.seed)
+    blocks = min(ceil(PATHS * task.horizon / BLOCK_VALUES), MOST_BLOCKS)
+    count = 2 * ceil(PATHS / blocks / 2)
+    each = [sample_quantiles(simulate(rng, count), _wanted(task)) for _ in range(blocks)]
+    return _with(forecast, task, np.mean(each, axis=0))
+
+
+def sample_quantiles(sample: Floats, probabilities: tuple[float, ...]) -> Floats:
+    """A row for each probability, from each column's nearest order statistic.
+
+    A tie goes outwards, so that p and 1 - p mirror each other. One sort is several times faster
+    than `np.quantile`.
+    """
+    p, last = np.array(probabilities), len(sample) - 1
+    from_end = np.ceil(np.minimum(p, 1 - p) * last - 0.5 - 1e-9).astype(np.int64)
+    return np.sort(sample.T)[:, np.where(p < 0.5, from_end, last - from_end)].T
 
 
 def bootstrap(
     forecast: Forecast, task: Task, model: Callable[[Task], Forecast] | None = None
 ) -> Forecast:
-    """Replace a forecast's intervals by ones that assume no distribution.
+    """Replace a forecast's quantiles by ones that assume no distribution.
 
     A built-in's residuals are resampled and run through its own equations. Other models do not say
     how one error carries into the next, so `model` is refitted inside the training window instead.
     """
-    if not task.levels or not is_sound(forecast, task):
+    if not (task.quantiles or task.levels) or not is_sound(forecast, task):
         return forecast
-    if forecast.estimates is not None:
-        estimates = forecast.estimates()
-        residuals = estimates.residuals[np.isfinite(estimates.residuals)]
-        if len(residuals) < 2:
-            return replace(forecast, lower=None, upper=None, notes=(*forecast.notes, NO_INTERVALS))
-        rng = np.random.default_rng(task.seed)
-        paths = estimates.simulate(rng.choice(residuals - residuals.mean(), (PATHS, task.horizon)))
-    elif model is not None:
-        paths = forecast.mean + _likely_errors(_past_errors(model, task))
-    else:
-        raise FitError("This model gives no residuals to resample. Remove `intervals: bootstrap`.")
-    lower, upper = sample_bounds(paths, task.levels)
-    return replace(forecast, lower=lower, upper=upper)
+    if forecast.estimates is None:
+        if model is None:
+            raise FitError(
+                "This model gives no residuals to resample. Remove `intervals: bootstrap`."
+            )
+        errors = _error_quantiles(_past_errors(model, task), _wanted(task))
+        return _with(forecast, task, forecast.mean + errors)
+    estimates = forecast.estimates()
+    residuals = estimates.residuals[np.isfinite(estimates.residuals)]
+    if len(residuals) < 2:
+        return _without_quantiles(forecast)
+    centred = residuals - residuals.mean()
+
+    def simulate(rng: np.random.Generator, count: int) -> Floats:
+        return estimates.simulate(rng.choice(centred, (count, task.horizon)))
+
+    return with_simulated_quantiles(forecast, task, simulate)
 
 
 def is_sound(forecast: Forecast, task: Task) -> bool:
@@ -74,15 +109,19 @@ def is_sound(forecast: Forecast, task: Task) -> bool:
     )
 
 
+def _without_quantiles(forecast: Forecast) -> Forecast:
+    notes = (*forecast.notes, NO_INTERVALS)
+    return replace(forecast, quantiles=None, lower=None, upper=None, notes=notes)
+
+
 @lru_cache(maxsize=4096)
-def _quantiles(levels: tuple[float, ...], degrees_of_freedom: int | None) -> Floats:
-    """A column of upper quantiles, one for each level."""
-    shares = [[0.5 + level / 200] for level in levels]
-    if degrees_of_freedom is None:
-        return np.array([NormalDist().inv_cdf(share) for (share,) in shares]).reshape(-1, 1)
+def _standard_quantiles(probabilities: tuple[float, ...], df: int | None) -> Floats:
+    """A column of the standard normal's quantiles, or of Student's t's."""
+    if df is None:
+        return np.array([[NormalDist().inv_cdf(p)] for p in probabilities])
     from scipy.special import stdtrit
 
-    return stdtrit(degrees_of_freedom, shares)
+    return stdtrit(df, [[p] for p in probabilities])
 
 
 def _past_errors(model: Callable[[Task], Forecast], task: Task) -> Floats:
@@ -112,15 +151,17 @@ def _cut(task: Task, end: int) -> Task:
         y=y,
         horizon=len(task.y[future]),
         levels=(),
+        quantiles=(),
         times=task.times[past],
         future_times=task.times[future],
         regressors=None if task.regressors is None else task.regressors[past],
         future_regressors=None if task.regressors is None else task.regressors[future],
+        past_regressors=None if task.past_regressors is None else task.past_regressors[past],
     )
 
 
-def _likely_errors(errors: Floats) -> Floats:
-    """A sample of errors for every step: each step's own size, and a shape pooled over steps.
+def _error_quantiles(errors: Floats, probabilities: tuple[float, ...]) -> Floats:
+    """The quantiles of each step's error: its own size, times a shape pooled over the steps.
 
     Past the last step with enough errors, the size grows as a random walk's does.
     """
@@ -135,4 +176,5 @@ def _likely_errors(errors: Floats) -> Floats:
     shape = shape[np.isfinite(shape)]
     beyond = size[-1] * np.sqrt(np.arange(seen + 1, errors.shape[1] + 1) / seen)
     # Errors from neighbouring origins overlap, and are too few to show a skew.
-    return np.outer(np.concatenate((shape, -shape)), np.concatenate((size, beyond)))
+    symmetric = np.concatenate((shape, -shape))[:, None]
+    return sample_quantiles(symmetric, probabilities) * np.concatenate((size, beyond))

@@ -1,27 +1,64 @@
-"""Any model on transformed values: the checks before a run, and the way there and back."""
+"""Any model on transformed values: the checks before a run, each transform, and the way back.
+
+Box and Cox (1964) for the power transform, and Guerrero (1993) for the choice of its lambda.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
-from bench.core.contract import Estimates, Forecast, Task
+from bench.core.contract import Estimates, Forecast, Task, all_quantiles, bounds_of
 from bench.core.dataset import Dataset
-from bench.core.errors import FitError, plural, suggest
+from bench.core.errors import FitError, plural, suggest, too_short
 from bench.core.specs import ModelSpec, TransformSpec
-from bench.models import reversible
 from bench.models.intervals import bootstrap, is_sound
-from bench.models.reversible import Transformed
+from bench.models.outliers import find_outliers
 
-CURVED = ("log", "log1p", "sqrt", "cbrt", "boxcox")
+NONLINEAR = ("log", "log1p", "sqrt", "cbrt", "boxcox")
 """The transforms whose way back turns a mean into a median."""
-TRANSFORMS = (*CURVED, "detrend", "deseasonalize", "clean")
+TRANSFORMS = (*NONLINEAR, "detrend", "deseasonalize", "clean")
 LARGEST_LAMBDA = 5.0  # in size; higher powers of everyday values overflow when squared
 SPREAD_LEVEL = 80.0  # the interval from which bias adjustment reads a standard deviation
+
+LAMBDA_RANGE = (-1.0, 2.0)
+GRID_POINTS, GRID_ROUNDS = 31, 4  # each round is 15 times finer, which ends within 2e-5
+# A negative lambda maps infinity to a finite value, which a bound can pass.
+CEILING = 1000.0  # times the largest training value
+# Where y^lambda is this small, subtracting 1 loses its digits, so y is rescaled first.
+SMALLEST_POWER = 1e-4
+# Positive data is adjusted by ratios unless differences leave under this share of their remainder.
+CLEARLY_BETTER = 0.5
+
+
+Inverse = Callable[[Floats, Ints], Floats]
+"""From transformed values back to the earlier scale. It never reverses their order.
+
+Its second argument has the time of each column, counted from the start of the window.
+"""
+
+
+class Transformed(NamedTuple):
+    """A training window after a transform that was fitted to it."""
+
+    y: Floats
+    undo: Inverse
+    label: str
+
+
+class Restore(Protocol):
+    """Takes a forecast of the transformed window back to the scale of the data.
+
+    `model` is refitted if bias adjustment needs a variance that the forecast does not give.
+    """
+
+    def __call__(
+        self, forecast: Forecast, model: Callable[[Task], Forecast] | None = None
+    ) -> Forecast: ...
 
 
 class Domain(NamedTuple):
@@ -66,8 +103,8 @@ def check_transforms(spec: ModelSpec) -> None:
 
 
 def check_domain(spec: ModelSpec, dataset: Dataset) -> None:
-    """Refuse data that the first curved transform cannot take. The fit checks later ones."""
-    name = next((each.name for each in spec.transform if each.name in CURVED), "")
+    """Refuse data that the first nonlinear transform cannot take. The fit checks later ones."""
+    name = next((each.name for each in spec.transform if each.name in NONLINEAR), "")
     if name not in DOMAINS:
         return
     rows = np.flatnonzero(DOMAINS[name].excludes(dataset.values))
@@ -88,8 +125,8 @@ def apply_transforms(y: Floats, season: int, transforms: tuple[TransformSpec, ..
     """Fit each transform to what the one before it left, and join them into one."""
     chain: list[Transformed] = []
     for position, transform in enumerate(transforms):
-        after_curve = any(earlier.name in CURVED for earlier in transforms[:position])
-        chain.append(_apply(transform, chain[-1].y if chain else y, season, after_curve))
+        stabilised = any(earlier.name in NONLINEAR for earlier in transforms[:position])
+        chain.append(_apply(transform, chain[-1].y if chain else y, season, stabilised))
 
     def undo(values: Floats, at: Ints) -> Floats:
         with np.errstate(over="ignore"):  # an infinite forecast is reported as a failed fit
@@ -101,7 +138,8 @@ def apply_transforms(y: Floats, season: int, transforms: tuple[TransformSpec, ..
 
 
 def stabilises(transforms: tuple[TransformSpec, ...]) -> bool:
-    return any(transform.name in CURVED for transform in transforms)
+    """Whether any of them is a log, a root or Box-Cox."""
+    return any(transform.name in NONLINEAR for transform in transforms)
 
 
 def forecast_transformed(
@@ -116,60 +154,57 @@ def forecast_transformed(
     """
     if not transforms:
         return model(task)
+    inner_task, restore = transform_task(task, transforms, bias_adjust)
+    return restore(model(inner_task), model)
+
+
+def transform_task(
+    task: Task, transforms: tuple[TransformSpec, ...], bias_adjust: bool
+) -> tuple[Task, Restore]:
+    """The task that a model is to see, and the way back for its forecast."""
     y, undo, label = apply_transforms(task.y, task.season, transforms)
     y.flags.writeable = False
-    curved = stabilises(transforms)
-    adjust = bias_adjust and curved
-    levels = tuple(sorted({*task.levels, SPREAD_LEVEL})) if adjust else task.levels
-    inner_task = replace(task, y=y, levels=levels, stabilised=curved)
-    inner = model(inner_task)
-    if not is_sound(inner, inner_task):
-        return inner
-    past, future = np.arange(len(y)), np.arange(len(y), len(y) + task.horizon)
-    if any(transform.name == "boxcox" for transform in transforms):
-        _refuse_infinity(undo, inner.mean, future)
-    sd = _spread(inner, inner_task, model) if adjust else None
-    rows = [levels.index(level) for level in task.levels]
-    lower, upper = (
-        undo(side[rows], future) if rows and side is not None else None
-        for side in (inner.lower, inner.upper)
-    )
-    fitted = None
-    if inner.fitted is not None and np.shape(inner.fitted) == y.shape:
-        fitted = _carry_back(undo, inner.fitted, past, None if sd is None else sd[:1])
-    return replace(
-        inner,
-        mean=_carry_back(undo, inner.mean, future, sd),
-        lower=lower,
-        upper=upper,
-        fitted=fitted,
-        spec=f"{inner.spec} after {label}{', bias-adjusted' if adjust else ''}".lstrip(),
-        estimates=inner.estimates and partial(_carried_estimates, inner.estimates, undo),
-    )
-
-
-def _apply(transform: TransformSpec, y: Floats, season: int, after_curve: bool) -> Transformed:
-    name = transform.name
-    if name in DOMAINS and DOMAINS[name].excludes(y).any():
-        raise FitError(
-            f"{name} needs {DOMAINS[name].needs}, and this training window has others by the "
-            f"time that it is applied. Put {name} first, or use `cbrt`."
+    inner_task = replace(task, y=y, stabilised=stabilises(transforms))
+    if adjust := bias_adjust and inner_task.stabilised:
+        levels = tuple(sorted({*task.levels, SPREAD_LEVEL}))
+        inner_task = replace(
+            inner_task, levels=levels, quantiles=all_quantiles(levels, task.quantiles)
         )
-    match name:
-        case "boxcox":
-            return reversible.fitted_boxcox(y, season, transform.argument)
-        case "detrend":
-            return reversible.detrend(y)
-        case "deseasonalize":
-            # A log or a root is there to make the season additive.
-            return reversible.deseasonalize(y, season, allow_ratios=not after_curve)
-        case "clean":
-            return reversible.clean(y, season)
-    return reversible.power(y, name)
+
+    def restore(forecast: Forecast, model: Callable[[Task], Forecast] | None = None) -> Forecast:
+        if not is_sound(forecast, inner_task):
+            return forecast
+        past, future = np.arange(len(y)), np.arange(len(y), len(y) + task.horizon)
+        if any(transform.name == "boxcox" for transform in transforms):
+            _refuse_infinity(undo, forecast.mean, future)
+        sd = _standard_deviation(forecast, inner_task, model) if adjust else None
+        rows = [inner_task.levels.index(level) for level in task.levels]
+        lower, upper = (
+            undo(side[rows], future) if rows and side is not None else None
+            for side in (forecast.lower, forecast.upper)
+        )
+        quantiles = fitted = None
+        if task.quantiles and forecast.quantiles is not None:
+            wanted = np.searchsorted(inner_task.quantiles, task.quantiles)
+            quantiles = undo(forecast.quantiles[wanted], future)
+        if forecast.fitted is not None and np.shape(forecast.fitted) == y.shape:
+            fitted = _back_transform(undo, forecast.fitted, past, None if sd is None else sd[:1])
+        return replace(
+            forecast,
+            mean=_back_transform(undo, forecast.mean, future, sd),
+            lower=lower,
+            upper=upper,
+            quantiles=quantiles,
+            fitted=fitted,
+            spec=f"{forecast.spec} after {label}{', bias-adjusted' if adjust else ''}".lstrip(),
+            estimates=forecast.estimates and partial(_restored_estimates, forecast.estimates, undo),
+        )
+
+    return inner_task, restore
 
 
-def _refuse_infinity(undo: Callable[[Floats, Ints], Floats], centre: Floats, at: Ints) -> None:
-    """A bound may stop at the ceiling that stands for infinity, but that is no one's forecast."""
+def _refuse_infinity(undo: Inverse, centre: Floats, at: Ints) -> None:
+    """Fail a point forecast that reaches Box-Cox's CEILING. Only a quantile may stop there."""
     if (undo(centre, at) >= undo(centre + np.inf, at)).any():
         raise FitError(
             "The forecast runs off to infinity on the way back from boxcox. Use `log`, or fix a "
@@ -177,23 +212,31 @@ def _refuse_infinity(undo: Callable[[Floats, Ints], Floats], centre: Floats, at:
         )
 
 
-def _spread(forecast: Forecast, task: Task, model: Callable[[Task], Forecast]) -> Floats:
+def _standard_deviation(
+    forecast: Forecast, task: Task, model: Callable[[Task], Forecast] | None
+) -> Floats:
     """Each step's standard deviation, from the model's interval or else from its past errors."""
-    if forecast.lower is None or forecast.upper is None:
+    rows = np.searchsorted(task.quantiles, bounds_of(SPREAD_LEVEL))
+    z = NormalDist().inv_cdf(bounds_of(SPREAD_LEVEL)[1])
+    if forecast.lower is not None and forecast.upper is not None:
+        return (forecast.upper - forecast.lower)[task.levels.index(SPREAD_LEVEL)] / (2 * z)
+    if forecast.quantiles is None or np.isnan(forecast.quantiles[rows]).all(axis=1).any():
+        if model is None:
+            raise FitError(
+                "`bias_adjust` needs a variance, and this model gives no 80% interval. Have it "
+                "return the quantiles that it is asked for, or remove `bias_adjust`."
+            )
         forecast = bootstrap(forecast, task, model)
-    if forecast.lower is None or forecast.upper is None:
+    if forecast.quantiles is None:
         raise FitError(
             "`bias_adjust` needs a variance, and this training window is too short to estimate "
             "one. Raise `min_train`."
         )
-    row = task.levels.index(SPREAD_LEVEL)
-    quantile = NormalDist().inv_cdf(0.5 + SPREAD_LEVEL / 200)
-    return (forecast.upper[row] - forecast.lower[row]) / (2 * quantile)
+    lower, upper = forecast.quantiles[rows]
+    return (upper - lower) / (2 * z)
 
 
-def _carry_back(
-    undo: Callable[[Floats, Ints], Floats], centre: Floats, at: Ints, sd: Floats | None
-) -> Floats:
+def _back_transform(undo: Inverse, centre: Floats, at: Ints, sd: Floats | None) -> Floats:
     """The median g(m) or, given `sd`, the mean to second order: g(m) + g''(m) sd² / 2.
 
     The curvature is taken numerically, so that it serves any list of transforms.
@@ -207,9 +250,7 @@ def _carry_back(
     return np.clip(median + (below - 2 * median + above) / (2 * nudge**2), lowest, highest)
 
 
-def _carried_estimates(
-    estimate: Callable[[], Estimates], undo: Callable[[Floats, Ints], Floats]
-) -> Estimates:
+def _restored_estimates(estimate: Callable[[], Estimates], undo: Inverse) -> Estimates:
     inner = estimate()
 
     def simulate(innovations: Floats) -> Floats:
@@ -217,3 +258,128 @@ def _carried_estimates(
         return undo(inner.simulate(innovations), future)
 
     return replace(inner, simulate=simulate)
+
+
+def _apply(transform: TransformSpec, y: Floats, season: int, stabilised: bool) -> Transformed:
+    name = transform.name
+    if name in DOMAINS and DOMAINS[name].excludes(y).any():
+        raise FitError(
+            f"{name} needs {DOMAINS[name].needs}, and this training window has others by the "
+            f"time that it is applied. Put {name} first, or use `cbrt`."
+        )
+    match name:
+        case "boxcox":
+            return _fitted_boxcox(y, season, transform.argument)
+        case "detrend":
+            return _detrend(y)
+        case "deseasonalize":
+            # A log or a root is there to make the season additive.
+            return _deseasonalize(y, season, allow_ratios=not stabilised)
+        case "clean":
+            return _clean(y, season)
+    return _fixed_power(y, name)
+
+
+def _fixed_power(y: Floats, name: str) -> Transformed:
+    """The transforms with nothing to estimate."""
+    forward, back = _POWERS[name]
+    return Transformed(forward(y), lambda z, _: back(z), name)
+
+
+_POWERS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] = {
+    "log": (np.log, np.exp),
+    "log1p": (np.log1p, np.expm1),
+    "sqrt": (np.sqrt, lambda z: np.maximum(z, 0.0) ** 2),
+    "cbrt": (np.cbrt, lambda z: z**3),
+}
+
+
+def _detrend(y: Floats) -> Transformed:
+    """Subtract the least-squares line."""
+    if len(y) < 2:
+        raise too_short("detrend", 2, len(y), "for a slope")
+    middle, level = (len(y) - 1) / 2, y.mean()
+    time = np.arange(len(y)) - middle
+    slope = (time * (y - level)).sum() / (time * time).sum()
+    return Transformed(
+        y - level - slope * time, lambda z, at: z + level + slope * (at - middle), "detrend"
+    )
+
+
+def _deseasonalize(y: Floats, season: int, allow_ratios: bool) -> Transformed:
+    """Remove the indices of a classical decomposition, about a centred moving average."""
+    if season == 1:
+        return Transformed(y, lambda z, _: z, "deseasonalize(no season)")
+    if len(y) < 2 * season:
+        raise too_short("deseasonalize", 2 * season, len(y), "two seasons")
+    from bench.engine.ets.decomposition import classical_decomposition
+
+    trend, shifts, ratios = classical_decomposition(y, season)
+    slots = np.arange(len(y)) % season
+    if allow_ratios and y.min() > 0:
+        left_by_shifts = np.nansum(np.square(y - trend - shifts[slots]))
+        left_by_ratios = np.nansum(np.square(y - trend * ratios[slots]))
+        if left_by_shifts >= CLEARLY_BETTER * left_by_ratios:
+            label = "deseasonalize(multiplicative)"
+            return Transformed(y / ratios[slots], lambda z, at: z * ratios[at % season], label)
+    label = "deseasonalize(additive)"
+    return Transformed(y - shifts[slots], lambda z, at: z + shifts[at % season], label)
+
+
+def _clean(y: Floats, season: int) -> Transformed:
+    outlying, cleaned = find_outliers(y, season)
+    return Transformed(cleaned, lambda z, _: z, f"clean({plural(int(outlying.sum()), 'outlier')})")
+
+
+def _fitted_boxcox(y: Floats, season: int, given: float | None) -> Transformed:
+    lam = automatic_lambda(y, season) if given is None else given
+    largest = float(y.max())
+    unit = largest if lam * np.log(largest) < np.log(SMALLEST_POWER) else 1.0
+    ceiling = CEILING * largest if lam < 0 else np.inf
+
+    def undo(z: Floats, _: Ints) -> Floats:
+        return np.minimum(unit * inverse_boxcox(z, lam), ceiling)
+
+    return Transformed(boxcox(y / unit, lam), undo, f"boxcox({lam:g})")
+
+
+def boxcox(y: Floats, lam: float) -> Floats:
+    """(y^lambda - 1) / lambda, which is log y at zero."""
+    return np.expm1(lam * np.log(y)) / lam if lam else np.log(y)
+
+
+def inverse_boxcox(z: Floats, lam: float) -> Floats:
+    """Outside the transform's range this is the limit: zero, or infinity for a negative lambda."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.exp(np.log1p(np.maximum(lam * z, -1.0)) / lam if lam else z)
+
+
+def automatic_lambda(y: Floats, season: int) -> float:
+    """Guerrero's, unless it is so far below zero that an ordinary forecast could be infinite.
+
+    The way back is infinite where y^lambda reaches zero. That stays further off than the window's
+    whole range as long as the largest y^lambda is at most twice the smallest.
+    """
+    lam, span = guerrero_lambda(y, season), np.log(y.max() / y.min())
+    return lam if -lam * span <= np.log(2) else round(float(-np.log(2) / span), 4)
+
+
+def guerrero_lambda(y: Floats, season: int) -> float:
+    """The lambda that makes sd / mean^(1 - lambda) most nearly equal over whole seasons.
+
+    Without a season the groups are pairs. It is 1 where the window has too little to tell.
+    """
+    size = max(season, 2)
+    if len(y) <= 2 * size:
+        return 1.0
+    groups = y[len(y) % size :].reshape(-1, size) / y.mean()
+    log_means, spreads = np.log(groups.mean(axis=1)), groups.std(axis=1)
+    if np.ptp(log_means) < 1e-12 or spreads.max() < 1e-12:  # every lambda does equally well
+        return 1.0
+    low, high = LAMBDA_RANGE
+    for _ in range(GRID_ROUNDS):
+        grid = np.linspace(low, high, GRID_POINTS)
+        ratios = spreads * np.exp(np.outer(grid - 1, log_means))
+        best = int(np.argmin(ratios.std(axis=1) / ratios.mean(axis=1)))
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, GRID_POINTS - 1)]
+    return round(float(grid[best]), 4)

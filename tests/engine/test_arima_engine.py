@@ -13,9 +13,8 @@ from statsmodels.tsa.stattools import kpss as their_kpss
 from bench.core.contract import Task
 from bench.engine.arima.coefficients import coefficients
 from bench.engine.arima.design import Differences, make_design
-from bench.engine.arima.fit import Fit, fit_from
-from bench.engine.arima.predict import predict
-from bench.engine.arima.solve import solve
+from bench.engine.arima.fit import ArimaFit, fit_from
+from bench.engine.arima.predict import predict, solve
 from bench.engine.arima.stationarity import choose_differences, kpss
 from bench.engine.arima.stl import seasonal_strength
 
@@ -36,7 +35,7 @@ def random_model(seed):
     partials *= rng.choice([0.4, 0.9])  # the weaker ones settle early on the longer series
     cost = solve(design.columns, orders, season, partials).cost
     exog = np.column_stack([np.ones(n + HORIZON), x]) if design.constant else x
-    return task, Fit(design, orders, partials, cost, True), exog
+    return task, ArimaFit(design, orders, partials, cost, True), exog
 
 
 def statsmodels_filter(task, fit, exog):
@@ -78,7 +77,7 @@ def test_on_random_models_the_optimiser_and_the_report_see_the_same_cost(seed):
 
 
 def test_when_the_factors_share_lags_the_likelihood_is_the_gaussian_density():
-    """An AR(3) at season 2 shares lags between its factors, which SARIMAX refuses."""
+    """An AR(3) at season 2 projections lags between its factors, which SARIMAX refuses."""
     y = np.random.default_rng(0).normal(size=25)
     design = make_design(Task(y, 1, 2), Differences(0, 0, 2), constant=False)
     partials = np.array([[0.5, -0.3, 0.2], [0.6, 0, 0], [0.4, 0.1, -0.5], [-0.7, 0, 0]])

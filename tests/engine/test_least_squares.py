@@ -3,30 +3,32 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares, lsq_linear
 
-from bench.engine.least_squares import DONE, SLOPES, advance, begin, new_search
+from bench.engine.least_squares import DONE, JACOBIAN, advance, begin, new_optimiser
 
 
 @numba.njit
 def start(capacity):
-    return new_search(capacity), begin()
+    return new_optimiser(capacity), begin()
 
 
 @numba.njit
-def step(search, progress, cost):
-    return advance(search, len(search.point), progress, cost, 1e-14, 500)
+def step(optimiser, iteration, cost):
+    return advance(optimiser, len(optimiser.point), iteration, cost, 1e-14, 500)
 
 
 def minimise(residuals, jacobian, first, lower=-np.inf, upper=np.inf):
-    search, progress = start(len(first))
-    search.trial[:], search.lower[:], search.upper[:] = first, lower, upper
-    while progress.request != DONE:
-        assert (search.lower <= search.trial).all() and (search.trial <= search.upper).all()
-        r = residuals(search.trial)
-        if progress.request == SLOPES:
-            slopes = jacobian(search.trial)
-            search.gram[:], search.gradient[:] = slopes.T @ slopes, slopes.T @ r
-        progress = step(search, progress, float(r @ r))
-    return search.point, progress.cost
+    optimiser, iteration = start(len(first))
+    optimiser.trial[:], optimiser.lower[:], optimiser.upper[:] = first, lower, upper
+    while iteration.request != DONE:
+        assert (optimiser.lower <= optimiser.trial).all() and (
+            optimiser.trial <= optimiser.upper
+        ).all()
+        r = residuals(optimiser.trial)
+        if iteration.request == JACOBIAN:
+            slopes = jacobian(optimiser.trial)
+            optimiser.gram[:], optimiser.gradient[:] = slopes.T @ slopes, slopes.T @ r
+        iteration = step(optimiser, iteration, float(r @ r))
+    return optimiser.point, iteration.cost
 
 
 def rosenbrock(x):

@@ -15,7 +15,7 @@ from bench.core.errors import FitError, InputError
 from bench.core.specs import ModelSpec
 from bench.data.builtin import load_builtin
 from bench.data.fill import fill_missing
-from bench.engine.arima import maximise, solve, stationarity, stl
+from bench.engine.arima import maximise, predict, stationarity, stl
 from bench.models.arima import airline, arima, auto_arima
 from bench.models.roster import resolve
 
@@ -303,7 +303,13 @@ def test_simulated_paths_answer_a_shock_with_the_psi_weights():
 def test_whatever_the_input_no_kernel_is_compiled_a_second_time():
     auto_arima(with_regressors(noise(10_100), x=noise(10_103, seed=1))).estimates()
     arima(task_of([1, 2, 4, 3], levels=(80,)), (0, 1, 0)).estimates()
-    kernels = maximise.maximise, solve._solve, solve.undifference, stationarity.kpss, stl._strength
+    kernels = (
+        maximise.maximise,
+        predict._solve,
+        predict._undifference,
+        stationarity.kpss,
+        stl._strength,
+    )
     assert [len(kernel.signatures) for kernel in kernels] == [1] * 5
 
 

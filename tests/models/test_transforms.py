@@ -11,16 +11,17 @@ from bench.core.errors import FitError, InputError
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.models.arima import airline
 from bench.models.baselines import drift, mean, naive
-from bench.models.boxcox import boxcox, guerrero_lambda
 from bench.models.ets import ets, ets_blend
 from bench.models.intervals import bootstrap
 from bench.models.outliers import find_outliers
 from bench.models.transforms import (
     TRANSFORMS,
     apply_transforms,
+    boxcox,
     check_domain,
     check_transforms,
     forecast_transformed,
+    guerrero_lambda,
 )
 
 AIR = AirPassengers.y.astype(float)

@@ -5,8 +5,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from bench.core.arrays import Bools, Floats
-from bench.engine.arima.fit import Fit
-from bench.engine.arima.solve import Solution, solve
+from bench.engine.arima.fit import ArimaFit
+from bench.engine.arima.predict import Solution, solve
 
 # The factors in R's order, each with its row of the partials. R writes AR as 1 - phi B.
 FACTORS = (("ar", 0, -1.0), ("ma", 2, 1.0), ("sar", 1, -1.0), ("sma", 3, 1.0))
@@ -14,7 +14,7 @@ STEP = 1e-4
 """Of the central differences, on the partials."""
 
 
-def coefficients(fit: Fit) -> tuple[dict[str, float], dict[str, float]]:
+def coefficients(fit: ArimaFit) -> tuple[dict[str, float], dict[str, float]]:
     """The estimates and their standard errors; NaN where the likelihood has no proper peak.
 
     The likelihood has the regression concentrated out, so its curvature gives the covariance of
@@ -29,26 +29,28 @@ def coefficients(fit: Fit) -> tuple[dict[str, float], dict[str, float]]:
     slopes, information = _derivatives(fit, len(names))
     variances = np.einsum("ij,jk,ik->i", slopes, _inverse(information), slopes)
 
-    upper = np.triu(centre.shares[:-1, :-1], 1) + np.eye(len(centre.beta))
+    upper = np.triu(centre.projections[:-1, :-1], 1) + np.eye(len(centre.beta))
     loadings = _to_units(fit) @ np.linalg.inv(upper)
     sigma2 = np.square(centre.residuals).mean()
-    variances[sum(fit.orders) :] += sigma2 * (loadings**2 / centre.shares.diagonal()[:-1]).sum(1)
+    variances[sum(fit.orders) :] += sigma2 * (loadings**2 / centre.projections.diagonal()[:-1]).sum(
+        1
+    )
     errors = np.sqrt(np.where(variances >= 0, variances, np.nan))
     coef = dict(zip(names, _values(fit, centre).tolist(), strict=True))
     return coef, dict(zip(names, errors.tolist(), strict=True))
 
 
-def _in_use(fit: Fit) -> Bools:
+def _in_use(fit: ArimaFit) -> Bools:
     return np.arange(fit.partials.shape[1]) < np.array(fit.orders)[:, None]
 
 
-def _solve_at(fit: Fit, shift: Floats) -> Solution:
+def _solve_at(fit: ArimaFit, shift: Floats) -> Solution:
     partials = fit.partials.copy()
     partials[_in_use(fit)] += shift
     return solve(fit.design.columns, fit.orders, fit.design.differences.season, partials)
 
 
-def _to_units(fit: Fit) -> Floats:
+def _to_units(fit: ArimaFit) -> Floats:
     """The matrix that takes the regression from the design's columns to the user's."""
     design = fit.design
     matrix = np.diag(design.units[-1] / np.array(design.units[:-1]))
@@ -58,7 +60,7 @@ def _to_units(fit: Fit) -> Floats:
     return matrix
 
 
-def _values(fit: Fit, solution: Solution) -> Floats:
+def _values(fit: ArimaFit, solution: Solution) -> Floats:
     arma = [sign * solution.factors[row, : fit.orders[row]] for _, row, sign in FACTORS]
     beta = solution.beta.copy()
     if fit.design.constant:
@@ -66,7 +68,7 @@ def _values(fit: Fit, solution: Solution) -> Floats:
     return np.concatenate((*arma, _to_units(fit) @ beta))
 
 
-def _derivatives(fit: Fit, count: int) -> tuple[Floats, Floats]:
+def _derivatives(fit: ArimaFit, count: int) -> tuple[Floats, Floats]:
     """Over the partials: the slope of each coefficient, and the curvature of -log L."""
     sizes = np.full(fit.partials.shape, STEP)
     sizes[:2] = np.minimum(STEP, (1 - abs(fit.partials[:2])) / 4)  # AR must stay stationary

@@ -11,9 +11,9 @@ from bench.core.contract import Task
 
 ROUNDING = 1e-14
 """Variation under this share of a series' largest value is rounding, not data."""
-# The optimiser sees each column in whole steps, this many to its largest value. It then meets the
-# same numbers in any unit, where a difference in the last bit could lead it to another peak.
-STEPS = 2.0**32
+# The optimiser sees each column rounded to whole quanta, this many to its largest value. It then
+# meets the same numbers in any unit. A difference in the last bit could lead it to another maximum.
+QUANTA = 2.0**32
 # A regressor is collinear if the earlier ones leave less than this share of its length.
 COLLINEAR = 1e-7
 
@@ -56,15 +56,15 @@ class Design(NamedTuple):
     columns: Floats
     """A row for the constant, if there is one, then for each regressor, and last for the series."""
     rounded: Floats
-    """The same in whole steps."""
-    step: float
-    """Of the series' row."""
+    """`columns` in whole quanta, for the optimiser."""
+    quantum: float
+    """The size of one quantum in the series' row."""
     future: Floats
-    """The rows before the series' own, over the horizon."""
+    """The constant and the regressors over the horizon."""
     units: list[float]
-    """What each row was divided by..."""
+    """What each row was divided by."""
     centres: list[float]
-    """...and what was then taken from it. With a constant, that changes only the constant."""
+    """What was then subtracted from each row. It is zero unless there is a constant."""
     regressors: tuple[str, ...]
     notes: tuple[str, ...]
 
@@ -73,7 +73,7 @@ class Design(NamedTuple):
         return self.columns.shape[1]
 
     def latest(self, n: int) -> "Design":
-        """For comparing models only: the last `n` values, less the regressors idle in them."""
+        """For comparing models only: the last `n` values, less any regressor redundant there."""
         if n >= self.n:
             return self
         rows, basis = [], list[Floats]()
@@ -113,14 +113,14 @@ def make_design(
     for i, column in enumerate(known):
         columns[i], future[i] = column.values[:n], column.values[n:]
     columns[-1] = series - centre
-    steps = np.abs(columns).max(axis=1, initial=ROUNDING, keepdims=True) / STEPS
+    quanta = np.abs(columns).max(axis=1, initial=ROUNDING, keepdims=True) / QUANTA
     return Design(
         differences,
         constant,
         y,
         columns,
-        np.rint(columns / steps),
-        steps.item(-1),
+        np.rint(columns / quanta),
+        quanta.item(-1),
         future,
         units=[column.unit for column in known] + [unit],
         centres=[column.centre for column in known] + [centre],

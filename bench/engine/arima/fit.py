@@ -11,7 +11,7 @@ from bench.engine.arima.design import ROUNDING, Design
 from bench.engine.arima.likelihood import Orders
 from bench.engine.arima.maximise import Radii, maximise
 
-# Gains in -2 log L at which a fit stops: while comparing, before it takes the lead in a search,
+# Gains in -2 log L at which a fit stops: while comparing, before it becomes the best of a search,
 # and when it is the model reported.
 ROUGH = 1e-2
 CAREFUL = 1e-4
@@ -39,13 +39,17 @@ FURTHEST_START = 0.99
 ANY_ROOTS = (0.0, 0.0, 0.0, 0.0)
 
 
-class Fit(NamedTuple):
+class ArimaFit(NamedTuple):
+    """The estimates of one model on one design."""
+
     design: Design
     orders: Orders
     partials: Floats
     """A row for each of the four factors, padded with zeros."""
     cost: float
-    roots_clear: bool
+    """The sum of squares whose log, times n, is -2 log L less a constant."""
+    admissible: bool
+    """Whether all the roots lie outside the circles that the fit was given."""
 
     @property
     def loglik(self) -> float:
@@ -75,6 +79,7 @@ def penalty(criterion: str, coefficients: int, n: int) -> float:
 
 
 def comparing_length(season: int) -> int:
+    """How many of the latest values starts and orders are compared on."""
     return max(min(MOST_COMPARED, COMPARING_BUDGET // season), FEWEST_SEASONS_COMPARED * season)
 
 
@@ -83,12 +88,12 @@ def fit_from(
     orders: Orders,
     start: Floats,
     tolerance: float,
-    rival: float = inf,
+    cost_to_beat: float = inf,
     radii: Radii = ANY_ROOTS,
     conditional: bool = False,
-) -> Fit:
+) -> ArimaFit:
     """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
-    partials, step = start.copy(), design.step
+    partials, quantum = start.copy(), design.quantum
     cost, clear = maximise(
         design.rounded,
         int(design.constant),
@@ -97,14 +102,14 @@ def fit_from(
         design.differences.season,
         partials,
         tolerance,
-        rival / (step * step),
-        design.n * max(ROUNDING / step, 1.0) ** 2,
+        cost_to_beat / (quantum * quantum),
+        design.n * max(ROUNDING / quantum, 1.0) ** 2,
         radii,
     )
-    return Fit(design, orders, partials, cost * step * step, clear)
+    return ArimaFit(design, orders, partials, cost * quantum * quantum, clear)
 
 
-def fit_orders(design: Design, orders: Orders) -> Fit:
+def fit_orders(design: Design, orders: Orders) -> ArimaFit:
     """The highest peak that any of the starts leads to."""
     season = design.differences.season if orders[1] or orders[3] else 1
     recent = design.latest(comparing_length(season))
@@ -118,7 +123,7 @@ def fit_orders(design: Design, orders: Orders) -> Fit:
     return final_fit(design, orders, start)
 
 
-def final_fit(design: Design, orders: Orders, start: Floats) -> Fit:
+def final_fit(design: Design, orders: Orders, start: Floats) -> ArimaFit:
     """The fit to report. If `start` is too near several unit roots to evaluate, zero never is."""
     tolerance = FINE if design.n <= MOST_COMPARED else ROUGH  # FINE would be lost in rounding
     fit = fit_from(design, orders, start, tolerance)

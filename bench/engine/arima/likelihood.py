@@ -44,23 +44,24 @@ class Filter(NamedTuple):
     """1 if the first column is a constant whose forecasts are not needed, else 0."""
     conditional: bool
     """Whether to take the first r values as given, with no innovations, and so be inexact."""
-    reach: int
-    """r"""
+    max_lag: int
+    """r: the longest lag on either side, and at least 1."""
     ar: Polynomial
     ma: Polynomial
     partials: Row
     gain: Row
     """K: the covariances of the next r values with the present innovation."""
-    lead: Row
-    """L: those of the next r values with the oldest value's own part. Slides along its row."""
+    backward_gain: Row
+    """L: their covariances with the backward innovation. At time t it starts at index t."""
     precision: Row
     """1 / F(t)"""
     scratch: Row
     more_scratch: Row
     memory: Floats
     """Holds the rows above. Its first rows have each column's innovations, then its forecasts."""
-    shares: Floats
-    """How much of each column was taken out of each later one, in the first lane."""
+    projections: Floats
+    """From `regress`, for the first lane: squared norms on the diagonal, and above it the
+    coefficient of each column in each later one."""
 
 
 @inner_kernel
@@ -69,23 +70,23 @@ def new_filter(
 ) -> Filter:
     p, seasonal_p, q, seasonal_q = orders
     count, n = columns.shape
-    reach = max(max(p + season * seasonal_p, q + season * seasonal_q), 1)
-    memory = np.empty((count + OWN_ROWS, WIDTH * (max(n, horizon) + 4 * reach + 2)))
+    max_lag = max(max(p + season * seasonal_p, q + season * seasonal_q), 1)
+    memory = np.empty((count + OWN_ROWS, WIDTH * (max(n, horizon) + 4 * max_lag + 2)))
     return Filter(
         columns,
         0 if conditional else ones,
         conditional,
-        reach,
+        max_lag,
         new_polynomial(p, seasonal_p, season, row_of(memory, count)),
         new_polynomial(q, seasonal_q, season, row_of(memory, count + 1)),
         partials=row_of(memory, count + 2),
         gain=row_of(memory, count + 3),
-        lead=row_of(memory, count + 4),
+        backward_gain=row_of(memory, count + 4),
         precision=row_of(memory, count + 5),
         scratch=row_of(memory, count + 6),
         more_scratch=row_of(memory, count + 7),
         memory=memory,
-        shares=np.empty((count, count)),
+        projections=np.empty((count, count)),
     )
 
 
@@ -101,43 +102,46 @@ def whiten(work: Filter, steps: int) -> int:
     With `steps` at 0 the recursion ends once it has settled. Passes whose results will be
     subtracted from each other must end together, so the later ones are given the first's steps.
     """
-    ar, ma, columns, reach = work.ar, work.ma, work.columns, work.reach
-    gain, lead, memory = work.gain, work.lead, work.memory
+    ar, ma, columns, max_lag = work.ar, work.ma, work.columns, work.max_lag
+    gain, backward_gain, memory = work.gain, work.backward_gain, work.memory
     count, n = columns.shape
     expand(ar, work.partials, 0, work.scratch, work.more_scratch)
     expand(ma, work.partials, ar.order + ar.seasonal_order, work.scratch, work.more_scratch)
     if not work.conditional:
-        autocovariances(ar, ma, reach, lead, work.scratch, work.more_scratch)
-    variance = spread(1.0) if work.conditional else lead[0]
-    for j in range(reach):
-        gain[j] = lead[j] = lead[j + 1]
+        autocovariances(ar, ma, max_lag, backward_gain, work.scratch, work.more_scratch)
+    variance = spread(1.0) if work.conditional else backward_gain[0]
+    for j in range(max_lag):
+        gain[j] = backward_gain[j] = backward_gain[j + 1]
         work.precision[j] = spread(1.0)
         for column in range(count):
             row_of(memory, column)[j] = spread(0.0)
 
     constant = spread(1.0)
-    t, end = (reach, reach) if work.conditional else (0, steps if steps else n)
+    t, end = (max_lag, max_lag) if work.conditional else (0, steps if steps else n)
     while t < end:
         work.precision[t] = precision = 1.0 / variance
-        partial = lead[t] * precision
-        variance -= partial * lead[t]
+        partial = backward_gain[t] * precision
+        variance -= partial * backward_gain[t]
         if work.ones:  # a is the series' own partial autocorrelation, so a constant needs no state
             row_of(memory, 0)[t] = constant
             constant *= 1.0 - partial
         for column in range(work.ones, count):
             state = row_of(memory, column)
-            state[t + reach] = 0.0 - lagged_sum(ar, state, t + reach)
+            state[t + max_lag] = 0.0 - lagged_sum(ar, state, t + max_lag)
             state[t] = innovation = columns[column, t] - state[t]
-            news = innovation * precision
-            for j in range(reach):
-                state[t + 1 + j] += gain[j] * news
-        lead[t + reach] = 0.0 - lagged_sum(ar, lead, t + reach)
+            weighted = innovation * precision
+            for j in range(max_lag):
+                state[t + 1 + j] += gain[j] * weighted
+        backward_gain[t + max_lag] = 0.0 - lagged_sum(ar, backward_gain, t + max_lag)
         t += 1
-        for j in range(reach):
-            forward, backward = gain[j], lead[t + j]
-            gain[j], lead[t + j] = forward - partial * backward, backward - partial * forward
-        if t % STEPS_BETWEEN_CHECKS == 0 and not steps and _settled(lead, t, reach):
-            end = min(end, t + reach)  # by then every innovation in reach had the final gain
+        for j in range(max_lag):
+            forward, backward = gain[j], backward_gain[t + j]
+            gain[j], backward_gain[t + j] = (
+                forward - partial * backward,
+                backward - partial * forward,
+            )
+        if t % STEPS_BETWEEN_CHECKS == 0 and not steps and _settled(backward_gain, t, max_lag):
+            end = min(end, t + max_lag)  # by then each of the last r innovations had the final gain
     work.precision[end] = 1.0 / variance if variance[0] > LEAST_VARIANCE else spread(nan)
     if end < n:
         _run_settled(work, end, constant)
@@ -145,10 +149,10 @@ def whiten(work: Filter, steps: int) -> int:
 
 
 @lean_kernel
-def _settled(lead: Row, t: int, reach: int) -> bool:
+def _settled(backward_gain: Row, t: int, max_lag: int) -> bool:
     total = spread(0.0)
-    for j in range(reach):
-        total += lead[t + j] * lead[t + j]
+    for j in range(max_lag):
+        total += backward_gain[t + j] * backward_gain[t + j]
     return total[0] + total[1] + total[2] + total[3] < SETTLED
 
 
@@ -163,14 +167,14 @@ def _run_settled(work: Filter, start: int, constant: Lanes) -> None:
             row_of(work.memory, 0)[t] = constant
     for column in range(work.ones, count):
         state = row_of(work.memory, column)
-        for t in range(start - work.reach, n):
+        for t in range(start - work.max_lag, n):
             values[t] = spread(work.columns[column, t])
-        for t in range(start, n + work.reach):
+        for t in range(start, n + work.max_lag):
             prediction = lagged_sum(work.ma, state, t) - lagged_sum(work.ar, values, t)
             if t >= n:
                 values[t] = prediction
             state[t] = values[t] - prediction
-        for t in range(n, n + work.reach):
+        for t in range(n, n + work.max_lag):
             state[t] = values[t]
 
 
@@ -190,10 +194,13 @@ def regress(work: Filter) -> None:
                 weighted = work.precision[t] * basis[t]
                 square += weighted * basis[t]
                 product += weighted * target[t]
-            share = product / square
-            work.shares[first, first], work.shares[first, later] = square[0], share[0]
-            for t in range(n if work.ones else n + work.reach):
-                target[t] -= share * basis[t]
+            coefficient = product / square
+            work.projections[first, first], work.projections[first, later] = (
+                square[0],
+                coefficient[0],
+            )
+            for t in range(n if work.ones else n + work.max_lag):
+                target[t] -= coefficient * basis[t]
 
 
 @lean_kernel

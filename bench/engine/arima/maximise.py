@@ -17,14 +17,14 @@ from bench.engine.arima.likelihood import (
 from bench.engine.arima.polynomials import roots_beyond
 from bench.engine.kernel import inner_kernel, kernel, lean_kernel
 from bench.engine.lanes import WIDTH, root, row_of, spread, with_lane
-from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin, new_search
+from bench.engine.least_squares import DONE, JACOBIAN, Optimiser, advance, begin, new_optimiser
 
 Radii = tuple[float, float, float, float]
 """For each factor, a circle in its own variable: B or B^m."""
 
 AR_BOUND = 1 - 1e-6
 """An AR partial of 1 has infinite variance. An MA partial of 1 is a valid model, and often best."""
-NUDGE = 1e-7
+DIFFERENCE_STEP = 1e-7
 """The step of the forward differences."""
 # A parameter whose curvature is under this share of the cost shows only rounding noise: a
 # seasonal term in a window too short to hold its lag, say. It stays where it is.
@@ -33,7 +33,7 @@ NO_EFFECT = 1e-11
 KEPT_DISTANCE, CLOSE = 0.2, 0.02
 MOST_STEPS = 200
 # A model is given up once a step gains less than this share of its distance from the best so far.
-HOPELESS = 0.1
+GIVE_UP_SHARE = 0.1
 
 
 @kernel
@@ -45,38 +45,39 @@ def maximise(
     season: int,
     partials: Floats,
     tolerance: float,
-    rival: float,
+    cost_to_beat: float,
     floor: float,
     radii: Radii,
 ) -> tuple[float, bool]:
     """Improve `partials` in place: a row for each factor, padded with zeros.
 
     Returns the cost, and whether the roots of all the factors lie beyond their `radii`.
-    `tolerance` is a gain in -2 log L, `rival` is the cost that this model must beat to be of use,
-    and `floor` is a cost that counts as a perfect fit. `Filter` explains the first three.
+    The fit stops at a gain of `tolerance` in -2 log L, or once it is plain that it will not get
+    below `cost_to_beat`. A cost of `floor` counts as a perfect fit. `Filter` explains the
+    first three arguments.
     """
     work = new_filter(columns, ones, conditional, orders, season, 0)
     n, size = columns.shape[1], orders[0] + orders[1] + orders[2] + orders[3]
-    search = new_search(size)
+    optimiser = new_optimiser(size)
     table = np.zeros((WIDTH * (size // WIDTH + 1), WIDTH * (n // WIDTH + 1)))
     i = 0
     for side in range(4):
         bound = AR_BOUND if side < 2 else 1.0
         for lag in range(orders[side]):
             start = partials[side, lag] if side < 2 else sin(partials[side, lag] * pi / 2)
-            search.lower[i], search.upper[i] = -bound, bound
-            search.point[i] = search.trial[i] = start
+            optimiser.lower[i], optimiser.upper[i] = -bound, bound
+            optimiser.point[i] = optimiser.trial[i] = start
             i += 1
 
-    cost = _descend(work, search, table, tolerance / n, rival, floor)
+    cost = _descend(work, optimiser, table, tolerance / n, cost_to_beat, floor)
 
     i = 0
     for side in range(4):
         for lag in range(partials.shape[1]):
             used = lag < orders[side]
-            partials[side, lag] = _partial(work, i + lag, search.point[i + lag]) if used else 0.0
+            partials[side, lag] = _partial(work, i + lag, optimiser.point[i + lag]) if used else 0.0
         i += orders[side]
-    return cost, _roots_clear(work, partials, orders, radii)
+    return cost, _has_admissible_roots(work, partials, orders, radii)
 
 
 @lean_kernel
@@ -90,7 +91,7 @@ def _partial(work: Filter, i: int, parameter: float) -> float:
 
 
 @lean_kernel
-def _roots_clear(work: Filter, partials: Floats, orders: Orders, radii: Radii) -> bool:
+def _has_admissible_roots(work: Filter, partials: Floats, orders: Orders, radii: Radii) -> bool:
     for side in range(4):
         for lag in range(orders[side]):
             work.partials[lag] = spread(partials[side, lag])
@@ -101,52 +102,60 @@ def _roots_clear(work: Filter, partials: Floats, orders: Orders, radii: Radii) -
 
 @partial(inner_kernel, inline="always")  # each level of calls compiles all beneath it once more
 def _descend(
-    work: Filter, search: Search, table: Floats, tolerance: float, rival: float, floor: float
+    work: Filter,
+    optimiser: Optimiser,
+    table: Floats,
+    tolerance: float,
+    cost_to_beat: float,
+    floor: float,
 ) -> float:
-    """Row 0 of `table` has the residuals at the trial, and row i + 1 with parameter i nudged."""
-    size, steps, cost = len(search.trial), 0, inf
-    progress, evaluated = begin(), False
-    while progress.request != DONE:
-        if not (evaluated and progress.request == SLOPES):  # a step that is taken is not redone
-            steps = _residuals(work, search.trial, table, 0, 0)
+    """Run the optimiser from its trial point, and return the least cost.
+
+    Row 0 of `table` has the residuals at the trial, and row i + 1 those with parameter i nudged.
+    """
+    size, steps, cost = len(optimiser.trial), 0, inf
+    iteration, evaluated = begin(), False
+    while iteration.request != DONE:
+        if not (evaluated and iteration.request == JACOBIAN):  # a step that is taken is not redone
+            steps = _residuals(work, optimiser.trial, table, 0, 0)
             cost, evaluated = _dot(table, 0, 0), True
             cost = max(cost, floor) if cost < inf else inf
-        if progress.request == SLOPES:
+        if iteration.request == JACOBIAN:
             for row in range(WIDTH, size + 1, WIDTH):
-                _residuals(work, search.trial, table, row, steps)
-            _slopes(search, table, cost)
-            _fence(search, work.ar.order + work.ar.seasonal_order)
-        enough = max(tolerance, HOPELESS * (1 - rival / min(cost, progress.cost)))
-        progress = advance(search, size, progress, cost, enough, MOST_STEPS)
-        if progress.cost <= floor or 0 < progress.promised < enough * progress.cost:
+                _residuals(work, optimiser.trial, table, row, steps)
+            _fill_normal_equations(optimiser, table, cost)
+            _limit_ma_step(optimiser, work.ar.order + work.ar.seasonal_order)
+        enough = max(tolerance, GIVE_UP_SHARE * (1 - cost_to_beat / min(cost, iteration.cost)))
+        iteration = advance(optimiser, size, iteration, cost, enough, MOST_STEPS)
+        if iteration.cost <= floor or 0 < iteration.predicted_gain < enough * iteration.cost:
             break
-    return progress.cost
+    return iteration.cost
 
 
 @lean_kernel
-def _fence(search: Search, first_ma: int) -> None:
+def _limit_ma_step(optimiser: Optimiser, first_ma: int) -> None:
     """Let the next step take an MA parameter only part of the way to a bound, unless it is close.
 
     A unit root is often a lesser peak, and one long step would leap to it over a higher one.
     """
-    for i in range(first_ma, len(search.trial)):
-        above, below = 1 - search.trial[i], 1 + search.trial[i]
-        search.upper[i] = 1 - KEPT_DISTANCE * above if above > CLOSE else 1.0
-        search.lower[i] = KEPT_DISTANCE * below - 1 if below > CLOSE else -1.0
+    for i in range(first_ma, len(optimiser.trial)):
+        above, below = 1 - optimiser.trial[i], 1 + optimiser.trial[i]
+        optimiser.upper[i] = 1 - KEPT_DISTANCE * above if above > CLOSE else 1.0
+        optimiser.lower[i] = KEPT_DISTANCE * below - 1 if below > CLOSE else -1.0
 
 
 @lean_kernel
-def _nudge(value: float) -> float:
-    return -NUDGE if value > 0 else NUDGE  # away from the nearer bound
+def _difference_step(value: float) -> float:
+    return -DIFFERENCE_STEP if value > 0 else DIFFERENCE_STEP  # away from the nearer bound
 
 
 @lean_kernel
 def _residuals(work: Filter, trial: Floats, table: Floats, first_row: int, steps: int) -> int:
-    """Fill WIDTH rows of `table`, one a lane."""
+    """Fill WIDTH rows of `table`, one from each lane, and return the steps that `whiten` took."""
     for i in range(len(trial)):
         work.partials[i] = spread(_partial(work, i, trial[i]))
         if first_row <= i + 1 < first_row + WIDTH:
-            nudged = _partial(work, i, trial[i] + _nudge(trial[i]))
+            nudged = _partial(work, i, trial[i] + _difference_step(trial[i]))
             work.partials[i] = with_lane(work.partials[i], i + 1 - first_row, nudged)
     steps = whiten(work, steps)
     regress(work)
@@ -168,15 +177,15 @@ def _dot(table: Floats, one: int, other: int) -> float:
 
 
 @lean_kernel
-def _slopes(search: Search, table: Floats, cost: float) -> None:
+def _fill_normal_equations(optimiser: Optimiser, table: Floats, cost: float) -> None:
     """Turn the nudged rows into the Jacobian J, and fill in J'J and J'r."""
     residuals = row_of(table, 0)
-    for i in range(len(search.trial)):
-        slopes, per_unit = row_of(table, i + 1), 1 / _nudge(search.trial[i])
+    for i in range(len(optimiser.trial)):
+        slopes, per_unit = row_of(table, i + 1), 1 / _difference_step(optimiser.trial[i])
         for t in range(table.shape[1] // WIDTH):
             slopes[t] = (slopes[t] - residuals[t]) * per_unit
-        search.gradient[i] = _dot(table, i + 1, 0)
+        optimiser.gradient[i] = _dot(table, i + 1, 0)
         for j in range(i + 1):
-            search.gram[i, j] = _dot(table, i + 1, j + 1)
-        if search.gram[i, i] < NO_EFFECT * cost:
-            search.gram[i, i] = 0.0
+            optimiser.gram[i, j] = _dot(table, i + 1, j + 1)
+        if optimiser.gram[i, i] < NO_EFFECT * cost:
+            optimiser.gram[i, i] = 0.0

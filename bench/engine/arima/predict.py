@@ -1,4 +1,4 @@
-"""A fit's forecasts, and their errors, in the units of the series."""
+"""All that follows from estimated partials: residuals, forecasts and their standard errors."""
 
 from math import nan, sqrt
 from typing import NamedTuple
@@ -7,12 +7,40 @@ import numpy as np
 
 from bench.core.arrays import Floats
 from bench.engine.arima.design import ROUNDING, differencing_polynomial
-from bench.engine.arima.fit import Fit
-from bench.engine.arima.solve import Solution, solve, undifference
+from bench.engine.arima.fit import ArimaFit
+from bench.engine.arima.likelihood import (
+    Filter,
+    Orders,
+    determinant_root,
+    new_filter,
+    regress,
+    whiten,
+)
+from bench.engine.arima.polynomials import factor, lagged_sum
+from bench.engine.kernel import kernel, lean_kernel
+from bench.engine.lanes import root, row_of, spread, with_lane
+
+
+class Solution(NamedTuple):
+    """One pass of the filter over a design's columns, in their units."""
+
+    cost: float
+    residuals: Floats
+    """e(t) / sqrt(F(t)), which all have the variance sigma^2."""
+    beta: Floats
+    """The coefficient of each column but the last."""
+    projections: Floats
+    """The whitened columns' X'X is U' D U, with D on this diagonal and U above it."""
+    factors: Floats
+    """c1, c2, ... of each polynomial, in the layout of the partials."""
+    ahead: Floats
+    """Three rows with a value for each step: the forecast of the errors; (F, K); and (0, L)."""
 
 
 class Prediction(NamedTuple):
-    fit: Fit
+    """A fit's forecasts and residuals, in the unit of the series."""
+
+    fit: ArimaFit
     solution: Solution
     """With the rows of `ahead` carried back through the differences."""
     mean: Floats
@@ -22,9 +50,9 @@ class Prediction(NamedTuple):
     @property
     def sigma(self) -> float:
         """The innovations' standard deviation, allowing for the coefficients estimated."""
-        freedom = self.fit.design.n - self.fit.coefficients
+        df = self.fit.design.n - self.fit.coefficients
         squares = np.square(self.solution.residuals).sum()
-        return self.fit.design.units[-1] * sqrt(squares / freedom) if freedom > 0 else nan
+        return self.fit.design.units[-1] * sqrt(squares / df) if df > 0 else nan
 
     def standard_errors(self) -> Floats:
         """Of the forecast at each step, exactly, given the coefficients and a finite past.
@@ -32,8 +60,10 @@ class Prediction(NamedTuple):
         The covariance C of the future satisfies C - Z C Z' = (K K' - L L') / F, with Z the shift,
         so its diagonal is a running sum. For an endless past L = 0 and K / F are the psi weights.
         """
-        _, gain, lead = self.solution.ahead
-        return self.sigma * np.sqrt(np.cumsum(gain * gain - lead * lead) / gain[0])
+        _, gain, backward_gain = self.solution.ahead
+        return self.sigma * np.sqrt(
+            np.cumsum(gain * gain - backward_gain * backward_gain) / gain[0]
+        )
 
     def simulate(self, innovations: Floats) -> Floats:
         """Future values, given a row of future innovations for each path."""
@@ -43,16 +73,98 @@ class Prediction(NamedTuple):
         return self.mean + np.fft.irfft(spectrum, size)[..., : len(gain)]
 
 
-def predict(fit: Fit) -> Prediction:
+def predict(fit: ArimaFit) -> Prediction:
     design, differences = fit.design, fit.design.differences
     horizon, unit = design.future.shape[1], design.units[-1]
     solution = solve(design.columns, fit.orders, differences.season, fit.partials, horizon)
     if len(solution.beta):
         regression = (solution.beta[:, None] * design.future).sum(axis=0)
         solution.ahead[0] += regression + design.centres[-1]
-    undifference(solution.ahead, design.y, differencing_polynomial(differences))
+    _undifference(solution.ahead, design.y, differencing_polynomial(differences))
     residuals = np.empty(len(design.y))
     residuals[: differences.lost], residuals[differences.lost :] = nan, solution.residuals * unit
     # The optimiser's cost was that of rounded data. A perfect fit keeps a finite likelihood.
     fit = fit._replace(cost=max(solution.cost, design.n * ROUNDING**2))
     return Prediction(fit, solution, solution.ahead[0] * unit, residuals)
+
+
+def solve(
+    columns: Floats, orders: Orders, season: int, partials: Floats, horizon: int = 0
+) -> Solution:
+    """Filter the columns under the given partials, and forecast the errors `horizon` steps."""
+    count, n = columns.shape
+    outputs = (
+        np.empty(n),
+        np.empty(count - 1),
+        np.zeros((count, count)),
+        np.zeros(partials.shape),
+        np.empty((3, horizon)),
+    )
+    return Solution(_solve(columns, orders, season, partials, *outputs), *outputs)
+
+
+@kernel
+def _solve(
+    columns: Floats,
+    orders: Orders,
+    season: int,
+    partials: Floats,
+    residuals: Floats,
+    beta: Floats,
+    projections: Floats,
+    factors: Floats,
+    ahead: Floats,
+) -> float:
+    work = new_filter(columns, 0, False, orders, season, ahead.shape[1])
+    count, n = columns.shape
+    first = 0
+    for side in range(4):
+        for lag in range(orders[side]):
+            work.partials[first + lag] = spread(partials[side, lag])
+        factor(work.partials, first, orders[side], work.scratch)
+        for lag in range(orders[side]):
+            factors[side, lag] = work.scratch[lag + 1][0]
+        first += orders[side]
+    steps = whiten(work, 0)
+    regress(work)
+    for i in range(count - 2, -1, -1):
+        beta[i], projections[i, i] = work.projections[i, count - 1], work.projections[i, i]
+        for j in range(i + 1, count - 1):
+            projections[i, j] = work.projections[i, j]
+            beta[i] -= projections[i, j] * beta[j]
+    squares = 0.0
+    for t in range(n):
+        residuals[t] = (row_of(work.memory, count - 1)[t] * root(work.precision[t]))[0]
+        squares += residuals[t] * residuals[t]
+    _look_ahead(work, steps, ahead)
+    scale = determinant_root(work)[0]
+    return squares * scale * scale
+
+
+@lean_kernel
+def _look_ahead(work: Filter, steps: int, ahead: Floats) -> None:
+    """Carry s, K and L past the filter's max_lag by the AR recursion, each in a lane of one row."""
+    count, n = work.columns.shape
+    path, predictions = work.scratch, row_of(work.memory, count - 1)
+    for step in range(ahead.shape[1]):
+        path[step] = 0.0 - lagged_sum(work.ar, path, step) if step >= work.max_lag else spread(0.0)
+        if step < work.max_lag:
+            path[step] = with_lane(path[step], 0, predictions[n + step][0])
+        if step == 0:
+            path[step] = with_lane(path[step], 1, 1 / work.precision[n][0])
+        elif step <= work.max_lag:
+            path[step] = with_lane(path[step], 1, work.gain[step - 1][0])
+            path[step] = with_lane(path[step], 2, work.backward_gain[steps + step - 1][0])
+        for row in range(3):
+            ahead[row, step] = path[step][row]
+
+
+@kernel
+def _undifference(ahead: Floats, history: Floats, polynomial: Floats) -> None:
+    """Divide each row by the differencing polynomial. Only the first row has a past: `history`."""
+    for row in range(ahead.shape[0]):
+        for t in range(ahead.shape[1]):
+            for lag in range(1, len(polynomial)):
+                if polynomial[lag] != 0 and (lag <= t or row == 0):
+                    earlier = ahead[row, t - lag] if lag <= t else history[len(history) + t - lag]
+                    ahead[row, t] -= polynomial[lag] * earlier

@@ -1,4 +1,4 @@
-"""The search for ARIMA orders (Hyndman and Khandakar 2008)."""
+"""Automatic ARIMA: the differences, the constant and the orders (Hyndman and Khandakar 2008)."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -7,12 +7,14 @@ from math import exp, inf
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.design import Design
+from bench.core.contract import Task
+from bench.engine.arima.design import Design, Differences, make_design
 from bench.engine.arima.fit import (
     CAREFUL,
     REAL_ROOT,
     ROUGH,
-    Fit,
+    SPARE_POINTS,
+    ArimaFit,
     cancelling,
     comparing_length,
     count_coefficients,
@@ -22,6 +24,8 @@ from bench.engine.arima.fit import (
 )
 from bench.engine.arima.likelihood import Orders
 from bench.engine.arima.maximise import AR_BOUND, Radii
+from bench.engine.arima.predict import solve
+from bench.engine.arima.stationarity import choose_differences
 
 ROOT_RADIUS = 1.01
 """A model with a root inside this circle is all but non-stationary or non-invertible."""
@@ -33,8 +37,70 @@ SHORT_SERIES = 10  # under this length the search starts from a smaller model
 # The changes to (AR order, MA order) that lead to a model's neighbours, in the order tried.
 MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 
+FEWER_DIFFERENCES = "The training window is too short for the `d` and `D` given: fewer were taken."
 
-class _Contest:
+
+def differences_for(
+    task: Task, season: int, d: int | None, seasonal_d: int | None, max_d: int, max_seasonal_d: int
+) -> tuple[Differences, tuple[str, ...]]:
+    """The differences that the regression's residuals need, and any note on those given."""
+    y, n = task.y, len(task.y)
+    given = d, seasonal_d = d, seasonal_d if season > 1 else 0
+    if seasonal_d:
+        seasonal_d = min(seasonal_d, (n - 1) // season)
+    if d:
+        d = min(d, n - 1 - season * (seasonal_d or 0))
+        max_seasonal_d = min(max_seasonal_d, (n - 1 - d) // season)
+    if task.regressors is not None:
+        plain = _design(task, Differences(0, 0, season), constant=True)
+        if plain.regressors:
+            # At the level of the scaled series, so that the tests know rounding when they see it.
+            y = 1 + solve(plain.columns, (0, 0, 0, 0), season, np.zeros((4, 0))).residuals
+    notes = () if (d, seasonal_d) == given else (FEWER_DIFFERENCES,)
+    return choose_differences(y, season, d, seasonal_d, max_d, max_seasonal_d), notes
+
+
+def designs_for(task: Task, differences: Differences, constant: bool | None) -> list[Design]:
+    """The designs to search: with a constant and without, where both make sense.
+
+    A window that is too short for a search gets the first.
+    """
+    if differences.total > 1:
+        choices = [False]
+    elif constant is not None:
+        choices = [constant]
+    elif differences.total == 0 and (task.y.min() > 0 or task.y.max() < 0):
+        # On a few points the AICc can prefer a mean of zero, which such a series cannot have.
+        choices = [True]
+    else:
+        choices = [True, False]
+    return [_design(task, differences, choice) for choice in choices]
+
+
+def _design(task: Task, differences: Differences, constant: bool) -> Design:
+    room = len(task.y) - differences.lost - SPARE_POINTS - 1  # the last for the constant
+    return make_design(task, differences, constant, most_regressors=room)
+
+
+def search(
+    designs: list[Design], limits: Orders, max_order: int, criterion: str, stepwise: bool
+) -> ArimaFit:
+    """The best model on any of `designs`, which differ only in having a constant.
+
+    `limits` bounds each order, and `max_order` their sum.
+    """
+    season = designs[0].differences.season
+    limits = _feasible_limits(limits, len(designs[0].y), season)
+    recent = [design.latest(comparing_length(season)) for design in designs]
+    candidates = _Candidates(recent, limits, max_order, criterion)
+    if candidates.penalty < inf:  # else the window is too short to prefer anything to the simplest
+        _search_stepwise(candidates)
+        if not stepwise:
+            _search_exhaustively(candidates)
+    return final_fit(designs[candidates.variant], candidates.best.orders, candidates.best.partials)
+
+
+class _Candidates:
     """The best model so far, and the ones that have been tried. A variant indexes `designs`."""
 
     def __init__(
@@ -42,15 +108,15 @@ class _Contest:
     ) -> None:
         self.designs, self.criterion = designs, criterion
         self.limits, self.max_order = limits, max_order
-        self.radii = _radii(designs[0])
+        self.radii = _root_radii(designs[0])
         self.zero = np.zeros((4, max(limits)))
         self.best = fit_from(designs[0], (0, 0, 0, 0), self.zero, ROUGH)
         self.penalty = penalty(criterion, self.best.coefficients, designs[0].n)
         self.variant = 0
         self.tried = {((0, 0, 0, 0), 0)}
 
-    def enter(self, orders: Orders, variant: int, start: Floats) -> bool:
-        """Fit a model if it is new and allowed, and say whether it took the lead."""
+    def consider(self, orders: Orders, variant: int, start: Floats) -> bool:
+        """Fit a model if it is new and allowed, and say whether it is now the best."""
         if (orders, variant) in self.tried or sum(orders) > self.max_order:
             return False
         self.tried.add((orders, variant))
@@ -59,21 +125,23 @@ class _Contest:
         if own_penalty == inf:
             return False
         # A criterion is n log(cost) + penalty, plus a term that all the models share.
-        rival = self.best.cost * exp((self.penalty - own_penalty) / design.n)
-        fit = fit_from(design, orders, start, ROUGH, rival, self.radii)
-        if fit.roots_clear and fit.cost < rival:
+        cost_to_beat = self.best.cost * exp((self.penalty - own_penalty) / design.n)
+        fit = fit_from(design, orders, start, ROUGH, cost_to_beat, self.radii)
+        if fit.admissible and fit.cost < cost_to_beat:
             fit = fit_from(design, orders, fit.partials, CAREFUL, radii=self.radii)
-        if not (fit.roots_clear and fit.cost < rival) or _is_explosive(fit):
+        if not (fit.admissible and fit.cost < cost_to_beat) or _is_explosive(fit):
             return False
         self.best, self.penalty, self.variant = fit, own_penalty, variant
         return True
 
 
-def _radii(design: Design) -> Radii:
-    """R's circle is in B. In B^m it grows with the season, and at 168 bars coefficients over 0.19.
+def _root_radii(design: Design) -> Radii:
+    """The circle that each factor's roots must lie outside.
 
-    It also bars a seasonal MA coefficient near -1, which is how a long series shows a steady
-    season. So larger problems keep the seasonal AR factor outside the circle in B^m, and no more.
+    R asks for 1.01 in B. For a seasonal factor that is 1.01^m in B^m, which at m = 168 bars any
+    coefficient over 0.19. It also bars a seasonal MA coefficient near -1, which is how a long
+    series shows a steady season. So on larger problems the seasonal AR roots need only pass 1.01
+    in B^m, and the seasonal MA roots are free.
     """
     season = design.differences.season
     if len(design.y) <= SMALL_SERIES and season <= SMALL_SEASON:
@@ -81,7 +149,7 @@ def _radii(design: Design) -> Radii:
     return ROOT_RADIUS, ROOT_RADIUS, ROOT_RADIUS, 0.0
 
 
-def _is_explosive(fit: Fit) -> bool:
+def _is_explosive(fit: ArimaFit) -> bool:
     """Whether conditional least squares puts a non-seasonal AR part past a unit root.
 
     The exact likelihood is zero there, so it reports a stationary model even of explosive growth,
@@ -90,36 +158,18 @@ def _is_explosive(fit: Fit) -> bool:
     p, seasonal_p, _, seasonal_q = fit.orders
     if not p or seasonal_p or seasonal_q:
         return False
-    loose = fit_from(fit.design, fit.orders, fit.partials, ROUGH, conditional=True)
-    return max(map(abs, loose.partials[0].tolist())) >= AR_BOUND
+    conditional = fit_from(fit.design, fit.orders, fit.partials, ROUGH, conditional=True)
+    return max(map(abs, conditional.partials[0].tolist())) >= AR_BOUND
 
 
-def search(
-    designs: list[Design], limits: Orders, max_order: int, criterion: str, stepwise: bool
-) -> Fit:
-    """The best model on any of `designs`, which differ only in having a constant.
-
-    `limits` bounds each order, and `max_order` their sum.
-    """
-    season = designs[0].differences.season
-    limits = _affordable(limits, len(designs[0].y), season)
-    recent = [design.latest(comparing_length(season)) for design in designs]
-    contest = _Contest(recent, limits, max_order, criterion)
-    if contest.penalty < inf:  # else the window is too short to prefer anything to the simplest
-        _step(contest)
-        if not stepwise:
-            _try_the_rest(contest)
-    return final_fit(designs[contest.variant], contest.best.orders, contest.best.partials)
+def _search_exhaustively(candidates: _Candidates) -> None:
+    ranges = (range(min(most, candidates.max_order) + 1) for most in candidates.limits)
+    for variant, p, seasonal_p, q, seasonal_q in product(range(len(candidates.designs)), *ranges):
+        candidates.consider((p, seasonal_p, q, seasonal_q), variant, candidates.zero)
 
 
-def _try_the_rest(contest: _Contest) -> None:
-    ranges = (range(min(most, contest.max_order) + 1) for most in contest.limits)
-    for variant, p, seasonal_p, q, seasonal_q in product(range(len(contest.designs)), *ranges):
-        contest.enter((p, seasonal_p, q, seasonal_q), variant, contest.zero)
-
-
-def _affordable(most: Orders, n: int, season: int) -> Orders:
-    """No factor may reach back over a third of the series, nor a plain one to a seasonal lag."""
+def _feasible_limits(most: Orders, n: int, season: int) -> Orders:
+    """`most`, cut so that no lag passes a third of the series, and no plain lag is seasonal."""
     cycles = min(n // 3, LONGEST_SEASONAL_LAG) // season if season > 1 else 0
     seasonal_p, seasonal_q = min(most[1], cycles), min(most[3], cycles)
     p = min(most[0], n // 3, season - 1 if seasonal_p else n)
@@ -127,28 +177,31 @@ def _affordable(most: Orders, n: int, season: int) -> Orders:
     return p, seasonal_p, q, seasonal_q
 
 
-def _step(contest: _Contest) -> None:
+def _search_stepwise(candidates: _Candidates) -> None:
     """From the best of a few starting models, move to a better neighbour while there is one."""
-    mixed = (1, 0, 1, 0) if len(contest.designs[0].y) < SHORT_SERIES else (2, 1, 2, 1)
+    mixed = (1, 0, 1, 0) if len(candidates.designs[0].y) < SHORT_SERIES else (2, 1, 2, 1)
     for wanted in ((1, 1, 0, 0), (0, 0, 1, 1), mixed):
-        p, seasonal_p, q, seasonal_q = map(min, wanted, contest.limits)
-        contest.enter((p, seasonal_p, q, seasonal_q), 0, contest.zero)
+        p, seasonal_p, q, seasonal_q = map(min, wanted, candidates.limits)
+        candidates.consider((p, seasonal_p, q, seasonal_q), 0, candidates.zero)
     # As in R, the others keep their constant even if this one wins, until a model does without it.
-    variant, last = 0, len(contest.designs) - 1
-    contest.enter((0, 0, 0, 0), last, contest.zero)
+    variant, last = 0, len(candidates.designs) - 1
+    candidates.consider((0, 0, 0, 0), last, candidates.zero)
     while True:
-        best = contest.best
-        neighbours = _neighbours(best.orders, contest.limits)
-        if not any(contest.enter(orders, variant, _start(best, orders)) for orders in neighbours):
+        best = candidates.best
+        neighbours = _neighbours(best.orders, candidates.limits)
+        if not any(
+            candidates.consider(orders, variant, _start(best, orders)) for orders in neighbours
+        ):
             variant = last - variant
-            if not contest.enter(best.orders, variant, best.partials):
+            if not candidates.consider(best.orders, variant, best.partials):
                 return
 
 
-def _start(best: Fit, orders: Orders) -> Floats:
-    """A neighbour starts from the leader's estimates, unless it adds both an AR and an MA term.
+def _start(best: ArimaFit, orders: Orders) -> Floats:
+    """Where a neighbour's fit starts: at the best model's estimates, as a rule.
 
-    Those two would cancel, on a saddle from which the likelihood shows no way up.
+    A new AR term and a new MA term, both at zero, would cancel. That is a saddle point, from which
+    the gradient shows no way up.
     """
     if orders[0] <= best.orders[0] or orders[2] <= best.orders[2]:
         return best.partials

@@ -1,115 +1,278 @@
-"""Maximum likelihood for one form, on a series that has been scaled."""
+"""Maximum likelihood estimation of ETS forms.
+
+With innovations e(t) and one-step forecasts mu(t), the variance concentrated out leaves
+
+    -2 log L = n log(cost),    cost = G^2 sum of e(t)^2,
+
+where G is the geometric mean of mu(t) for multiplicative errors, and 1 for additive ones (Hyndman
+et al. 2008, section 5.1). The cost is a sum of squares, so Levenberg-Marquardt minimises it.
+"""
 
 from functools import partial
-from math import inf, isnan
+from math import inf, isnan, log, sqrt
 from typing import NamedTuple
 
-from bench.core.arrays import Floats
-from bench.engine.ets.effort import FINAL_GAIN, ROUGH_GAIN, SEARCH_GAIN
-from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, Form
+import numpy as np
+
+from bench.core.arrays import Floats, Ints
+from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, MULTIPLICATIVE, Form, Smoothing
+from bench.engine.ets.initial_states import place_start
+from bench.engine.ets.jacobian import (
+    CHUNK,
+    FADED,
+    SEASONAL_ROWS,
+    Derivatives,
+    fill_normal_equations,
+)
 from bench.engine.ets.parameters import (
+    ALPHA,
     GAMMA,
     LEVEL,
     MARGIN,
     SEASONALS,
     SLOPE,
-    Limits,
+    Constraints,
+    constraints_of,
     is_forecastable,
+    set_bounds,
     smoothing_at,
 )
-from bench.engine.ets.recursion import Filtered, Trace, run_filter
-from bench.engine.ets.simple import place_simple_optimum
-from bench.engine.ets.slopes import Slopes, fill_normal_equations
-from bench.engine.ets.starts import place_start
-from bench.engine.kernel import inner_kernel, lean_kernel
-from bench.engine.least_squares import DONE, SLOPES, Search, advance, begin
+from bench.engine.ets.recursion import FilterRun, StateHistory, run_ahead, run_filter
+from bench.engine.kernel import inner_kernel, kernel, lean_kernel
+from bench.engine.lanes import WIDTH, lanes, spread
+from bench.engine.least_squares import DONE, JACOBIAN, Optimiser, advance, begin, new_optimiser
 
+# The gains in -2 log L at which the optimiser stops.
+ROUGH_GAIN = 0.5  # while the seasonal states are still held
+SEARCH_GAIN = 1e-2  # enough to tell local maxima, and forms, apart
+FINAL_GAIN = 1e-5  # for the model that is reported
 MOST_STEPS = 200
 
+# An error under either of these is rounding: a share of the range, or of the largest value.
+EXACT_FIT, LAST_DIGITS = 1e-9, 2e-15
+# With multiplicative errors a forecast sets both the mean and the spread. The information on its
+# log is 1 / sigma² from the first and 2 from the second. Past this variance the likelihood mostly
+# fits the spread, and on spiky data it prefers forecasts far from the values.
+MOST_RELATIVE_VARIANCE = 0.5
 
-class Problem(NamedTuple):
+
+# The grid on which ETS(A,N,N) is searched.
+COARSE_PASSES = 3  # each tries four values
+FINE_PASSES = 6  # each is three times finer than the last, which ends within 1e-4 or so
+TIE = 1e-12  # a share of the cost: rounding, and so the unit, must not choose between equal peaks
+
+
+class FormResults(NamedTuple):
+    """What `fit_forms` fills in: a row for each form, in the unit of the data."""
+
+    loglik: Floats
+    """Minus infinity for a multiplicative form that cannot keep its forecasts positive, or whose
+    relative variance is too large while additive errors are on offer."""
+    smoothing: Floats
+    trend: Floats
+    """The last level and slope."""
+    seasonals: Floats
+    """The last seasonal states, starting with that of the first step ahead."""
+    fitted: Floats
+    mean: Floats
+    """Zeros on the way in: the innovations of the path that is the point forecast."""
+
+
+class Objective(NamedTuple):
+    """One form on one series, which has been scaled to a range of 1."""
+
     y: Floats
     form: Form
-    limits: Limits
+    constraints: Constraints
     pattern: Floats
     """The first guess at the seasonal states."""
     least_cost: float
     """What rounding leaves of an exact fit. Exact fits tie here, so the simplest one wins."""
 
 
-class Room(NamedTuple):
-    search: Search
-    trace: Trace
-    slopes: Slopes
+class Workspace(NamedTuple):
+    """The memory that the fits of one series share."""
+
+    optimiser: Optimiser
+    history: StateHistory
+    derivatives: Derivatives
     theta: Floats
+    """For the test of forecastability."""
     best: Floats
+    """The best parameters of the starts so far."""
 
 
-# Pasted into its one caller: a kernel is optimised again with all that it calls, which is slow.
+@kernel
+def fit_forms(
+    y: Floats,
+    forms: Ints,
+    given: Smoothing,
+    shifts: Floats,
+    ratios: Floats,
+    plain_starts: Floats,
+    seasonal_starts: Floats,
+    polish: bool,
+    most_beta: float,
+    results: FormResults,
+) -> None:
+    """Fit each row of `forms`, from first guesses at an additive and a multiplicative season."""
+    n, season = len(y), len(shifts)
+    free = season if season <= LONGEST_FREE_SEASON else 1
+    width = (SEASONALS + free + WIDTH - 1) // WIDTH * WIDTH
+    history = StateHistory(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(season))
+    derivatives = Derivatives(np.empty((SEASONAL_ROWS + season, width)), np.empty((CHUNK, width)))
+    work = Workspace(
+        new_optimiser(width), history, derivatives, np.empty(season + 2), np.empty(width)
+    )
+    scaled, pattern = np.empty(n), np.empty(season)
+    low = high = y[0]
+    for value in y:
+        low, high = min(low, value), max(high, value)
+    largest = max(-low, high)
+    scale = high - low if high > low else largest if largest else 1.0
+    rounding = max(EXACT_FIT, LAST_DIGITS * largest / scale)
+    for row in range(len(forms)):
+        form = Form(forms[row, 0], forms[row, 1], forms[row, 2])
+        centre = 0.0 if form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE else y[0]
+        seasonal_scale = scale if form.season == ADDITIVE else 1.0
+        for t in range(n):
+            scaled[t] = (y[t] - centre) / scale
+        for slot in range(season):
+            guess = shifts[slot] if form.season == ADDITIVE else ratios[slot]
+            pattern[slot] = guess / seasonal_scale if form.season else 0.0
+        constraints = constraints_of(form, given, most_beta, season)
+        set_bounds(work.optimiser, form, constraints.given)
+        objective = Objective(scaled, form, constraints, pattern, n * rounding * rounding)
+        run = _maximise(objective, work, seasonal_starts if form.season else plain_starts, polish)
+        avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE
+        most = (
+            MOST_RELATIVE_VARIANCE * n * run.geometric_mean * run.geometric_mean
+            if avoidable
+            else inf
+        )
+        results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
+        smoothing = smoothing_at(work.optimiser.trial, constraints)
+        for i in range(len(smoothing)):
+            results.smoothing[row, i] = smoothing[i]
+        level, slope = centre + scale * run.level, scale * run.slope
+        results.trend[row, 0], results.trend[row, 1] = level, slope
+        for t in range(n):
+            results.fitted[row, t] = centre + scale * work.history.mean[t]
+        for slot in range(season):
+            pattern[slot] = seasonal_scale * work.history.seasonals[(n + slot) % season]
+            results.seasonals[row, slot] = pattern[slot]
+        run_ahead(form, smoothing, level, slope, pattern, results.mean[row])
+
+
+# Inlined, since numba optimises each kernel again with all that it calls, which is slow.
 @partial(inner_kernel, inline="always")
-def estimate(problem: Problem, room: Room, starts: Floats, polish: bool) -> Filtered:
-    """Leave the best point of several searches in `search.trial`, and its run in `room.trace`.
+def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: bool) -> FilterRun:
+    """Leave the best estimates of all the starts in `optimiser.trial`, and return their run.
 
     A search that starts with a changing season first holds the seasonal states. One of them stays
     held throughout, since adding to all of them is the same as adding to the level.
     """
-    y, form, _, pattern, _ = problem
-    search, best = room.search, room.best
+    y, form, _, pattern, _ = objective
+    optimiser, best = work.optimiser, work.best
     free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
     size, least = SEASONALS + free, inf
     if form.error == ADDITIVE and not form.trend and not form.season:
-        place_simple_optimum(search, y)
-        return _evaluate(problem, room, size)
+        _place_ses_optimum(optimiser, y)
+        return _evaluate(objective, work, size)
     for attempt in range(len(starts) + 1):
         if attempt == len(starts) and least < inf:
             break
-        place_start(search, size, y, form, pattern, starts, attempt)
-        if free and search.trial[GAMMA] > MARGIN:
-            _descend(problem, room, size - free, ROUGH_GAIN)
-        cost = _descend(problem, room, size, SEARCH_GAIN)
+        place_start(optimiser, size, y, form, pattern, starts, attempt)
+        if free and optimiser.trial[GAMMA] > MARGIN:
+            _descend(objective, work, size - free, ROUGH_GAIN)
+        cost = _descend(objective, work, size, SEARCH_GAIN)
         if cost < least or attempt == 0:
             least = cost
             for i in range(size):
-                best[i] = search.trial[i]
+                best[i] = optimiser.trial[i]
     for i in range(size):
-        search.trial[i] = best[i]
+        optimiser.trial[i] = best[i]
     if polish:
-        _descend(problem, room, size, FINAL_GAIN)
-    return _evaluate(problem, room, size)
+        _descend(objective, work, size, FINAL_GAIN)
+    return _evaluate(objective, work, size)
 
 
 @lean_kernel
-def _descend(problem: Problem, room: Room, size: int, gain: float) -> float:
-    """Move the first `size` entries of `search.trial` to a minimum, and return its cost."""
-    y, form, limits, _, _ = problem
-    search, progress = room.search, begin()
-    run = _evaluate(problem, room, size)
+def _descend(objective: Objective, work: Workspace, size: int, gain: float) -> float:
+    """Move the first `size` entries of `optimiser.trial` to a minimum, and return its cost."""
+    y, form, constraints, _, _ = objective
+    optimiser, iteration = work.optimiser, begin()
+    run = _evaluate(objective, work, size)
     if not run.cost < inf:
         return inf
-    while progress.request != DONE:
-        if progress.request == SLOPES:  # only ever asked for where the filter has just run
+    while iteration.request != DONE:
+        if iteration.request == JACOBIAN:  # only ever asked for where the filter has just run
             fill_normal_equations(
-                search, size, y, form, limits, room.trace, run.typical_mean, room.slopes
+                optimiser,
+                size,
+                y,
+                form,
+                constraints,
+                work.history,
+                run.geometric_mean,
+                work.derivatives,
             )
         else:
-            run = _evaluate(problem, room, size)
-        progress = advance(search, size, progress, run.cost, gain / len(y), MOST_STEPS)
+            run = _evaluate(objective, work, size)
+        iteration = advance(optimiser, size, iteration, run.cost, gain / len(y), MOST_STEPS)
     for i in range(size):
-        search.trial[i] = search.point[i]
-    return progress.cost
+        optimiser.trial[i] = optimiser.point[i]
+    return iteration.cost
 
 
 @lean_kernel
-def _evaluate(problem: Problem, room: Room, size: int) -> Filtered:
-    y, form, limits, pattern, least_cost = problem
-    point = room.search.trial
-    smoothing = smoothing_at(point, limits)
-    may_be_unstable = form.season and isnan(limits.given.beta)
-    if may_be_unstable and not is_forecastable(smoothing, len(pattern), len(y), room.theta):
-        return Filtered(inf, 1.0, 0.0, 0.0)
+def _evaluate(objective: Objective, work: Workspace, size: int) -> FilterRun:
+    """Run the filter at `optimiser.trial`. The cost is infinite outside the admissible region."""
+    y, form, constraints, pattern, least_cost = objective
+    point = work.optimiser.trial
+    smoothing = smoothing_at(point, constraints)
+    may_be_unstable = form.season and isnan(constraints.given.beta)
+    if may_be_unstable and not is_forecastable(smoothing, len(pattern), len(y), work.theta):
+        return FilterRun(inf, 1.0, 0.0, 0.0)
     for slot in range(len(pattern)):
         free = SEASONALS + slot < size
-        room.trace.seasonals[slot] = point[SEASONALS + slot] if free else pattern[slot]
-    run = run_filter(y, form, smoothing, point[LEVEL], point[SLOPE], room.trace)
+        work.history.seasonals[slot] = point[SEASONALS + slot] if free else pattern[slot]
+    run = run_filter(y, form, smoothing, point[LEVEL], point[SLOPE], work.history)
     cost = least_cost if run.cost < least_cost else run.cost
-    return Filtered(cost, run.typical_mean, run.level, run.slope)
+    return FilterRun(cost, run.geometric_mean, run.level, run.slope)
+
+
+@lean_kernel
+def _place_ses_optimum(optimiser: Optimiser, y: Floats) -> None:
+    """Put the maximum likelihood estimates of ETS(A,N,N) in `optimiser.trial`, by a grid search.
+
+    Started from the first value, the errors are e(t). Adding c to that first level takes c d(t)
+    from them, where d(t) = (1 - alpha)^t. So the best c is a regression, and only alpha is left.
+    The grid is even in the root of alpha, since the likelihood turns fastest near zero.
+    """
+    trial, lowest, highest = optimiser.trial, optimiser.lower[ALPHA], optimiser.upper[ALPHA]
+    for i in range(SEASONALS):
+        trial[i] = optimiser.lower[i]
+    low, high = sqrt(lowest), sqrt(highest)
+    spacing, best, least = (high - low) / (COARSE_PASSES * WIDTH - 1), low, inf
+    for sweep in range(COARSE_PASSES + FINE_PASSES if high > low else 1):
+        if sweep < COARSE_PASSES:
+            roots = low + spacing * (sweep * WIDTH + lanes(0.0, 1.0, 2.0, 3.0))
+        else:
+            spacing /= 3
+            roots = best + spacing * lanes(-2.0, -1.0, 1.0, 2.0)
+        alpha = roots * roots
+        kept, level, decay = 1 - alpha, spread(y[0]), spread(1.0)
+        squares = products = decays = spread(0.0)
+        for value in y:
+            error = value - level
+            squares, products = squares + error * error, products + error * decay
+            decays += decay * decay
+            level, decay = kept * level + alpha * value, kept * decay + FADED
+        shift = products / decays
+        costs = squares - shift * products
+        for lane in range(WIDTH):
+            if low <= roots[lane] <= high + spacing / 2 and costs[lane] < least * (1 - TIE):
+                best, least = roots[lane], costs[lane]
+                trial[ALPHA] = min(max(alpha[lane], lowest), highest)
+                trial[LEVEL] = y[0] + shift[lane]

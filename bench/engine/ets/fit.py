@@ -1,4 +1,4 @@
-"""Fitted ETS models: their criteria, their variances and their futures."""
+"""Fitting ETS forms to a series, and each fit's criteria, variances and simulated futures."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -7,15 +7,69 @@ from math import inf, nan
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.engine.ets.effort import LONG_SEASON, Effort
-from bench.engine.ets.entry import Results, fit_forms, simulate_paths
+from bench.engine.ets.estimate import FormResults, fit_forms
 from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing, count_parameters
-from bench.engine.ets.patterns import NO_SEASON, first_patterns, has_obvious_season
+from bench.engine.ets.initial_states import NO_SEASON, has_obvious_season, initial_seasonals
+from bench.engine.ets.recursion import simulate_paths
+from bench.engine.kernel import read_only
+
+# Where the optimiser starts. The likelihood often has several local maxima: a level that follows
+# the data, a slope that does, or a fixed line, each with a changing or a fixed season. A row is
+# alpha, beta and gamma as shares of their upper bounds, and phi. The first row is the most central.
+_PLAIN_STARTS = np.array(
+    [
+        (0.5, 0.5, 0.0, 0.98),
+        (0.3, 0.05, 0.0, 0.95),
+        (0.9, 0.5, 0.0, 0.9),
+        (0.05, 0.9, 0.0, 0.9),
+        (0.0, 0.0, 0.0, 0.9),
+    ]
+)
+_SEASONAL_STARTS = np.array(
+    [
+        (0.5, 0.1, 0.05, 0.97),
+        (0.9, 0.5, 0.0, 0.9),
+        (0.05, 0.9, 0.0, 0.9),
+        (0.3, 0.3, 0.0, 0.9),
+        (0.0, 0.0, 0.0, 0.97),
+    ]
+)
+# A quick slope can follow a long, smooth season one step ahead, and then runs away with the
+# forecast. So that peak is not sought.
+_LONG_SEASONAL_STARTS = np.array(
+    [(0.3, 0.0, 0.3, 0.97), (0.8, 0.0, 0.0, 0.9), (0.02, 0.0, 0.05, 0.97)]
+)
+LONG_SEASON = 24
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How thoroughly the likelihood is searched."""
+
+    plain_starts: int | None
+    """How many starts to try for a form without a season. None means all."""
+    seasonal_starts: int | None
+    polish: bool
+    """Whether to refine the best estimates to full precision."""
+    most_beta: float = 1.0
+
+    def starts(self, season: int) -> tuple[Floats, Floats]:
+        seasonal = _SEASONAL_STARTS if season < LONG_SEASON else _LONG_SEASONAL_STARTS
+        return _PLAIN_STARTS[: self.plain_starts], seasonal[: self.seasonal_starts]
+
+
+FIXED_FORM = Effort(None, None, polish=True)
+# One start a form, as in R. More find a higher peak for some series, but did not
+# improve the forecasts of the competition data.
+COMPARING = Effort(1, 1, polish=False)
+CHOSEN_FORM = Effort(1, 1, polish=True)
+# On short series, maximum likelihood often has the slope chase the last change or two.
+BLENDING = Effort(2, 1, polish=False, most_beta=0.3)
 
 
 @dataclass
-class Fit:
-    """One row of a kernel's results."""
+class EtsFit:
+    """One form fitted to `y`. Its numbers are row `row` of `results`."""
 
     y: Floats
     form: Form
@@ -23,7 +77,7 @@ class Fit:
     """How many were estimated, the variance among them."""
     loglik: float
     """As R has it: -n/2 log(SSE), less the log forecasts with multiplicative errors."""
-    results: Results
+    results: FormResults
     row: int
 
     @property
@@ -75,32 +129,32 @@ class Fit:
 
 def fit_each(
     y: Floats, season: int, horizon: int, forms: tuple[Form, ...], given: Smoothing, effort: Effort
-) -> list[Fit]:
-    """A fit for each form that has one, but none that would drop an obvious long season.
+) -> list[EtsFit]:
+    """Fit each form, and leave out those that have no admissible estimates.
 
-    The forms come simplest first, and the window must suit them all.
+    Forms without a season are left out too where a long season is obvious. `forms` must come
+    simplest first, and the window must be long enough for them all.
     """
-    y = np.ascontiguousarray(y, np.float64).view()
-    y.flags.writeable = False  # numba would compile again for an array of another kind
-    season_in_doubt = forms[-1].season and not forms[0].season
-    if season_in_doubt and season >= LONG_SEASON and has_obvious_season(y, season):
+    y = read_only(y)
+    season_is_open = forms[-1].season and not forms[0].season
+    if season_is_open and season >= LONG_SEASON and has_obvious_season(y, season):
         forms = tuple(form for form in forms if form.season)
     table, kinds = _tabulate(forms)
-    patterns = first_patterns(y, season, MULTIPLICATIVE in kinds) if any(kinds) else NO_SEASON
+    seasonals = initial_seasonals(y, season, MULTIPLICATIVE in kinds) if any(kinds) else NO_SEASON
     count = len(forms)
-    results = Results(
+    results = FormResults(
         loglik=np.empty(count),
         smoothing=np.empty((count, 4)),
         trend=np.empty((count, 2)),
-        seasonals=np.empty((count, len(patterns.shifts))),
+        seasonals=np.empty((count, len(seasonals.shifts))),
         fitted=np.empty((count, len(y))),
         mean=np.zeros((count, horizon)),
     )
-    shifts, ratios, states = patterns
+    shifts, ratios, df = seasonals
     starts = effort.starts(season)
     fit_forms(y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, results)
     return [
-        Fit(y, form, count_parameters(form, states[form.season], given), loglik, results, row)
+        EtsFit(y, form, count_parameters(form, df[form.season], given), loglik, results, row)
         for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
         if loglik > -inf
     ]

@@ -1,8 +1,8 @@
 """The vector that the optimiser moves, and the region in which it may move.
 
-Beta is kept as a share of its ceiling, as a rule alpha, and gamma as a share of 1 - alpha. That
-makes the usual region (Hyndman et al. 2008, section 2.6.2) a box. One that the user gives is kept
-as it is.
+Beta is kept as a share of its upper bound, usually alpha, and gamma as a share of 1 - alpha. That
+makes the usual region (Hyndman et al. 2008, section 2.6.2) a box. A parameter that the user gives
+is kept as its own value, with equal bounds.
 """
 
 from math import cos, inf, isnan, pi
@@ -11,18 +11,20 @@ from typing import NamedTuple
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import DAMPED, Form, Smoothing
 from bench.engine.kernel import lean_kernel
-from bench.engine.least_squares import Search
+from bench.engine.least_squares import Optimiser
 
 ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, SEASONALS = range(7)
 
 MARGIN = 1e-4  # keeps estimates off 0 and 1, where the model changes its kind
 LEAST_PHI, MOST_PHI = 0.8, 0.98  # a trend that is neither gone at once nor in effect undamped
 # Near gamma = 0 the seasonal roots lie on the unit circle, so an exact test would be a toss-up.
-# There it is `ceiling_at` that keeps the parameters admissible.
+# There it is `beta_bound_at` that keeps the parameters admissible.
 MOST_GROWTH = 0.1  # the share by which an old error's effect may grow over the whole series
 
 
-class Limits(NamedTuple):
+class Constraints(NamedTuple):
+    """What bounds the smoothing parameters of one form."""
+
     given: Smoothing
     """The user's values, and neutral ones for the parameters that the form lacks."""
     most_beta: float
@@ -30,7 +32,7 @@ class Limits(NamedTuple):
     """Of the season's slowest wave, 2 pi / m. Without a season, -1 sets no limit on beta."""
 
 
-class Ceiling(NamedTuple):
+class BetaBound(NamedTuple):
     """The most that beta may be, and its derivatives."""
 
     beta: float
@@ -39,15 +41,15 @@ class Ceiling(NamedTuple):
 
 
 @lean_kernel
-def limits_of(form: Form, given: Smoothing, most_beta: float, season: int) -> Limits:
+def constraints_of(form: Form, given: Smoothing, most_beta: float, season: int) -> Constraints:
     beta, gamma = given.beta if form.trend else 0.0, given.gamma if form.season else 0.0
     phi = given.phi if form.trend == DAMPED else 1.0
     cosine = cos(2 * pi / season) if form.season else -1.0
-    return Limits(Smoothing(given.alpha, beta, gamma, phi), most_beta, cosine)
+    return Constraints(Smoothing(given.alpha, beta, gamma, phi), most_beta, cosine)
 
 
 @lean_kernel
-def ceiling_at(point: Floats, limits: Limits) -> Ceiling:
+def beta_bound_at(point: Floats, constraints: Constraints) -> BetaBound:
     """The least of alpha, `most_beta`, and the beta above which the season cannot be learnt.
 
     A slope that is quick enough to follow the season's slowest wave w turns each correction of the
@@ -57,26 +59,29 @@ def ceiling_at(point: Floats, limits: Limits) -> Ceiling:
     """
     alpha, phi = point[ALPHA], point[PHI]
     divisor = phi * (1 + phi)
-    ratio = (1 - 2 * phi * limits.cosine + phi * phi) / divisor
-    if (2 - alpha) * ratio < min(alpha, limits.most_beta):
-        ratio_by_phi = (2 * (phi - limits.cosine) - ratio * (1 + 2 * phi)) / divisor
-        return Ceiling((2 - alpha) * ratio, -ratio, (2 - alpha) * ratio_by_phi)
-    if limits.most_beta < alpha:
-        return Ceiling(limits.most_beta, 0.0, 0.0)
-    return Ceiling(alpha, 1.0, 0.0)
+    ratio = (1 - 2 * phi * constraints.cosine + phi * phi) / divisor
+    if (2 - alpha) * ratio < min(alpha, constraints.most_beta):
+        ratio_by_phi = (2 * (phi - constraints.cosine) - ratio * (1 + 2 * phi)) / divisor
+        return BetaBound((2 - alpha) * ratio, -ratio, (2 - alpha) * ratio_by_phi)
+    if constraints.most_beta < alpha:
+        return BetaBound(constraints.most_beta, 0.0, 0.0)
+    return BetaBound(alpha, 1.0, 0.0)
 
 
 @lean_kernel
-def smoothing_at(point: Floats, limits: Limits) -> Smoothing:
-    alpha, given = point[ALPHA], limits.given
-    beta = point[BETA] * ceiling_at(point, limits).beta if isnan(given.beta) else point[BETA]
+def smoothing_at(point: Floats, constraints: Constraints) -> Smoothing:
+    """The smoothing parameters that a point of the optimiser stands for."""
+    alpha, given = point[ALPHA], constraints.given
+    beta = (
+        point[BETA] * beta_bound_at(point, constraints).beta if isnan(given.beta) else point[BETA]
+    )
     gamma = point[GAMMA] * (1 - alpha) if isnan(given.gamma) else point[GAMMA]
     return Smoothing(alpha, beta, gamma, point[PHI])
 
 
 @lean_kernel
-def set_bounds(search: Search, form: Form, given: Smoothing) -> None:
-    lower, upper = search.lower, search.upper
+def set_bounds(optimiser: Optimiser, form: Form, given: Smoothing) -> None:
+    lower, upper = optimiser.lower, optimiser.upper
     for i in range(len(lower)):
         lower[i], upper[i] = -inf, inf
     lower[ALPHA] = given.beta if given.beta > MARGIN else MARGIN

@@ -15,17 +15,19 @@ without a trend has b = beta = 0, and one without a season has a single s = gamm
 from math import exp, inf, log
 from typing import NamedTuple
 
+import numpy as np
+
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing
-from bench.engine.kernel import lean_kernel
+from bench.engine.kernel import kernel, lean_kernel
 
 # The product of the forecasts is moved into a sum of logs before it can leave this range. If it
 # underflowed to zero, a diverged fit would look perfect.
 SMALL, LARGE = 1e-100, 1e100
 
 
-class Trace(NamedTuple):
-    """What the filter saw before each observation, and the states that it ended with."""
+class StateHistory(NamedTuple):
+    """The states and the forecast before each observation, and the last seasonal states."""
 
     base: Floats
     slope: Floats
@@ -35,23 +37,25 @@ class Trace(NamedTuple):
     """The latest state of each slot in the season. Slot 0 is that of the first observation."""
 
 
-class Filtered(NamedTuple):
+class FilterRun(NamedTuple):
+    """The outcome of one run of the filter, with its last level and slope."""
+
     cost: float
     """The sum of squares whose log, times -n/2, is the log-likelihood. Infinite if refused."""
-    typical_mean: float
+    geometric_mean: float
     """The geometric mean of the forecasts with multiplicative errors, and otherwise 1."""
     level: float
     slope: float
 
 
 @lean_kernel
-def combine(form: Form, base: float, seasonal: float) -> float:
+def one_step_mean(form: Form, base: float, seasonal: float) -> float:
     return base * seasonal if form.season == MULTIPLICATIVE else base + seasonal
 
 
 @lean_kernel
-def surprises(form: Form, y: float, base: float, seasonal: float) -> tuple[float, float]:
-    """u and v: what an observation says of the level, and of the season."""
+def state_errors(form: Form, y: float, base: float, seasonal: float) -> tuple[float, float]:
+    """u and v: the one-step error on the scale of the level, and on that of the season."""
     if form.season == MULTIPLICATIVE:
         return y / seasonal - base, y / base - seasonal
     return y - seasonal - base, y - seasonal - base
@@ -59,33 +63,33 @@ def surprises(form: Form, y: float, base: float, seasonal: float) -> tuple[float
 
 @lean_kernel
 def run_filter(
-    y: Floats, form: Form, smoothing: Smoothing, level: float, slope: float, trace: Trace
-) -> Filtered:
-    """Run from the given first states, with the seasonal ones in `trace.seasonals`."""
+    y: Floats, form: Form, smoothing: Smoothing, level: float, slope: float, history: StateHistory
+) -> FilterRun:
+    """Run from the given first states, with the seasonal ones in `history.seasonals`."""
     alpha, beta, gamma, phi = smoothing
-    seasonals, season = trace.seasonals, len(trace.seasonals) if form.season else 1
+    seasonals, season = history.seasonals, len(history.seasonals) if form.season else 1
     squares, product, logs, slot = 0.0, 1.0, 0.0, 0
     for t in range(len(y)):
         base, seasonal = level + phi * slope, seasonals[slot]
-        mean = combine(form, base, seasonal)
-        trace.base[t], trace.slope[t] = base, slope
-        trace.seasonal[t], trace.mean[t] = seasonal, mean
+        mean = one_step_mean(form, base, seasonal)
+        history.base[t], history.slope[t] = base, slope
+        history.seasonal[t], history.mean[t] = seasonal, mean
         error = y[t] - mean
         if (form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE) and not mean > SMALL:
-            return Filtered(inf, 1.0, level, slope)
+            return FilterRun(inf, 1.0, level, slope)
         if form.error == MULTIPLICATIVE:
             error /= mean
             product *= mean
             if not SMALL < product < LARGE:
                 logs, product = logs + log(product), 1.0
         squares += error * error
-        u, v = surprises(form, y[t], base, seasonal)
+        u, v = state_errors(form, y[t], base, seasonal)
         level, slope = base + alpha * u, phi * slope + beta * u
         if form.season:
             seasonals[slot] = seasonal + gamma * v
             slot = slot + 1 if slot + 1 < season else 0
-    typical_mean = exp((logs + log(product)) / len(y))
-    return Filtered(squares * typical_mean * typical_mean, typical_mean, level, slope)
+    geometric_mean = exp((logs + log(product)) / len(y))
+    return FilterRun(squares * geometric_mean * geometric_mean, geometric_mean, level, slope)
 
 
 @lean_kernel
@@ -97,13 +101,25 @@ def run_ahead(
     slot = 0
     for step in range(len(path)):
         base, seasonal = level + phi * slope, seasonals[slot]
-        mean = combine(form, base, seasonal)
+        mean = one_step_mean(form, base, seasonal)
         innovation = path[step]
         path[step] = mean + (innovation * mean if form.error == MULTIPLICATIVE else innovation)
-        u, v = surprises(form, path[step], base, seasonal) if innovation else (0.0, 0.0)
+        u, v = state_errors(form, path[step], base, seasonal) if innovation else (0.0, 0.0)
         level, slope, seasonals[slot] = (
             base + alpha * u,
             phi * slope + beta * u,
             seasonal + gamma * v,
         )
         slot = slot + 1 if slot + 1 < len(seasonals) else 0
+
+
+@kernel
+def simulate_paths(
+    form: Form, smoothing: Smoothing, level: float, slope: float, seasonals: Floats, paths: Floats
+) -> None:
+    """Turn each row of innovations into future values."""
+    moving = np.empty(len(seasonals))
+    for path in range(len(paths)):
+        for slot in range(len(seasonals)):
+            moving[slot] = seasonals[slot]
+        run_ahead(form, smoothing, level, slope, moving, paths[path])

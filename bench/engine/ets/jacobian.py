@@ -14,50 +14,51 @@ from bench.engine.ets.parameters import (
     LEVEL,
     SEASONALS,
     SLOPE,
-    Limits,
-    ceiling_at,
+    Constraints,
+    beta_bound_at,
     smoothing_at,
 )
-from bench.engine.ets.recursion import Trace, surprises
+from bench.engine.ets.recursion import StateHistory, state_errors
 from bench.engine.kernel import lean_kernel
 from bench.engine.lanes import WIDTH, lanes, load, spread, store
-from bench.engine.least_squares import Search
+from bench.engine.least_squares import Optimiser
 
 CHUNK = 128  # rows of the Jacobian held at a time, so that they stay in the processor's cache
 # The effect of a first state fades, and arithmetic on subnormal numbers is very slow. Adding this
 # and taking it away again turns them to zero.
 FADED = 1e-100
 
-# The rows of `Slopes.states`: level, slope, the sum of log forecasts, then each seasonal slot.
+# The rows of `Derivatives.states`: level, slope, the sum of log forecasts, then each seasonal slot.
 LEVEL_ROW, SLOPE_ROW, LOGS_ROW, SEASONAL_ROWS = range(4)
 
 
-class Slopes(NamedTuple):
-    """A column for each parameter and one more, padded to whole lanes."""
+class Derivatives(NamedTuple):
+    """Both have a column for each parameter and one more, padded to whole lanes."""
 
     states: Floats
+    """The derivatives of the current states."""
     jacobian: Floats
     """A chunk of the errors' derivatives, and in the extra column the errors themselves."""
 
 
 @lean_kernel
 def fill_normal_equations(
-    search: Search,
+    optimiser: Optimiser,
     size: int,
     y: Floats,
     form: Form,
-    limits: Limits,
-    trace: Trace,
-    typical_mean: float,
-    slopes: Slopes,
+    constraints: Constraints,
+    history: StateHistory,
+    geometric_mean: float,
+    derivatives: Derivatives,
 ) -> None:
-    """J'J and J'r at `search.trial`, whose run of the filter is in `trace`.
+    """J'J and J'r at `optimiser.trial`, whose run of the filter is in `history`.
 
     The residuals are r = G e, for the geometric mean G of the forecasts (or 1), so that
     dr = G (de + e dlog G). The second term is added to the products at the end.
     """
-    gram, states = search.gram, slopes.states
-    rows = SEASONAL_ROWS + (len(trace.seasonals) if form.season else 1)
+    gram, states = optimiser.gram, derivatives.states
+    rows = SEASONAL_ROWS + (len(history.seasonals) if form.season else 1)
     zero, faded = spread(0.0), spread(FADED)
     for column in range(0, size + 1, WIDTH):
         for row in range(rows):
@@ -69,16 +70,18 @@ def fill_normal_equations(
         states[SEASONAL_ROWS + slot, SEASONALS + slot] = 1.0
     for first in range(0, len(y), CHUNK):
         count = min(CHUNK, len(y) - first)
-        _differentiate(search.trial, size, y, first, count, form, limits, trace, slopes)
-        _add_products(slopes.jacobian, count, size + 1, gram)
+        _differentiate(
+            optimiser.trial, size, y, first, count, form, constraints, history, derivatives
+        )
+        _add_products(derivatives.jacobian, count, size + 1, gram)
         for column in range(0, size + 1, WIDTH):
             for row in range(rows):
                 store(states, row, column, load(states, row, column) + faded - faded)
-    weight, squares, per_point = typical_mean * typical_mean, gram[size, size], 1 / len(y)
+    weight, squares, per_point = geometric_mean * geometric_mean, gram[size, size], 1 / len(y)
     for i in range(size):
         d_log = states[LOGS_ROW, i] * per_point
         gradient = gram[size, i] + squares * d_log
-        search.gradient[i] = weight * gradient
+        optimiser.gradient[i] = weight * gradient
         for j in range(i + 1):
             cross = d_log * gram[size, j] + gradient * per_point * states[LOGS_ROW, j]
             gram[i, j] = weight * (gram[i, j] + cross)
@@ -92,25 +95,25 @@ def _differentiate(
     first: int,
     count: int,
     form: Form,
-    limits: Limits,
-    trace: Trace,
-    slopes: Slopes,
+    constraints: Constraints,
+    history: StateHistory,
+    derivatives: Derivatives,
 ) -> None:
     """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows."""
-    states, jacobian = slopes
-    alpha, beta, gamma, phi = smoothing_at(point, limits)
-    given, ceiling = limits.given, ceiling_at(point, limits)
+    states, jacobian = derivatives
+    alpha, beta, gamma, phi = smoothing_at(point, constraints)
+    given, bound = constraints.given, beta_bound_at(point, constraints)
     # The four smoothing parameters are the first lanes. A share also moves with alpha.
     d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
     share = point[BETA] if isnan(given.beta) else 0.0
-    d_beta = lanes(share * ceiling.by_alpha, ceiling.beta, 0.0, share * ceiling.by_phi)
+    d_beta = lanes(share * bound.by_alpha, bound.beta, 0.0, share * bound.by_phi)
     d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
-    season = len(trace.seasonals) if form.season else 1
+    season = len(history.seasonals) if form.season else 1
     slot = first % season
     for row in range(count):
         t = first + row
-        base, seasonal, mean = trace.base[t], trace.seasonal[t], trace.mean[t]
-        u, v = surprises(form, y[t], base, seasonal)
+        base, seasonal, mean = history.base[t], history.seasonal[t], history.mean[t]
+        u, v = state_errors(form, y[t], base, seasonal)
         mean_by_base = mean_by_seasonal = u_by_seasonal = v_by_base = 1.0
         if form.season == MULTIPLICATIVE:
             mean_by_base, mean_by_seasonal = seasonal, base
@@ -123,7 +126,7 @@ def _differentiate(
             d_seasonal = load(states, SEASONAL_ROWS + slot, column)
             d_slope = phi * load(states, SLOPE_ROW, column)
             if column == 0:
-                d_slope += trace.slope[t] * d_phi
+                d_slope += history.slope[t] * d_phi
             d_base = load(states, LEVEL_ROW, column) + d_slope
             d_mean = mean_by_base * d_base + mean_by_seasonal * d_seasonal
             d_minus_u = d_base + u_by_seasonal * d_seasonal
