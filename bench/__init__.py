@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from bench.experiment.check import check as check
     from bench.experiment.compare import compare as compare
     from bench.experiment.diagnose import diagnose as diagnose
-    from bench.experiment.finished import Run as Run
-    from bench.experiment.finished import load as load
     from bench.experiment.init import init as init
+    from bench.experiment.load import Run as Run
+    from bench.experiment.load import load as load
     from bench.experiment.run import run as run
 
 _HOMES = {
@@ -27,13 +27,13 @@ _HOMES = {
     "Forecast": "bench.core.contract",
     "InputError": "bench.core.errors",
     "Panel": "bench.core.contract",
-    "Run": "bench.experiment.finished",
+    "Run": "bench.experiment.load",
     "Task": "bench.core.contract",
     "check": "bench.experiment.check",
     "compare": "bench.experiment.compare",
     "diagnose": "bench.experiment.diagnose",
     "init": "bench.experiment.init",
-    "load": "bench.experiment.finished",
+    "load": "bench.experiment.load",
     "run": "bench.experiment.run",
 }
 __all__ = list(_HOMES)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 from perf.timing import CHECKOUT, run_command, timed
 
 

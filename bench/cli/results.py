@@ -77,7 +77,7 @@ def forecast(
     jobs: int | None,
 ) -> None:
     """Refit the winner on all the data and forecast the future."""
-    from bench.runs.tables import save_csv, write_csv
+    from bench.runs.csv import save_csv, write_csv
 
     if out and out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"{out}: forecasts are written as CSV. End the name in .csv.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bench.core.errors import InputError
-from bench.experiment.finished import Run
+from bench.experiment.load import Run
 from bench.runs.folder import MANIFEST, earlier_runs, read_manifest
 from bench.scoring.compare import Comparison, compare_runs
 

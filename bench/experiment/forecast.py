@@ -19,8 +19,8 @@ from bench.data.wording import left_out, listed
 from bench.experiment.narration import Say, narrator
 from bench.experiment.revived import RevivedRoster
 from bench.runner.backtests import Job, Settings, run_jobs
-from bench.runs.columns import bound_names, time_column, time_type
-from bench.runs.stored import StoredRun
+from bench.runs.parquet import bound_names, time_column, time_type
+from bench.runs.store import StoredRun
 from bench.scoring.error_bounds import error_bounds
 
 LEVELS = (80, 95)

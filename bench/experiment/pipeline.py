@@ -7,14 +7,14 @@ from typing import Any
 
 from bench.core.errors import plural
 from bench.core.specs import Config
-from bench.experiment.finished import Run
+from bench.experiment.load import Run
 from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, opening_lines
 from bench.experiment.tally import Tally, failures_table
 from bench.runner.backtests import Job, Settings, run_jobs
+from bench.runs.csv import save_csv
 from bench.runs.folder import TABLES, staged, write_manifest
-from bench.runs.stored import StoredRun, stored_backtest
-from bench.runs.tables import save_csv
+from bench.runs.store import StoredRun, stored_backtest
 from bench.runs.writer import RunWriter
 from bench.scoring.combine import combine
 from bench.scoring.scores import score_run

@@ -14,7 +14,7 @@ from bench.core.specs import Config
 from bench.experiment.narration import Say
 from bench.models.model import Model
 from bench.models.roster import resolve
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 from bench.scoring.combinations import resolve_combinations
 from bench.scoring.combine import blend
 from bench.scoring.metrics import resolve_metrics

@@ -14,7 +14,7 @@ from bench.runner.child import early_worker
 from bench.runner.jobs import Settings
 
 if TYPE_CHECKING:
-    from bench.experiment.finished import Run
+    from bench.experiment.load import Run
 
 
 def run(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Block, Fits, Status
-from bench.runs.columns import STATUS_NAMES
+from bench.runs.parquet import STATUS_NAMES
 
 FAILURE_COLUMNS = ["dataset", "series", "model", "cutoff", "kind", "message"]
 _FAILED = (Status.ERROR, Status.INVALID, Status.TIMEOUT, Status.CRASH)

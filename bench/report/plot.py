@@ -16,7 +16,7 @@ from bench.report.formats import levels_text, number, shorten
 from bench.report.html.view import rows_of
 from bench.report.palette import MUTED, looks
 from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 
 SUFFIXES = (".png", ".svg", ".pdf")
 MOST_PANELS = 37

@@ -1,7 +1,7 @@
 """Streams a run's data, fits and forecasts to Parquet, a block at a time.
 
 Rows are in order of dataset, series, cutoff, model and step. A failed fit has a row in
-fits.parquet and none in forecasts.parquet. `bench.runs.stored` relies on both rules.
+fits.parquet and none in forecasts.parquet. `bench.runs.store` relies on both rules.
 """
 
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from bench.core.arrays import Ints, ranges
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import BLOCK_POINTS, Block, Fits, Status
-from bench.runs.columns import (
+from bench.runs.parquet import (
     REGRESSOR_PREFIX,
     STATUS_NAMES,
     bound_names,

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bench.core.errors import InputError
-from bench.runs.stored import StoredRun
-from bench.runs.tables import unprotect
+from bench.runs.csv import unprotect
+from bench.runs.store import StoredRun
 from bench.scoring.metrics import LABEL_COLUMNS, builtin_named
 
 KEYS = ["dataset", "model"]

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bench.core.results import Backtest
-from bench.runs.tables import NOT_FLOATS
+from bench.runs.csv import NOT_FLOATS
 from bench.scoring.leaderboard import Standing, score_dataset
 from bench.scoring.measures import Metric
 from bench.scoring.overall import score_overall

@@ -7,7 +7,7 @@ import pytest
 
 import bench
 from bench.core import results
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 
 BUILT_IN = [
     *("naive", "seasonal_naive", "drift", "mean", "ses", "holt", "holt_winters", "ets"),

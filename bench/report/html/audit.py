@@ -9,7 +9,7 @@ from bench.core.results import Status
 from bench.report.formats import shorten
 from bench.report.html.view import View
 from bench.report.terminal.results import grouped
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 
 MOST_FORMS = 4
 MOST_GROUPS = 25

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bench.core.arrays import Floats
 from bench.report.formats import numbers, percent
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 from bench.scoring.metrics import level_in
 from bench.scoring.scores import OVERALL
 

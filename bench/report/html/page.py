@@ -13,7 +13,7 @@ from bench.report.html.overfit import overfit
 from bench.report.html.view import View, leading, ranked_models, rows_of, views
 from bench.report.palette import looks
 from bench.report.templating import render
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 from bench.scoring.scores import OVERALL
 
 MOST_BYTES = 2_800_000

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bench.core.arrays import Bools
 from bench.core.results import Backtest, Status
 from bench.report.palette import Look, looks
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 from bench.scoring.metrics import builtin_metrics
 
 _TABLES = ("leaderboard", "scores", "by_step", "by_origin", "mean_ranks", "win_rates")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.text import printable
 from bench.report.terminal.layout import cells, is_number
-from bench.runs.tables import write_csv
+from bench.runs.csv import write_csv
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
 _LATEX = str.maketrans(

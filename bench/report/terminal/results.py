@@ -8,7 +8,7 @@ import pandas as pd
 from bench.core.errors import plural
 from bench.report.formats import shorten
 from bench.report.terminal.layout import aligned, cells, wrapped
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 
 _MOST_GROUPS = 10
 _MOST_LETTERS = 400

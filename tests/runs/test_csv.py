@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pandas as pd
 
-from bench.runs.tables import read_csv, save_csv
+from bench.runs.csv import read_csv, save_csv
 
 NAMES = ["007", "NA", "=1+1", "+a", "-b", "@c", " =d", "'=e", "'f", 'a,"b"', "two\nlines", "日本"]
 

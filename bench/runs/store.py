@@ -16,9 +16,9 @@ from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, Folds, FutureRows, origins_from_end
 from bench.core.errors import InputError, suggest
 from bench.core.results import Backtest, Block, Status, block_spans
-from bench.runs.columns import REGRESSOR_PREFIX, STATUS_NAMES, bound_names, time_type, times_from
+from bench.runs.csv import read_csv
 from bench.runs.folder import read_manifest
-from bench.runs.tables import read_csv
+from bench.runs.parquet import REGRESSOR_PREFIX, STATUS_NAMES, bound_names, time_type, times_from
 
 _NAME_COLUMNS = ["unique_id", "status"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from bench.core.errors import InputError
 from bench.core.specs import Config
 from bench.runs.folder import MANIFEST, earlier_runs
-from bench.runs.stored import StoredRun
+from bench.runs.store import StoredRun
 
 
 def _table(name: str, doc: str) -> Any:
