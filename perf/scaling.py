@@ -20,7 +20,7 @@ import yaml
 import bench
 from bench.config.load import load_config
 from bench.experiment.plan import make_plan
-from bench.runner.backtests import Job, Settings, run_jobs
+from bench.runner.driver import Settings, Workload, fit_models
 from perf.timing import Measured, made_up_panel, run_command, run_python
 
 BASELINES = ["naive", "seasonal_naive", "drift", "mean"]
@@ -159,8 +159,8 @@ def driver_costs(folder: Path, args: argparse.Namespace) -> None:
     """CPU time of this process alone, which is what more workers cannot share out."""
     config = write_panel(folder, args.series // 5, "parquet").with_suffix(".yaml")
     plan = make_plan(load_config(config))
-    job = Job(*plan.splits[0], plan.models)
-    fits = len(job.folds) * len(job.models)
+    workload = Workload(*plan.splits[0], plan.models)
+    fits = len(workload.folds) * len(workload.models)
 
     def cost(label: str, run: Callable[[], object]) -> None:
         started = time.process_time()
@@ -168,7 +168,7 @@ def driver_costs(folder: Path, args: argparse.Namespace) -> None:
         print(f"  {label}: {(time.process_time() - started) / fits * 1e6:.1f} us a fit")
 
     def fit(**settings: object) -> Callable[[], object]:
-        return lambda: sum(1 for _ in run_jobs([job], Settings(progress=False, **settings)))
+        return lambda: sum(1 for _ in fit_models([workload], Settings(progress=False, **settings)))
 
     def whole(name: str) -> Callable[[], object]:
         return lambda: bench.run(config, out=folder / name, cache_dir=folder / name, quiet=True)
@@ -180,16 +180,16 @@ def driver_costs(folder: Path, args: argparse.Namespace) -> None:
     if args.scheduler:
         fit(scheduler=args.scheduler)()  # Importing Dask is no cost of a fit.
         cost("batches through Dask", fit(scheduler=args.scheduler))
-        cost_of_a_batch(job, args.scheduler)
+        cost_of_a_batch(workload, args.scheduler)
     whole("imports")()
     cost("the whole run, from reading to the report", whole("whole"))
 
 
-def cost_of_a_batch(job: Job, scheduler: str) -> None:
-    """A job of one fold is one batch, so many such jobs show what a batch costs by itself."""
-    jobs = [replace(job, folds=job.folds[:1], models=job.models[:1])] * 300
+def cost_of_a_batch(workload: Workload, scheduler: str) -> None:
+    """A workload of one fold is one batch, so many of them show what a batch costs by itself."""
+    workloads = [replace(workload, folds=workload.folds[:1], models=workload.models[:1])] * 300
     started = time.process_time()
-    batches = sum(1 for _ in run_jobs(jobs, Settings(progress=False, scheduler=scheduler)))
+    batches = sum(1 for _ in fit_models(workloads, Settings(progress=False, scheduler=scheduler)))
     print(f"  a Dask batch of one fit: {(time.process_time() - started) / batches * 1e3:.1f} ms")
 
 

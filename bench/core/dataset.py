@@ -137,6 +137,11 @@ class Folds:
         )
 
     @property
+    def steps(self) -> int:
+        """How far a model forecasts."""
+        return self.gap + self.horizon
+
+    @property
     def test_rows(self) -> Ints:
         """The positions in the dataset's arrays of the values to score: (folds, horizon)."""
         return self.end[:, None] + self.gap + np.arange(self.horizon)

@@ -10,9 +10,9 @@ from bench.config.load import config_for, is_yaml
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Status
 from bench.data.summary import summarise
+from bench.experiment.bridge import Job, Settings, run_jobs
 from bench.experiment.narration import narrator
 from bench.experiment.plan import Plan, make_plan, opening_lines
-from bench.runner.backtests import Job, Settings, run_jobs
 
 _TRIAL_LENGTH = 72
 _TRIAL_SEASONS = 3
@@ -48,7 +48,7 @@ def _try_models(plan: Plan, quiet: bool) -> dict[str, str]:
     )
     config = plan.config
     settings = Settings(
-        config.levels, config.seed, config.timeout, say=narrator(quiet), progress=False
+        config.levels, (), config.seed, config.timeout, say=narrator(quiet), progress=False
     )
     with closing(run_jobs([Job(*_made_up(dataset, folds), plan.models)], settings)) as results:
         _, block, fits = next(results)

@@ -16,9 +16,9 @@ from bench.core.specs import Config, DatasetSpec
 from bench.data.extend import extend
 from bench.data.future import read_future
 from bench.data.wording import left_out, listed
+from bench.experiment.bridge import Job, Settings, run_jobs
 from bench.experiment.narration import Say, narrator
 from bench.experiment.revived import RevivedRoster
-from bench.runner.backtests import Job, Settings, run_jobs
 from bench.runs.parquet import bound_names, time_column, time_type
 from bench.runs.store import StoredRun
 from bench.scoring.error_bounds import error_bounds
@@ -72,7 +72,7 @@ def forecast_run(
 
     outlooks = [_outlook(run, spec, model, horizon, future, say) for spec in config.datasets]
     settings = Settings(
-        LEVELS, config.seed, config.timeout, jobs, say=say, progress=not quiet, abandon=False
+        LEVELS, (), config.seed, config.timeout, jobs, say=say, progress=not quiet, abandon=False
     )
     first = True
     while unfinished := [o for o in outlooks if o.candidates and len(o.waiting)]:

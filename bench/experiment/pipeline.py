@@ -7,11 +7,11 @@ from typing import Any
 
 from bench.core.errors import plural
 from bench.core.specs import Config
+from bench.experiment.bridge import Job, Settings, run_jobs
 from bench.experiment.load import Run
 from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, opening_lines
 from bench.experiment.tally import Tally, failures_table
-from bench.runner.backtests import Job, Settings, run_jobs
 from bench.runs.csv import save_csv
 from bench.runs.folder import TABLES, staged, write_manifest
 from bench.runs.store import StoredRun, stored_backtest

@@ -10,8 +10,8 @@ from bench.core.errors import InputError
 from bench.experiment.narration import narrator
 from bench.models.needs import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER
-from bench.runner.child import early_worker
 from bench.runner.jobs import Settings
+from bench.runner.process import early_worker
 
 if TYPE_CHECKING:
     from bench.experiment.load import Run
@@ -48,7 +48,7 @@ def run(
             levels=resolved.levels,
             seed=resolved.seed,
             timeout=resolved.timeout,
-            jobs=jobs,
+            workers=jobs,
             cache_dir=Path(cache_dir or DEFAULT_FOLDER) if cache else None,
             scheduler=scheduler,
             say=narrator(quiet),

@@ -17,8 +17,7 @@ import numpy as np
 
 from bench.core.arrays import Ints
 from bench.core.errors import InputError
-from bench.core.results import Status
-from bench.runner.batch import Outcomes
+from bench.core.forecasts import FIT_STATISTICS, Forecasts, Status
 from bench.runner.keys import KEY_BYTES, Keys, as_keys
 
 Result = TypeVar("Result")
@@ -31,17 +30,18 @@ _OWN_FILES = (DATABASE, SET_ASIDE, *_JOURNALS)
 NO_CHUNK = -1
 LOCK_PATIENCE_SECONDS = 120
 _KEYS_AT_ONCE = 200_000
+_NUMBERS = ("seconds", *FIT_STATISTICS, "point", "quantiles")
 
 # No fsync: a killed process loses nothing by that, and the checksums catch what a power cut does.
 _SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS chunks (
-    id INTEGER PRIMARY KEY, shelf BLOB, checksum INTEGER, keys BLOB, texts BLOB, numbers BLOB
+CREATE TABLE IF NOT EXISTS fit_chunks (
+    id INTEGER PRIMARY KEY, namespace BLOB, checksum INTEGER, keys BLOB, texts BLOB, numbers BLOB
 );
-CREATE INDEX IF NOT EXISTS shelves ON chunks (shelf);
-PRAGMA user_version = 1;
+CREATE INDEX IF NOT EXISTS namespaces ON fit_chunks (namespace);
+PRAGMA user_version = 2;
 """
 # SQLite quotes a damaged schema in its message, which then need not be UTF-8.
 _FAULTS = (sqlite3.DatabaseError, UnicodeDecodeError)
@@ -64,17 +64,17 @@ class Cache:
         self._inode: int | None = None
         self._attempt(lambda _: None)
 
-    def has(self, shelf: bytes) -> bool:
-        query = "SELECT 1 FROM chunks WHERE shelf = ? LIMIT 1"
-        return self._attempt(lambda db: bool(db.execute(query, (shelf,)).fetchall()))
+    def has(self, namespace: bytes) -> bool:
+        query = "SELECT 1 FROM fit_chunks WHERE namespace = ? LIMIT 1"
+        return self._attempt(lambda db: bool(db.execute(query, (namespace,)).fetchall()))
 
-    def locate(self, shelf: bytes, keys: Keys) -> Ints:
+    def locate(self, namespace: bytes, keys: Keys) -> Ints:
         """The newest chunk that seems to hold each key, or NO_CHUNK. `load` makes sure."""
         wanted, inverse = np.unique(keys[:, 0], return_inverse=True)
 
         def scan(db: sqlite3.Connection) -> Ints:
             found = np.full(len(wanted), NO_CHUNK)
-            for chunks, stored in _shelved_keys(db, shelf):
+            for chunks, stored in _stored_keys(db, namespace):
                 at = np.searchsorted(wanted, stored[:, 0]) % len(wanted)
                 hit = wanted[at] == stored[:, 0]
                 np.maximum.at(found, at[hit], chunks[hit])
@@ -82,27 +82,32 @@ class Cache:
 
         return self._attempt(scan)
 
-    def load(self, shelf: bytes, chunk: int, keys: Keys) -> tuple[Ints, Outcomes] | None:
-        """Which of these keys the chunk holds, and their fits."""
+    def load(
+        self, namespace: bytes, chunk: int, keys: Keys, like: Forecasts
+    ) -> tuple[Ints, Forecasts] | None:
+        """Which of these keys the chunk holds, and their fits, in the shapes of `like`."""
 
-        def read(db: sqlite3.Connection) -> tuple[Keys, Outcomes] | None:
-            query = "SELECT checksum, keys, texts, numbers FROM chunks WHERE id = ? AND shelf = ?"
-            rows = db.execute(query, (chunk, shelf)).fetchall()
-            return _decode(shelf, *rows[0]) if rows else None
+        def read(db: sqlite3.Connection) -> tuple[Keys, Forecasts] | None:
+            query = (
+                "SELECT checksum, keys, texts, numbers FROM fit_chunks WHERE id=? AND namespace=?"
+            )
+            rows = db.execute(query, (chunk, namespace)).fetchall()
+            return _unpack(like, namespace, *rows[0]) if rows else None
 
         if not (found := self._attempt(read)):
             return None
-        stored, outcomes = found
+        stored, forecasts = found
         order = np.argsort(stored[:, 0])
         rows = order[np.searchsorted(stored[order, 0], keys[:, 0]) % len(order)]
         held = np.flatnonzero((stored[rows] == keys).all(axis=1))
-        return held, outcomes.take(rows[held])
+        return held, forecasts[rows[held]]
 
-    def store(self, shelf: bytes, keys: Keys, outcomes: Outcomes) -> None:
-        texts = json.dumps([outcomes.spec.tolist(), outcomes.message.tolist()]).encode()
-        blobs = (keys.tobytes(), texts, outcomes.numbers.astype("<f8", copy=False).tobytes())
-        row = (shelf, _checksum(shelf, *blobs), *blobs)
-        self._attempt(lambda db: db.execute("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?)", row))
+    def store(self, namespace: bytes, keys: Keys, forecasts: Forecasts) -> None:
+        """Add a chunk. Every one of these fits has to have worked."""
+        blobs = _pack(keys, forecasts)
+        row = (namespace, _checksum(namespace, *blobs), *blobs)
+        insert = "INSERT INTO fit_chunks VALUES (NULL, ?, ?, ?, ?, ?)"
+        self._attempt(lambda db: db.execute(insert, row))
 
     def close(self) -> None:
         if self._connection:
@@ -162,7 +167,7 @@ def cache_info(folder: Path) -> dict[str, Any]:
     if (folder / DATABASE).is_file():
         try:
             with closing(sqlite3.connect(folder / DATABASE)) as db:
-                (key_bytes,) = db.execute("SELECT total(length(keys)) FROM chunks").fetchone()
+                (key_bytes,) = db.execute("SELECT total(length(keys)) FROM fit_chunks").fetchone()
             fits = int(key_bytes) // KEY_BYTES
         except _FAULTS as error:
             if _code(error) in _BUSY + _UNWRITABLE:
@@ -181,10 +186,12 @@ def clear_cache(folder: Path) -> None:
         raise InputError(f"{folder}: cannot clear the cache ({_cause(error)}).") from error
 
 
-def _shelved_keys(db: sqlite3.Connection, shelf: bytes) -> Iterator[tuple[Ints, Keys]]:
-    """Every key on the shelf and its chunk, a bounded number at a time."""
+def _stored_keys(db: sqlite3.Connection, namespace: bytes) -> Iterator[tuple[Ints, Keys]]:
+    """Every key in the namespace and its chunk, a bounded number at a time."""
     chunks, counts, held = [], [], bytearray()
-    for chunk, keys in db.execute("SELECT id, keys FROM chunks WHERE shelf = ?", (shelf,)):
+    for chunk, keys in db.execute(
+        "SELECT id, keys FROM fit_chunks WHERE namespace = ?", (namespace,)
+    ):
         if not isinstance(chunk, int) or not isinstance(keys, bytes) or len(keys) % KEY_BYTES:
             raise sqlite3.DatabaseError("a chunk's keys are malformed")
         chunks.append(chunk)
@@ -197,15 +204,28 @@ def _shelved_keys(db: sqlite3.Connection, shelf: bytes) -> Iterator[tuple[Ints, 
         yield np.repeat(chunks, counts), as_keys(bytes(held))
 
 
-def _decode(shelf: bytes, checksum: int, *blobs: bytes) -> tuple[Keys, Outcomes]:
+def _pack(keys: Keys, forecasts: Forecasts) -> tuple[bytes, bytes, bytes]:
+    """A chunk's blobs: its keys, its texts as JSON, and its numbers, one field after another."""
+    texts = json.dumps([forecasts.spec.tolist(), forecasts.message.tolist()]).encode()
+    numbers = (getattr(forecasts, name).astype("<f8", copy=False).tobytes() for name in _NUMBERS)
+    return keys.tobytes(), texts, b"".join(numbers)
+
+
+def _unpack(
+    like: Forecasts, namespace: bytes, checksum: int, *blobs: bytes
+) -> tuple[Keys, Forecasts]:
     # SQLite checks its own structure, but would hand back a flipped bit inside a blob.
-    if not all(isinstance(blob, bytes) for blob in blobs) or _checksum(shelf, *blobs) != checksum:
+    if not all(isinstance(b, bytes) for b in blobs) or _checksum(namespace, *blobs) != checksum:
         raise sqlite3.DatabaseError("a chunk fails its checksum")
-    keys, texts, numbers = blobs
-    spec, message = np.array(json.loads(texts), object)
-    status = np.full(len(spec), Status.OK, np.int8)
-    records = np.frombuffer(numbers, "<f8").reshape(len(spec), -1)
-    return as_keys(keys), Outcomes(status, records, spec, message)
+    keys, texts, numbers = as_keys(blobs[0]), blobs[1], np.frombuffer(blobs[2], "<f8")
+    horizon = like.point.shape[1]
+    forecasts = Forecasts.empty(np.arange(len(keys)), horizon, like.probabilities, Status.OK)
+    forecasts.spec[:], forecasts.message[:] = json.loads(texts)
+    forecasts.cached[:] = True
+    for name in _NUMBERS:
+        field = getattr(forecasts, name)
+        field[:], numbers = numbers[: field.size].reshape(field.shape), numbers[field.size :]
+    return keys, forecasts
 
 
 def _checksum(*blobs: bytes) -> int:

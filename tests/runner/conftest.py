@@ -12,10 +12,11 @@ import yaml
 
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, Folds, origins_from_end
+from bench.core.forecasts import Forecasts
 from bench.core.specs import ModelSpec
 from bench.models.model import Model
 from bench.models.roster import resolve
-from bench.runner.backtests import Job, Settings, run_jobs
+from bench.runner.driver import Settings, Workload, fit_models
 
 PLUGINS = Path(__file__).with_name("misbehaving.py")
 
@@ -32,7 +33,7 @@ def model():
 
 
 @pytest.fixture(scope="session")
-def make_job(model):
+def make_workload(model):
     """Series `i` is 100 i, 100 i + 1, ..., unless `values` has a row for each."""
 
     def make(*models, series=6, ends=(20,), horizon=3, gap=0, values=None, season=4, **more):
@@ -53,23 +54,25 @@ def make_job(model):
             gap,
             origin=origins_from_end(owner),
         )
-        return Job(dataset, folds, tuple(m if isinstance(m, Model) else model(m) for m in models))
+        return Workload(
+            dataset, folds, tuple(m if isinstance(m, Model) else model(m) for m in models)
+        )
 
     return make
 
 
 @pytest.fixture(scope="session")
 def fit():
-    """Runs one job, and joins the arrays of all its blocks."""
+    """Runs one workload. Each field of its Forecasts comes back as (folds, models, ...)."""
 
-    def run(job, **settings):
-        parts = [part[1:] for part in run_jobs([job], Settings(**{"jobs": 1} | settings))]
+    def run(workload, **settings):
+        settings = Settings(**{"workers": 1} | settings)
+        blocks = [block for _, block in fit_models([workload], settings)]
+        whole = [Forecasts.joined([block[name] for block in blocks]) for name in blocks[0]]
         return SimpleNamespace(
             **{
-                field.name: np.concatenate([getattr(record, field.name) for record in records])
-                for records in zip(*parts, strict=True)
-                for field in fields(records[0])
-                if field.name != "span"
+                field.name: np.stack([getattr(each, field.name) for each in whole], axis=1)
+                for field in fields(Forecasts)[1:]
             }
         )
 
@@ -101,7 +104,7 @@ def alive():
 
 @pytest.fixture
 def start_command(here):
-    """Starts `forebench run` on 20 series like `make_job`'s, with naive and one plugin."""
+    """Starts `forebench run` on 20 series like `make_workload`'s, with naive and one plugin."""
     started = []
 
     def start(plugin, params, *flags, **streams):

@@ -11,45 +11,49 @@ import pytest
 
 from bench import InputError
 from bench.core.calendar import Calendar
-from bench.core.results import Status
+from bench.core.forecasts import Status
 from bench.runner.cache import DATABASE, SET_ASIDE, cache_info, clear_cache
 
 
 @pytest.fixture
 def cached(fit, tmp_path):
-    return lambda job, **settings: fit(job, cache_dir=tmp_path / "cache", **settings)
+    return lambda workload, **settings: fit(workload, cache_dir=tmp_path / "cache", **settings)
 
 
-def test_a_rerun_starts_no_process_and_gives_the_same_numbers(cached, make_job, monkeypatch):
-    job = make_job("naive", "mean", ends=(10, 20))
-    first = cached(job, levels=(80,))
+def test_a_rerun_starts_no_process_and_gives_the_same_numbers(cached, make_workload, monkeypatch):
+    workload = make_workload("naive", "mean", ends=(10, 20))
+    first = cached(workload, levels=(80,))
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    second = cached(job, levels=(80,))
+    second = cached(workload, levels=(80,))
     assert second.cached.all() and not first.cached.any()
     for name in vars(first).keys() - {"cached"}:
         np.testing.assert_array_equal(getattr(second, name), getattr(first, name))
 
 
-def test_a_new_model_origin_or_series_fits_that_alone(cached, make_job, model):
+def test_a_new_model_origin_or_series_fits_that_alone(cached, make_workload, model):
     values = np.random.default_rng(0).random((4, 30))
-    cached(make_job("naive", values=values[1:], ends=(20,)))
-    job = make_job("mean", replace(model("naive"), name="new"), values=values[::-1], ends=(15, 20))
-    done = cached(job)
+    cached(make_workload("naive", values=values[1:], ends=(20,)))
+    workload = make_workload(
+        "mean", replace(model("naive"), name="new"), values=values[::-1], ends=(15, 20)
+    )
+    done = cached(workload)
     assert np.argwhere(done.cached).tolist() == [[1, 1], [3, 1], [5, 1]]
-    assert (done.forecast[:, 1, 0] == job.dataset.values[job.folds.end - 1]).all()
+    assert (done.point[:, 1, 0] == workload.dataset.values[workload.folds.end - 1]).all()
 
 
-def test_any_change_that_a_model_could_see_refits_and_no_other_does(cached, make_job, model):
+def test_any_change_that_a_model_could_see_refits_and_no_other_does(cached, make_workload, model):
     sees = replace(model("naive"), uses_regressors=True, identity="sees regressors")
     prices = np.arange(30.0)[:, None]
-    job = make_job("naive", sees, series=1, regressors=prices, regressor_names=("price",))
-    cached(job)
-    data, folds = job.dataset, job.folds
+    workload = make_workload(
+        "naive", replace(sees, name="sees"), series=1, regressors=prices, regressor_names=("price",)
+    )
+    cached(workload)
+    data, folds = workload.dataset, workload.folds
 
     def nudged(name, row):
         array = getattr(data, name).copy()
         array[row] += 1
-        return replace(job, dataset=replace(data, **{name: array}))
+        return replace(workload, dataset=replace(data, **{name: array}))
 
     def reused(changed, **settings):
         return cached(changed, **settings).cached[0].tolist()
@@ -58,38 +62,40 @@ def test_any_change_that_a_model_could_see_refits_and_no_other_does(cached, make
         nudged("values", 7),
         nudged("times", 7),
         nudged("times", 22),
-        replace(job, dataset=replace(data, seasons=(2,))),
-        replace(job, dataset=replace(data, calendar=Calendar("day", timezone="UTC"))),
-        replace(job, folds=replace(folds, horizon=2)),
-        replace(job, folds=replace(folds, gap=1)),
-        replace(job, folds=replace(folds, start=folds.start + 1)),
+        replace(workload, dataset=replace(data, seasons=(2,))),
+        replace(workload, dataset=replace(data, calendar=Calendar("day", timezone="UTC"))),
+        replace(workload, folds=replace(folds, horizon=2)),
+        replace(workload, folds=replace(folds, gap=1)),
+        replace(workload, folds=replace(folds, start=folds.start + 1)),
     ]
     assert [reused(changed) for changed in neither] == [[False, False]] * len(neither)
-    assert reused(job, seed=1) == reused(job, levels=(80,)) == [False, False]
-    renamed = replace(job, dataset=replace(data, regressor_names=("cost",)))
+    assert reused(workload, seed=1) == reused(workload, levels=(80,)) == [False, False]
+    renamed = replace(workload, dataset=replace(data, regressor_names=("cost",)))
     for changed in (nudged("regressors", 7), nudged("regressors", 22), renamed):
         assert reused(changed) == [True, False]
     assert reused(nudged("values", 20)) == reused(nudged("regressors", 23)) == [True, True]
 
 
-def test_a_cached_fit_is_clipped_and_cut_by_the_run_that_reads_it(cached, make_job):
+def test_a_cached_fit_is_clipped_and_cut_by_the_run_that_reads_it(cached, make_workload):
     values = -np.arange(30.0)[None]
-    assert (cached(make_job("drift", values=values, nonnegative=True)).forecast == 0).all()
-    done = cached(make_job("drift", values=values, horizon=2, gap=1))
-    assert done.cached.all() and done.forecast.ravel().tolist() == [-21, -22]
+    assert (cached(make_workload("drift", values=values, nonnegative=True)).point == 0).all()
+    done = cached(make_workload("drift", values=values, horizon=2, gap=1))
+    assert done.cached.all() and done.point.ravel().tolist() == [-21, -22]
 
 
-def test_failures_and_models_without_a_fingerprint_are_not_cached(cached, make_job, model):
+def test_failures_and_uncacheable_models_are_not_cached(cached, make_workload, model):
     unknown = replace(model("naive"), cacheable=False)
-    job = make_job(replace(model(":faulty", faults={1: "raise"}), identity="f"), unknown, series=2)
-    cached(job)
-    assert cached(job).cached.tolist() == [[True, False], [False, False]]
+    workload = make_workload(
+        replace(model(":faulty", faults={1: "raise"}), identity="f"), unknown, series=2
+    )
+    cached(workload)
+    assert cached(workload).cached.tolist() == [[True, False], [False, False]]
 
 
-def test_a_cached_fit_slower_than_the_new_timeout_times_out(cached, make_job, model):
-    job = make_job(replace(model(":chatty", pause=0.3), identity="slow"), series=1)
-    assert cached(job).status == Status.OK
-    assert cached(job, timeout=0.1).status == Status.TIMEOUT
+def test_a_cached_fit_slower_than_the_new_timeout_times_out(cached, make_workload, model):
+    workload = make_workload(replace(model(":chatty", pause=0.3), identity="slow"), series=1)
+    assert cached(workload).status == Status.OK
+    assert cached(workload, timeout=0.1).status == Status.TIMEOUT
 
 
 def flip_a_forecast(path):
@@ -100,7 +106,7 @@ def flip_a_forecast(path):
 
 def change_the_schema(path):
     with closing(sqlite3.connect(path)) as db:
-        db.executescript("DROP TABLE chunks; CREATE TABLE chunks (other)")
+        db.executescript("DROP TABLE fit_chunks; CREATE TABLE fit_chunks (other)")
 
 
 @pytest.mark.parametrize(
@@ -113,35 +119,39 @@ def change_the_schema(path):
         change_the_schema,
     ],
 )
-def test_a_damaged_cache_is_set_aside_and_rebuilt(cached, make_job, tmp_path, damage):
-    job, said = make_job("naive"), []
-    first = cached(job)
+def test_a_damaged_cache_is_set_aside_and_rebuilt(cached, make_workload, tmp_path, damage):
+    workload, said = make_workload("naive"), []
+    first = cached(workload)
     damage(tmp_path / "cache" / DATABASE)
-    assert (cached(job, say=said.append).forecast == first.forecast).all()
+    assert (cached(workload, say=said.append).point == first.point).all()
     assert len(said) == 1 and "damaged" in said[0] and (tmp_path / "cache" / SET_ASIDE).exists()
-    assert cached(job).cached.all()
+    assert cached(workload).cached.all()
 
 
-def test_two_runs_at_once_share_a_new_cache(cached, make_job, tmp_path):
-    job, said = make_job("naive", "mean", series=3000), []
+def test_two_runs_at_once_share_a_new_cache(cached, make_workload, tmp_path):
+    workload, said = make_workload("naive", "mean", series=3000), []
     with ThreadPoolExecutor(2) as threads:
-        one, other = threads.map(lambda _: cached(job, say=said.append, progress=False), range(2))
-    assert (one.forecast == other.forecast).all() and not said
-    assert cached(job).cached.all()
+        one, other = threads.map(
+            lambda _: cached(workload, say=said.append, progress=False), range(2)
+        )
+    assert (one.point == other.point).all() and not said
+    assert cached(workload).cached.all()
 
 
-def test_git_ignores_the_cache_and_clear_spares_the_users_files(cached, fit, make_job, tmp_path):
-    job = make_job("naive")
+def test_git_ignores_the_cache_and_clear_spares_the_users_files(
+    cached, fit, make_workload, tmp_path
+):
+    workload = make_workload("naive")
     (tmp_path / "notes.txt").write_text("mine")
-    cached(job)
-    fit(job, cache_dir=tmp_path)
+    cached(workload)
+    fit(workload, cache_dir=tmp_path)
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     status = subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path, text=True)
     assert status == "?? notes.txt\n"
     assert cache_info(tmp_path)["fits"] == 6
     clear_cache(tmp_path)
     assert cache_info(tmp_path)["fits"] == cache_info(tmp_path)["bytes"] == 0
-    assert (tmp_path / "notes.txt").read_text() == "mine" and cached(job).cached.all()
+    assert (tmp_path / "notes.txt").read_text() == "mine" and cached(workload).cached.all()
 
 
 def test_a_missing_cache_is_empty_and_is_not_created(tmp_path):
@@ -149,16 +159,18 @@ def test_a_missing_cache_is_empty_and_is_not_created(tmp_path):
     assert cache_info(tmp_path / "none")["fits"] == 0 and not (tmp_path / "none").exists()
 
 
-def test_a_folder_that_cannot_be_made_is_refused_before_any_fit(fit, make_job, model, tmp_path):
+def test_a_folder_that_cannot_be_made_is_refused_before_any_fit(
+    fit, make_workload, model, tmp_path
+):
     (tmp_path / "file").touch()
-    job = make_job(model(":faulty", faults={}, log=str(tmp_path / "log")))
+    workload = make_workload(model(":faulty", faults={}, log=str(tmp_path / "log")))
     with pytest.raises(InputError, match="cannot write the cache.*--no-cache"):
-        fit(job, cache_dir=tmp_path / "file" / "cache")
+        fit(workload, cache_dir=tmp_path / "file" / "cache")
     assert not (tmp_path / "log").exists()
 
 
-def test_a_read_only_cache_is_refused_when_it_is_opened(cached, make_job, tmp_path):
-    cached(make_job("naive"))
+def test_a_read_only_cache_is_refused_when_it_is_opened(cached, make_workload, tmp_path):
+    cached(make_workload("naive"))
     folder = tmp_path / "cache"
     (folder / DATABASE).chmod(0o444)
     folder.chmod(0o555)
@@ -173,9 +185,9 @@ def test_a_read_only_cache_is_refused_when_it_is_opened(cached, make_job, tmp_pa
     assert not (folder / SET_ASIDE).exists()
 
 
-def test_a_disk_that_fills_gives_a_message_and_keeps_what_was_stored(cached, make_job):
+def test_a_disk_that_fills_gives_a_message_and_keeps_what_was_stored(cached, make_workload):
     resource = pytest.importorskip("resource")
-    small, large = make_job("naive"), make_job("naive", series=20_000)
+    small, large = make_workload("naive"), make_workload("naive", series=20_000)
     cached(small)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, limits[1]))

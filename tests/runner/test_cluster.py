@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from bench import InputError
-from bench.core.results import Status
+from bench.core.forecasts import Status
 from bench.core.specs import ModelSpec
 from bench.models.roster import resolve
-from bench.runner import cluster as cluster_module
+from bench.runner import dask as cluster_module
 
 distributed = pytest.importorskip("distributed")
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -55,33 +55,37 @@ def cluster(tmp_path_factory, wait_for):
             process.wait()
 
 
-def test_faults_on_a_cluster_cost_one_fit_and_no_dask_worker(cluster, fit, make_job, model):
+def test_faults_on_a_cluster_cost_one_fit_and_no_dask_worker(cluster, fit, make_workload, model):
     workers = cluster.workers(2)
     faults = {5: "segfault", 15: "native_hang", 25: "raise"}
-    job = make_job("naive", model(":faulty", faults=faults), series=40)
-    done, local = fit(job, scheduler=cluster.client, timeout=1), fit(job, timeout=1)
+    workload = make_workload("naive", model(":faulty", faults=faults), series=40)
+    done, local = fit(workload, scheduler=cluster.client, timeout=1), fit(workload, timeout=1)
     assert done.status[list(faults), 1].tolist() == [Status.CRASH, Status.TIMEOUT, Status.ERROR]
-    assert done.forecast.tobytes() == local.forecast.tobytes()
+    assert done.point.tobytes() == local.point.tobytes()
     assert (done.message == local.message).all()
     assert cluster.client.status == "running" and len(cluster.client.nthreads()) == 2
     assert not any(psutil.Process(worker.pid).children() for worker in workers)
 
 
-def test_a_plugin_and_its_neighbour_reach_workers_with_no_file(cluster, fit, make_job, tmp_path):
+def test_a_plugin_and_its_neighbour_reach_workers_with_no_file(
+    cluster, fit, make_workload, tmp_path
+):
     cluster.workers(2)
     (tmp_path / "neighbour.py").write_text("LEVEL = 42.0")
     (tmp_path / "far.py").write_text(
         "def level(task):\n    import neighbour\n    return [neighbour.LEVEL] * task.horizon"
     )
-    job = make_job(resolve(ModelSpec("far", "far.py:level", base=tmp_path)))
+    workload = make_workload(resolve(ModelSpec("far", "far.py:level", base=tmp_path)))
     shutil.rmtree(tmp_path)
-    assert (fit(job, scheduler=cluster.address).forecast == 42).all()
+    assert (fit(workload, scheduler=cluster.address).point == 42).all()
 
 
-def test_slow_fits_hidden_in_one_batch_run_on_two_workers(cluster, fit, make_job, model, tmp_path):
+def test_slow_fits_hidden_in_one_batch_run_on_two_workers(
+    cluster, fit, make_workload, model, tmp_path
+):
     cluster.workers(2)
-    job = make_job(model(":meeting", folder=str(tmp_path), series=[290, 291]), series=300)
-    assert (fit(job, scheduler=cluster.client, timeout=30).status == Status.OK).all()
+    workload = make_workload(model(":meeting", folder=str(tmp_path), series=[290, 291]), series=300)
+    assert (fit(workload, scheduler=cluster.client, timeout=30).status == Status.OK).all()
 
 
 def test_a_worker_killed_mid_run_changes_no_byte(cluster, start_command, here, wait_for, alive):
@@ -102,14 +106,14 @@ def test_a_worker_killed_mid_run_changes_no_byte(cluster, start_command, here, w
     ).read_bytes()
 
 
-def test_a_cluster_with_no_worker_is_given_up(cluster, fit, make_job, monkeypatch):
+def test_a_cluster_with_no_worker_is_given_up(cluster, fit, make_workload, monkeypatch):
     cluster.workers(0)
     monkeypatch.setattr(cluster_module, "NO_WORKER_SECONDS", 0.5)
     with pytest.raises(InputError, match="no worker.*dask worker"):
-        fit(make_job("naive"), scheduler=cluster.client)
+        fit(make_workload("naive"), scheduler=cluster.client)
 
 
-def test_a_worker_with_another_version_is_refused(cluster, fit, make_job, checkout, tmp_path):
+def test_a_worker_with_another_version_is_refused(cluster, fit, make_workload, checkout, tmp_path):
     shutil.copytree(checkout / "bench", tmp_path / "bench")
     with (tmp_path / "bench/core/version.py").open("a") as file:
         file.write('__version__ = "0.0.1"\n')
@@ -117,15 +121,15 @@ def test_a_worker_with_another_version_is_refused(cluster, fit, make_job, checko
     cluster.workers(1, PYTHONPATH=str(tmp_path))
     try:
         with pytest.raises(InputError, match="127.0.0.1.* has forebench version 0.0.1"):
-            fit(make_job("naive"), scheduler=cluster.address)
+            fit(make_workload("naive"), scheduler=cluster.address)
     finally:
         cluster.workers(0)
 
 
-def test_an_address_that_does_not_answer_is_refused(fit, make_job, monkeypatch):
+def test_an_address_that_does_not_answer_is_refused(fit, make_workload, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"):
-            fit(make_job("naive"), scheduler=address)
+            fit(make_workload("naive"), scheduler=address)

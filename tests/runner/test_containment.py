@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from bench import Forecast, InputError
-from bench.core.results import Status
+from bench.core.forecasts import Status
 from bench.models.model import Model
-from bench.runner.backtests import Settings, run_jobs
+from bench.runner.driver import Settings, fit_models
 
 EXPECTED = {
     "raise": (Status.ERROR, "ZeroDivisionError: division by zero"),
@@ -24,72 +24,76 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(fit, make_job, model, jobs):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(
+    fit, make_workload, model, workers
+):
     faults = {10 + 7 * index: fault for index, fault in enumerate(EXPECTED)}
-    job = make_job("naive", model(":faulty", faults=faults), series=80)
-    done = fit(job, jobs=jobs, timeout=1)
+    workload = make_workload("naive", model(":faulty", faults=faults), series=80)
+    done = fit(workload, workers=workers, timeout=1)
     for series, fault in faults.items():
         status, words = EXPECTED[fault]
         assert done.status[series, 1] == status, fault
         assert words in done.message[series, 1].splitlines()[0], fault
-        assert np.isnan(done.forecast[series, 1]).all()
+        assert np.isnan(done.point[series, 1]).all()
         if fault in ("raise", "segfault"):
             assert "misbehaving.py" in done.message[series, 1]
-            assert "fitting.py" not in done.message[series, 1]
+            assert "worker.py" not in done.message[series, 1]
     assert np.count_nonzero(done.status) == len(faults)
     worked = np.argwhere(done.status == Status.OK)
-    assert (done.forecast[tuple(worked.T)] == 100.0 * worked[:, :1] + 19).all()
+    assert (done.point[tuple(worked.T)] == 100.0 * worked[:, :1] + 19).all()
 
 
-def test_a_fork_that_exits_does_not_answer_for_its_worker(fit, make_job, model):
-    done = fit(make_job(model(":forking")), jobs=1)
+def test_a_fork_that_exits_does_not_answer_for_its_worker(fit, make_workload, model):
+    done = fit(make_workload(model(":forking")), workers=1)
     assert (done.status == Status.OK).all()
-    assert done.forecast[:, 0, 0].tolist() == [100 * series + 19 + 7 for series in range(6)]
+    assert done.point[:, 0, 0].tolist() == [100 * series + 19 + 7 for series in range(6)]
 
 
-def test_a_crash_is_seen_while_the_models_daemon_lives(fit, make_job, model, tmp_path, wait_for):
-    done = fit(make_job(model(":crashing_with_a_daemon", folder=str(tmp_path)), series=1))
+def test_a_crash_is_seen_while_the_models_daemon_lives(
+    fit, make_workload, model, tmp_path, wait_for
+):
+    done = fit(make_workload(model(":crashing_with_a_daemon", folder=str(tmp_path)), series=1))
     assert done.status.tolist() == [[Status.CRASH]] and not (tmp_path / "ended").exists()
     (tmp_path / "open").touch()
     wait_for((tmp_path / "ended").exists)
 
 
-def test_a_batch_longer_than_the_timeout_does_not_time_out(fit, make_job, model):
-    done = fit(make_job(model(":chatty", pause=0.05), series=25), timeout=1)
+def test_a_batch_longer_than_the_timeout_does_not_time_out(fit, make_workload, model):
+    done = fit(make_workload(model(":chatty", pause=0.05), series=25), timeout=1)
     assert (done.status == Status.OK).all()
 
 
-def test_a_slow_import_is_not_charged_to_a_fit(fit, make_job):
+def test_a_slow_import_is_not_charged_to_a_fit(fit, make_workload):
     def load():
         import time
 
         time.sleep(1.2)
         return lambda task: Forecast(task.y[-3:])
 
-    done = fit(make_job(Model("slow_import", load, None)), timeout=1)
+    done = fit(make_workload(Model("slow_import", load, None)), timeout=1)
     assert (done.status == Status.OK).all()
     assert done.seconds.max() < 1
 
 
-def test_a_model_that_fails_to_load_in_the_worker_fails_alone(fit, make_job):
-    done = fit(make_job(Model("absent", lambda: __import__("no_such_module"), None), "naive"))
+def test_a_model_that_fails_to_load_in_the_worker_fails_alone(fit, make_workload):
+    done = fit(make_workload(Model("absent", lambda: __import__("no_such_module"), None), "naive"))
     assert done.status.tolist() == [[Status.ERROR, Status.OK]] * 6
     assert "No module named 'no_such_module'" in done.message[0, 0]
 
 
-def test_a_worker_that_cannot_start_gives_a_message(fit, make_job, monkeypatch, tmp_path):
-    job = make_job("naive")
+def test_a_worker_that_cannot_start_gives_a_message(fit, make_workload, monkeypatch, tmp_path):
+    workload = make_workload("naive")
     (tmp_path / "numpy.py").write_text("raise ImportError('broken install')")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="(?s)outside any fit.*broken install"):
-        fit(job)
+        fit(workload)
 
 
-def test_closing_the_generator_ends_a_hung_worker(make_job, model, tmp_path, wait_for, alive):
-    hung = make_job(model(":gated", folder=str(tmp_path), after=0))
+def test_closing_the_generator_ends_a_hung_worker(make_workload, model, tmp_path, wait_for, alive):
+    hung = make_workload(model(":gated", folder=str(tmp_path), after=0))
     before = psutil.Process().children(recursive=True), dict(os.environ)
-    with closing(run_jobs([make_job("naive"), hung], Settings(jobs=2))) as results:
+    with closing(fit_models([make_workload("naive"), hung], Settings(workers=2))) as results:
         assert next(results)[0] == 0
         wait_for(lambda: len(list(tmp_path.glob("*.pid"))) >= 2)
     assert (psutil.Process().children(recursive=True), dict(os.environ)) == before
@@ -97,33 +101,43 @@ def test_closing_the_generator_ends_a_hung_worker(make_job, model, tmp_path, wai
 
 
 def test_a_model_that_keeps_crashing_is_abandoned_at_the_same_fold_whatever_ran(
-    fit, make_job, model, tmp_path
+    fit, make_workload, model, tmp_path
 ):
     faults = dict.fromkeys(range(1, 40, 2), "exit")
-    job = make_job("naive", model(":faulty", faults=faults), series=40)
+    workload = make_workload("naive", model(":faulty", faults=faults), series=40)
     # The ninth crash, on fold 17, is the first to pass 20% of 40.
     expected = [Status.OK, Status.CRASH] * 9 + [Status.ABANDONED] * 22
-    everything = fit(job, abandon=False, cache_dir=tmp_path / "cache")
+    everything = fit(workload, abandon=False, cache_dir=tmp_path / "cache")
     assert everything.status[:, 1].tolist() == [Status.OK, Status.CRASH] * 20
-    for done in (fit(job), fit(job, jobs=2), fit(job, cache_dir=tmp_path / "cache")):
+    for done in (
+        fit(workload),
+        fit(workload, workers=2),
+        fit(workload, cache_dir=tmp_path / "cache"),
+    ):
         assert done.status[:, 1].tolist() == expected
         assert (done.status[:, 0] == Status.OK).all()
-        assert np.isnan(done.forecast[18:, 1]).all() and not done.cached[18:, 1].any()
+        assert np.isnan(done.point[18:, 1]).all() and not done.cached[18:, 1].any()
         assert all("abandoned" in message for message in done.message[18:, 1])
 
 
-def test_a_model_that_always_hangs_is_tried_on_a_fifth_of_the_folds(fit, make_job, model, tmp_path):
+def test_a_model_that_always_hangs_is_tried_on_a_fifth_of_the_folds(
+    fit, make_workload, model, tmp_path
+):
     hangs = model(":faulty", faults=dict.fromkeys(range(10), "hang"), log=str(tmp_path / "log"))
-    done = fit(make_job(hangs, "naive", series=10), timeout=0.5)
+    done = fit(make_workload(hangs, "naive", series=10), timeout=0.5)
     assert done.status[:, 0].tolist() == [Status.TIMEOUT] * 3 + [Status.ABANDONED] * 7
     assert (tmp_path / "log").read_text().split() == ["0", "1", "2"]
 
 
-def test_crashes_on_exactly_a_fifth_of_the_folds_abandon_nothing(fit, make_job, model):
-    job = make_job("naive", model(":faulty", faults={0: "exit", 1: "exit"}), series=10)
-    assert fit(job).status[:, 1].tolist() == [Status.CRASH] * 2 + [Status.OK] * 8
+def test_crashes_on_exactly_a_fifth_of_the_folds_abandon_nothing(fit, make_workload, model):
+    workload = make_workload("naive", model(":faulty", faults={0: "exit", 1: "exit"}), series=10)
+    assert fit(workload).status[:, 1].tolist() == [Status.CRASH] * 2 + [Status.OK] * 8
 
 
-def test_crashes_on_folds_that_no_model_completed_abandon_nothing(fit, make_job, model):
-    job = make_job(model(":faulty", faults=dict.fromkeys(range(5), "exit")), series=10)
-    assert fit(job).status[:, 0].tolist() == [Status.CRASH] * 5 + [Status.OK] * 5
+def test_a_model_is_abandoned_at_the_same_fold_whoever_else_is_on_the_roster(
+    fit, make_workload, model
+):
+    crashing = model(":faulty", faults=dict.fromkeys(range(5), "exit"))
+    for roster in ([crashing], [crashing, "naive"]):
+        status = fit(make_workload(*roster, series=10)).status[:, 0]
+        assert status.tolist() == [Status.CRASH] * 3 + [Status.ABANDONED] * 7

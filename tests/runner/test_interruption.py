@@ -72,9 +72,11 @@ def test_a_terminal_gets_a_bar_with_the_time_left_and_no_models_prints(start_com
     assert not re.search("from (print|descriptor|C)", table + shown.decode())
 
 
-def test_without_a_terminal_progress_is_a_few_plain_lines(fit, make_job, model, monkeypatch, capfd):
+def test_without_a_terminal_progress_is_a_few_plain_lines(
+    fit, make_workload, model, monkeypatch, capfd
+):
     monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0.3)
-    fit(make_job(model(":chatty", pause=0.02), series=100))
+    fit(make_workload(model(":chatty", pause=0.02), series=100))
     out, err = capfd.readouterr()
     assert out == "" and 2 <= len(err.splitlines()) <= 8
     for line in err.splitlines():

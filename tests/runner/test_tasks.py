@@ -8,21 +8,22 @@ import numpy as np
 import pytest
 
 from bench import Forecast
-from bench.core.results import Status
-from bench.models.model import Model
+from bench.core.forecasts import Status
+from bench.core.specs import ModelSpec
+from bench.models.roster import resolve
 
 
 def raw(function, **options):
-    """With no adapter between the function and the runner."""
-    return Model(function.__name__, lambda: function, "", False, **options)
+    """A plugin with some of its model's properties overruled."""
+    return replace(resolve(ModelSpec(function.__name__, function)), **options)
 
 
-def with_prices(make_job, *models, **more):
+def with_prices(make_workload, *models, **more):
     prices = np.arange(360.0).reshape(180, 2)
-    return make_job(*models, regressors=prices, regressor_names=("a", "b"), **more)
+    return make_workload(*models, regressors=prices, regressor_names=("a", "b"), **more)
 
 
-def test_no_array_of_a_task_reaches_further_or_can_be_written(fit, make_job):
+def test_no_array_of_a_task_reaches_further_or_can_be_written(fit, make_workload):
     def pry(task):
         for name in ("y", "times", "future_times", "regressors", "future_regressors"):
             array = root = getattr(task, name)
@@ -37,11 +38,13 @@ def test_no_array_of_a_task_reaches_further_or_can_be_written(fit, make_job):
 
     values = np.arange(180.0).reshape(6, 30)
     values[0, 5] = np.nan
-    job = with_prices(make_job, raw(pry, uses_regressors=True), values=values, ends=(10, 20))
-    assert fit(job).message.ravel().tolist() == [""] * 12
+    workload = with_prices(
+        make_workload, raw(pry, uses_regressors=True), values=values, ends=(10, 20)
+    )
+    assert fit(workload).message.ravel().tolist() == [""] * 12
 
 
-def test_a_model_that_alters_its_task_by_force_harms_no_other(fit, make_job):
+def test_a_model_that_alters_its_task_by_force_harms_no_other(fit, make_workload):
     def vandal(task):
         import ctypes
 
@@ -49,50 +52,54 @@ def test_a_model_that_alters_its_task_by_force_harms_no_other(fit, make_job):
         object.__setattr__(task, "horizon", 1)
         return Forecast(task.y[:3])
 
-    done = fit(make_job(raw(vandal), "naive", series=2, ends=(10, 20)))
-    assert done.forecast[:, :, 0].tolist() == [[0, 9], [0, 19], [0, 109], [0, 119]]
+    done = fit(make_workload(raw(vandal), "naive", series=2, ends=(10, 20)))
+    assert done.point[:, :, 0].tolist() == [[0, 9], [0, 19], [0, 109], [0, 119]]
 
 
-def test_sliding_windows_with_a_gap_see_their_own_rows_and_drop_the_gap(fit, make_job):
+def test_sliding_windows_with_a_gap_see_their_own_rows_and_drop_the_gap(fit, make_workload):
     def echo(task):
         day = (task.future_times - task.times[0]) / np.timedelta64(1, "D")
         assert task.regressors.shape == (4, 2) and task.regressor_names == ("a", "b")
         return Forecast(task.y[0] + 1000 * day + 1e6 * task.future_regressors[:, 1])
 
-    job = with_prices(make_job, raw(echo, uses_regressors=True), ends=(5, 7, 22), gap=2)
-    job = replace(job, folds=replace(job.folds, start=job.folds.end - 4))
-    first = job.dataset.values[job.folds.start, None]
-    expected = first + 1000 * np.arange(6, 9) + 1e6 * job.dataset.regressors[job.folds.test_rows, 1]
-    assert (fit(job).forecast[:, 0] == expected).all()
+    workload = with_prices(make_workload, raw(echo, uses_regressors=True), ends=(5, 7, 22), gap=2)
+    workload = replace(workload, folds=replace(workload.folds, start=workload.folds.end - 4))
+    first = workload.dataset.values[workload.folds.start, None]
+    expected = (
+        first
+        + 1000 * np.arange(6, 9)
+        + 1e6 * workload.dataset.regressors[workload.folds.test_rows, 1]
+    )
+    assert (fit(workload).point[:, 0] == expected).all()
 
 
-def test_a_missing_value_is_filled_from_the_window_and_never_scored_in_sample(fit, make_job):
+def test_a_missing_value_is_filled_from_the_window_and_never_scored_in_sample(fit, make_workload):
     def constant(task):
         return Forecast(task.y[-3:], fitted=np.r_[np.nan, np.full(len(task.y) - 1, 4.0)])
 
     values = np.array([[9.0, 2, np.nan, 0, 8, np.nan, 1e6, 1e6, 1e6]])
-    done = fit(make_job(raw(constant), values=values, ends=(6,), season=1))
-    assert done.forecast[0, 0].tolist() == [0, 8, 8]
+    done = fit(make_workload(raw(constant), values=values, ends=(6,), season=1))
+    assert done.point[0, 0].tolist() == [0, 8, 8]
     assert done.train_mae[0, 0] == pytest.approx((2 + 4 + 4) / 3)
     assert done.train_rmse[0, 0] == pytest.approx(np.sqrt((4 + 16 + 16) / 3))
     assert done.train_mape[0, 0] == pytest.approx(100 * (2 / 2 + 4 / 8) / 2)
 
 
-def test_seeds_follow_the_input_and_not_the_position_or_the_name(fit, make_job):
+def test_seeds_follow_the_input_and_not_the_position_or_the_name(fit, make_workload):
     def draw(task):
         return Forecast(np.array([task.seed, random.random(), np.random.rand()]))
 
     values = np.random.default_rng(0).random((8, 30))
-    first = fit(make_job(raw(draw), values=values)).forecast[:, 0]
+    first = fit(make_workload(raw(draw), values=values)).point[:, 0]
     later_changed = np.where(np.arange(30) >= 20, 7.0, values)[::-1]
-    moved = make_job("naive", replace(raw(draw), name="other"), values=later_changed)
-    assert (fit(moved, jobs=2).forecast[::-1, 1] == first).all()
+    moved = make_workload("naive", replace(raw(draw), name="other"), values=later_changed)
+    assert (fit(moved, workers=2).point[::-1, 1] == first).all()
     assert len(np.unique(first)) == first.size
     assert first[0, 1] == random.Random(int(first[0, 0])).random()
-    assert (fit(make_job(raw(draw), values=values), seed=1).forecast[:, 0] != first).all()
+    assert (fit(make_workload(raw(draw), values=values), seed=1).point[:, 0] != first).all()
 
 
-def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_job, tmp_path):
+def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_workload, tmp_path):
     def fussy(task):
         if task.y[0] != 100:
             for _ in range(3):
@@ -100,15 +107,15 @@ def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_
         warnings.simplefilter("error")
         return Forecast(task.y[-3:], notes=("a note",), spec="odd\x1b\ud800")
 
-    job = make_job(replace(raw(fussy), identity="fussy"), series=3)
+    workload = make_workload(replace(raw(fussy), identity="fussy"), series=3)
     both = "a note\nUserWarning: did not converge"
     for cached in (False, True):
-        done = fit(job, cache_dir=tmp_path)
+        done = fit(workload, cache_dir=tmp_path)
         assert done.message[:, 0].tolist() == [both, "a note", both]
         assert (done.spec == "odd").all() and (done.cached == cached).all()
 
 
-def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_job):
+def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_workload):
     ones, bounds = np.ones(3), np.ones((2, 3))
     answers = [
         (Forecast(np.ones(2)), "2 values"),
@@ -133,31 +140,35 @@ def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_job):
     def answer(task):
         return given[int(task.y[0] // 100)]
 
-    done = fit(make_job(raw(answer), series=len(given)), levels=(80, 95))
+    done = fit(make_workload(raw(answer), series=len(given)), levels=(80, 95))
     assert done.status[:, 0].tolist() == [Status.INVALID] * len(answers) + [Status.OK]
     for (_, words), message in zip(answers, done.message[:, 0], strict=False):
         assert words in message
-    assert np.isnan(done.forecast[:-1]).all() and np.isnan(done.upper[:-1]).all()
-    assert done.forecast[-1, 0].tolist() == [1, 2, 3] and (done.lower[-1] == -1).all()
+    assert np.isnan(done.point[:-1]).all() and np.isnan(done.quantiles[:-1]).all()
+    assert done.point[-1, 0].tolist() == [1, 2, 3] and (done.quantiles[-1, 0, :2] == -1).all()
 
 
-def test_a_model_that_reuses_its_buffer_keeps_each_answer(fit, make_job):
+def test_a_model_that_reuses_its_buffer_keeps_each_answer(fit, make_workload):
     buffer = np.zeros(3)
 
     def thrifty(task):
         buffer[:] = task.y[0]
         return Forecast(buffer)
 
-    assert (fit(make_job(raw(thrifty), series=50)).forecast[:, 0, 0] == 100 * np.arange(50)).all()
+    assert (fit(make_workload(raw(thrifty), series=50)).point[:, 0, 0] == 100 * np.arange(50)).all()
 
 
-def test_nonnegative_clips_bounds_too_and_a_seasonal_model_skips_data_with_no_season(fit, make_job):
+def test_nonnegative_clips_bounds_too_and_a_seasonal_model_skips_data_with_no_season(
+    fit, make_workload
+):
     def low(task):
         mean = np.array([-1.0, 1, 5])
         return Forecast(mean, [mean - 2], [mean + 0.5])
 
-    job = make_job(raw(low), raw(low, needs_season=True), season=1, nonnegative=True, series=1)
-    done = fit(job, levels=(80,))
+    workload = make_workload(
+        raw(low), raw(low, name="seasonal", needs_season=True), season=1, nonnegative=True, series=1
+    )
+    done = fit(workload, levels=(80,))
     assert done.status.tolist() == [[Status.OK, Status.NOT_APPLICABLE]]
-    assert done.forecast[0, 0].tolist() == [0, 1, 5]
-    assert done.lower[0, 0].tolist() == [[0, 0, 3]] and done.upper[0, 0].tolist() == [[0, 1.5, 5.5]]
+    assert done.point[0, 0].tolist() == [0, 1, 5]
+    assert done.quantiles[0, 0].tolist() == [[0, 0, 3], [0, 1.5, 5.5]]

@@ -1,6 +1,6 @@
-"""One worker process under watch. The local pool and a Dask worker both contain faults with it.
+"""Worker processes under watch, and the pool of them on this machine. Dask workers use them too.
 
-A pool library can time out only a whole task, and cannot say which of a batch's fits killed its
+A pool library can time out only a whole task, and cannot say which of a batch's jobs killed its
 process. It also shares one locked channel among its workers, and lets them outlive a killed driver.
 """
 
@@ -13,20 +13,21 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from math import inf
+from queue import SimpleQueue
 from time import perf_counter
 
 from bench.core.errors import InputError
-from bench.core.results import Status
-from bench.runner import marker, messages
-from bench.runner.batch import Batch, Outcomes
-from bench.runner.worker import READY
-
-Release = Callable[[int], None]
-"""Told that a batch is stuck in a slow fit, and will not start those from this position on."""
+from bench.core.forecasts import Forecasts
+from bench.runner import failures, heartbeat
+from bench.runner.heartbeat import NO_JOB, Heartbeat
+from bench.runner.jobs import Batch, Broken, Finished, Notify, Stalled
+from bench.runner.lifeline import tie_to_driver
+from bench.runner.worker import READY, Preload, Work
 
 WATCH_SECONDS = 0.05
-MOST_BLAMELESS_DEATHS = 3
+MOST_DEATHS_OUTSIDE_JOBS = 3
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from bench.runner.worker import main; main()"
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -40,8 +41,8 @@ _THREAD_LIMITS = (
 )
 
 
-class Child:
-    """Runs one batch at a time, in a process that it replaces whenever a fit kills it."""
+class Worker:
+    """Runs one batch at a time, in a process that it replaces whenever a job kills it."""
 
     def __init__(self, idle_seconds: float = inf) -> None:
         self._idle_seconds = idle_seconds
@@ -49,23 +50,23 @@ class Child:
         self._lock = threading.Lock()
         self._closed = False
 
-    def run(self, batch: Batch, models: Mapping[int, bytes], release: Release) -> Outcomes:
-        """If the process dies, one fit has failed and all the others are handed back as pending."""
-        for _ in range(MOST_BLAMELESS_DEATHS):
+    def run(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> Forecasts:
+        """If the process dies, one job has failed, and all the others are still pending."""
+        for _ in range(MOST_DEATHS_OUTSIDE_JOBS):
             process = self._running()
-            if outcomes := process.run(batch, models, release):
-                return outcomes
+            if forecasts := process.run(batch, models, notify):
+                return forecasts
         raise InputError(
-            f"A worker process ended {MOST_BLAMELESS_DEATHS} times outside any fit, with status "
+            f"A worker process ended {MOST_DEATHS_OUTSIDE_JOBS} times outside any fit, with status "
             f"{process.returncode}. If memory is short, lower --jobs.\n{process.last_words}".strip()
         )
 
-    def prepare(self, loads: Sequence[Callable[[], object]]) -> None:
+    def preload(self, loads: Sequence[Callable[[], object]]) -> None:
         """Start the process now, and have it make these calls before its first batch."""
-        self._running().prepare(loads)
+        self._running().preload(loads)
 
     def close(self) -> None:
-        """From any thread, and for good."""
+        """Kill the process, and start no other. Any thread may call this."""
         with self._lock:
             self._closed = True
         if self._process:
@@ -91,32 +92,32 @@ class Child:
 
 
 @contextmanager
-def early_worker(loads: Sequence[Callable[[], object]]) -> Iterator[Child]:
+def early_worker(loads: Sequence[Callable[[], object]]) -> Iterator[Worker]:
     """A worker that does its imports on a spare core while the driver does its own."""
-    child = Child()
+    worker = Worker()
     try:
-        child.prepare(loads)
-        yield child
+        worker.preload(loads)
+        yield worker
     finally:
-        child.close()
-        child.join()
+        worker.close()
+        worker.join()
 
 
 class _Process:
-    """A worker, and the thread that kills it when a fit is overdue and clears up after it."""
+    """A process, and the thread that kills it when a job is overdue, and clears up after it."""
 
     def __init__(self, idle_seconds: float) -> None:
         with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-            self._log.write(bytes(marker.SIZE))
-            self._marker = marker.map_marker(self._log.fileno())
-            marker.clear(self._marker)
+            self._log.write(bytes(heartbeat.SIZE))
+            self._heartbeat = Heartbeat.in_file(self._log.fileno())
+            self._heartbeat.clear()
             self._popen = _spawn(self._log.fileno(), stack)
             self._resources = stack.pop_all()
         self.last_words = ""
         self._idle_seconds, self._idle_since = idle_seconds, inf
         self._known_models: set[int] = set()
-        self._release: Release | None = None
+        self._notify: Notify | None = None
         self._batch: Batch | None = None
         self._overdue: tuple[Batch | None, int] | None = None
         self._ending = threading.Event()
@@ -127,33 +128,33 @@ class _Process:
     def returncode(self) -> int | None:
         return self._popen.returncode
 
-    def prepare(self, loads: Sequence[Callable[[], object]]) -> None:
+    def preload(self, loads: Sequence[Callable[[], object]]) -> None:
         assert self._popen.stdin
         with suppress(OSError, ValueError):  # Its first batch will find that it has died.
-            pickle.dump((None, loads), self._popen.stdin)
+            pickle.dump(Preload(loads), self._popen.stdin)
             self._popen.stdin.flush()
 
-    def run(self, batch: Batch, models: Mapping[int, bytes], release: Release) -> Outcomes | None:
-        """None if the process died outside any fit."""
+    def run(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> Forecasts | None:
+        """The batch's forecasts, or None if the process died outside any job."""
         requests, replies = self._popen.stdin, self._popen.stdout
         assert requests and replies
         new = {number: models[number] for number in models.keys() - self._known_models}
-        self._batch, self._release, self._idle_since = batch, release, inf
+        self._batch, self._notify, self._idle_since = batch, notify, inf
         try:
-            pickle.dump((batch, new), requests, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(Work(batch, new), requests, pickle.HIGHEST_PROTOCOL)
             requests.flush()
             # A site's start-up code may print before the worker can stop it.
             while not self._known_models and not (replies.readline() or READY).endswith(READY):
                 pass
             self._known_models.update(new)
-            outcomes: Outcomes = pickle.load(replies)
+            forecasts: Forecasts = pickle.load(replies)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self._watchdog.join(1)  # A moment in which to end with its own exit status.
             self.kill()
             self.join()
             return self._blame(batch)
-        self._release, self._idle_since = None, perf_counter()
-        return outcomes
+        self._notify, self._idle_since = None, perf_counter()
+        return forecasts
 
     def kill(self) -> None:
         self._ending.set()
@@ -161,38 +162,37 @@ class _Process:
     def join(self) -> None:
         self._watchdog.join()
 
-    def _blame(self, batch: Batch) -> Outcomes | None:
+    def _blame(self, batch: Batch) -> Forecasts | None:
+        """The batch with one failed job: the one that was under way when the process ended."""
         # A batch can be answered in the instant between its timeout and the kill.
-        blamed, fit = self._overdue or (batch, int(self._marker[marker.FIT]))
-        if blamed is not batch or fit == marker.NO_FIT:
+        blamed, job = self._overdue or (batch, self._heartbeat.job)
+        if blamed is not batch or job == NO_JOB:
             return None
-        outcomes = Outcomes.pending(len(batch), batch.windows.steps, len(batch.levels))
-        started = self._marker[marker.DEADLINE] - batch.timeout
-        outcomes.seconds[fit] = max(0.0, perf_counter() - started)
+        forecasts, fits = batch.pending(), batch.fits_of(job)
+        started = self._heartbeat.deadline - batch.timeout
+        forecasts.seconds[fits] = max(0.0, perf_counter() - started) / len(fits)
         if self._overdue is None:
-            outcomes.status[fit] = Status.CRASH
-            outcomes.message[fit] = messages.died(self._popen.wait(), self.last_words)
+            forecasts.fail(fits, *failures.died(self._popen.wait(), self.last_words))
         else:
-            outcomes.status[fit] = Status.TIMEOUT
-            outcomes.message[fit] = messages.timed_out(batch.timeout)
-        return outcomes
+            forecasts.fail(fits, *failures.timed_out(batch.timeout))
+        return forecasts
 
     def _watch(self) -> None:
-        released = None
+        stalled = None
         try:
             while not self._ending.wait(WATCH_SECONDS) and self._popen.poll() is None:
-                # The worker writes these in the opposite order, so a late deadline is this fit's.
-                now, batch, release = perf_counter(), self._batch, self._release
-                fit = int(self._marker[marker.FIT])
-                if now > self._marker[marker.DEADLINE]:
-                    self._overdue = batch, fit
+                # The worker writes the deadline before the job, so a passed deadline is this job's.
+                now, batch, notify = perf_counter(), self._batch, self._notify
+                job = self._heartbeat.job
+                if now > self._heartbeat.deadline:
+                    self._overdue = batch, job
                     return
                 if now > self._idle_since + self._idle_seconds:
                     return
-                if release and fit != marker.NO_FIT and now > self._marker[marker.LAST_CALL]:
-                    if released is not batch:
-                        release(fit + 1)
-                    released = batch
+                is_late = job != NO_JOB and now > self._heartbeat.last_start
+                if notify and is_late and stalled is not batch:
+                    notify(Stalled(job + 1))
+                    stalled = batch
         finally:
             self._clear_up()
 
@@ -202,7 +202,7 @@ class _Process:
                 os.killpg(self._popen.pid, signal.SIGKILL)  # With all that a model started.
         self._popen.kill()
         self._popen.wait()
-        self._log.seek(marker.SIZE)
+        self._log.seek(heartbeat.SIZE)
         self.last_words = self._log.read().decode(errors="replace")
         with suppress(OSError):  # Closing a pipe flushes it, and nobody is reading.
             self._resources.close()
@@ -212,33 +212,58 @@ def _spawn(log: int, stack: ExitStack) -> "subprocess.Popen[bytes]":
     """A new interpreter, which does not import the user's `__main__`, in its own process group."""
     # A fixed hash seed, or a model that walks a set would differ from worker to worker.
     environment = {"PYTHONHASHSEED": "0"} | os.environ | dict.fromkeys(_THREAD_LIMITS, "1")
-    lifeline, held_end = os.pipe()
-    stack.callback(os.close, held_end)
-    try:
+    with tie_to_driver(stack) as lifeline:
         popen = subprocess.Popen(
             [sys.executable, "-c", _BOOT, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             env=environment,
-            pass_fds=(lifeline,) if sys.platform == "linux" else (),
+            pass_fds=lifeline.descriptors,
             process_group=0,
         )
         stack.enter_context(popen)
-        _kill_on_hangup(lifeline, popen.pid)
-    finally:
-        os.close(lifeline)
+        lifeline.attach(popen.pid)
     return popen
 
 
-def _kill_on_hangup(lifeline: int, group: int) -> None:
-    """Have the kernel kill the group when the pipe's other end closes, as it does if we are killed.
+class LocalPool:
+    """A thread for each worker process. The first that is free takes the next batch."""
 
-    This needs no help from a worker, which may be stuck in native code.
-    """
-    if sys.platform == "linux":
-        import fcntl
+    def __init__(self, most_workers: int | None, first: Worker | None = None) -> None:
+        self._most_workers, self._first = most_workers, first
+        self._workers: list[Worker] = []
+        self._waiting: SimpleQueue[tuple[Batch, Mapping[int, bytes], Notify] | None] = SimpleQueue()
 
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    @cached_property
+    def cores(self) -> int:
+        if self._most_workers:
+            return self._most_workers
+        from joblib import cpu_count  # It knows affinity masks and container quotas.
+
+        return int(cpu_count())
+
+    def grow(self, wanted: int) -> int:
+        while len(self._workers) < (min(wanted, self.cores) if wanted > 1 else wanted):
+            worker, self._first = self._first or Worker(), None
+            self._workers.append(worker)
+            threading.Thread(target=self._serve, args=(worker,), daemon=True).start()
+        return len(self._workers)
+
+    def submit(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> None:
+        self._waiting.put((batch, models, notify))
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+            self._waiting.put(None)
+        for worker in self._workers:
+            worker.join()
+
+    def _serve(self, worker: Worker) -> None:
+        while waiting := self._waiting.get():
+            batch, models, notify = waiting
+            try:
+                notify(Finished(worker.run(batch, models, notify)))
+            except Exception as error:
+                notify(Broken(error))

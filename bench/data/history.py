@@ -1,0 +1,153 @@
+"""What a model may know at a cutoff. This is the one place that hides the future.
+
+Every array of a task lies on a `bytes` object that holds its own values and no others. So its
+`.base` leads to nothing later, and NumPy refuses to make it writable.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.core.arrays import Floats, Ints, offsets_of
+from bench.core.contract import Panel, Task, all_quantiles
+from bench.core.dataset import Dataset, Folds
+from bench.core.errors import InputError
+from bench.data.fill import fill_missing, fill_regressors
+
+
+class Inputs(NamedTuple):
+    """Which of a dataset's regressors a model is given."""
+
+    regressors: bool = True
+    past_regressors: bool = True
+
+
+class History:
+    """Cuts tasks and panels from a dataset. A model gets those, and never the dataset itself."""
+
+    def __init__(
+        self, dataset: Dataset, levels: Sequence[float] = (), quantiles: Sequence[float] = ()
+    ) -> None:
+        self._dataset = dataset
+        self._levels, self._quantiles = tuple(levels), all_quantiles(levels, quantiles)
+        self._values = np.ascontiguousarray(dataset.values, np.float64).data
+        self._times = np.ascontiguousarray(dataset.times).view(np.int64).data
+        self._time_type = dataset.times.dtype
+        self._has_gaps = bool(np.isnan(dataset.values).any())
+
+    def task(self, start: int, end: int, horizon: int, seed: int, inputs: Inputs) -> Task:
+        """The task of training on the rows `start:end`, with gaps filled from those alone.
+
+        Of the `horizon` rows that follow, it holds only the times and the known regressors.
+        """
+        dataset, stop = self._dataset, end + horizon
+        y = np.frombuffer(self._values[start:end].tobytes())
+        if self._has_gaps and (filled := fill_missing(y, dataset.season)) is not y:
+            y = _sealed(filled)
+        known = future = past = None
+        if inputs.regressors and (table := dataset.regressors) is not None:
+            known, future = map(_sealed, fill_regressors(table[start:end], table[end:stop]))
+        if inputs.past_regressors and (table := dataset.past_regressors) is not None:
+            past = _sealed(fill_regressors(table[start:end], table[:0])[0])
+        return Task(
+            y=y,
+            horizon=horizon,
+            season=dataset.seasons[0],
+            seasons=dataset.seasons,
+            levels=self._levels,
+            quantiles=self._quantiles,
+            seed=seed,
+            times=np.frombuffer(self._times[start:end].tobytes(), self._time_type),
+            future_times=np.frombuffer(self._times[end:stop].tobytes(), self._time_type),
+            calendar=dataset.calendar,
+            regressors=known,
+            future_regressors=future,
+            regressor_names=() if known is None else dataset.regressor_names,
+            past_regressors=past,
+            past_regressor_names=() if past is None else dataset.past_regressor_names,
+        )
+
+    def panel(self, folds: Folds, origin: int, seed: int, inputs: Inputs, cores: int = 1) -> Panel:
+        """A task for each fold of this origin, and what is known by then of the other series."""
+        dataset = self._dataset
+        own, others = panel_windows(dataset, folds, origin)
+
+        def tasks(windows: Folds) -> list[Task]:
+            spans = zip(windows.start.tolist(), windows.end.tolist(), strict=True)
+            return [self.task(start, end, windows.steps, seed, inputs) for start, end in spans]
+
+        series = np.concatenate((own.series, others.series))
+        return Panel(
+            ids=tuple(dataset.ids[own.series]),
+            tasks=tuple(tasks(own)),
+            horizon=own.steps,
+            seasons=dataset.seasons,
+            levels=self._levels,
+            quantiles=self._quantiles,
+            seed=seed,
+            others=dict(zip(dataset.ids[others.series], tasks(others), strict=True)),
+            static={name: column[series] for name, column in dataset.attributes.items()},
+            cores=cores,
+        )
+
+
+def panel_windows(dataset: Dataset, folds: Folds, origin: int) -> tuple[Folds, Folds]:
+    """The training windows at one origin: of the series to forecast, and of the others.
+
+    The others have a horizon of 0. Each ends on its last value up to the cutoff, so it does not
+    show whether the series goes on. With no shared cutoff there are none, since nothing of them is
+    sure to lie in the past.
+    """
+    own = folds[np.flatnonzero(folds.origin == origin)]
+    others = replace(own[:0], horizon=0, gap=0)
+    if folds.cutoffs is None or len(own) == len(dataset.ids):
+        return own, others
+    cutoff = folds.cutoffs[origin : origin + 1]
+    in_window = dataset.times <= cutoff
+    if folds.window is not None:
+        in_window &= dataset.times > dataset.calendar.advance(cutoff, np.array([-folds.window]))
+    observed = np.flatnonzero(in_window & ~np.isnan(dataset.values))
+    edges = np.searchsorted(observed, dataset.offsets)
+    series = np.setdiff1d(np.flatnonzero(np.diff(edges)), own.series)
+    start, end = observed[edges[series]], observed[edges[series + 1] - 1] + 1
+    origins = np.full(len(series), origin)
+    return own, replace(others, series=series, start=start, end=end, origin=origins)
+
+
+def check_shared_clock(model: str, dataset: Dataset, folds: Folds) -> list[str]:
+    """Refuse a split in which a panel model would see one series' future in another's past.
+
+    Series with no dates, and published splits, run as they do in the literature, with a note.
+    """
+    if folds.cutoffs is not None or len(dataset.ids) == 1:
+        return []
+    if dataset.calendar.dated and dataset.horizon is None:
+        raise InputError(
+            f"The series of dataset '{dataset.name}' have different cutoffs at one origin, so the "
+            f"panel model '{model}' would learn from values that lie after some of them. Set "
+            "`align: calendar` under `split`."
+        )
+    return [
+        f"The series share no clock, so a leak between them cannot be ruled out for {model}, "
+        "which learns from all of them."
+    ]
+
+
+def rows_in_use(dataset: Dataset, folds: Folds) -> tuple[Dataset, Folds]:
+    """These folds on an excerpt that has only their rows, each once, however much they overlap."""
+    stop = folds.end + folds.steps
+    first_new = np.maximum(folds.start, np.concatenate(([0], stop[:-1])))
+    edges = offsets_of(stop - first_new)
+    shift: Ints = stop - edges[1:]
+    rows = np.repeat(shift, stop - first_new) + np.arange(edges[-1])
+    series, firsts, renumbered = np.unique(folds.series, return_index=True, return_inverse=True)
+    excerpt = dataset.excerpt(series, rows, np.append(edges[firsts], edges[-1]))
+    return excerpt, replace(
+        folds, series=renumbered, start=folds.start - shift, end=folds.end - shift
+    )
+
+
+def _sealed(array: Floats) -> Floats:
+    return np.ndarray(array.shape, np.float64, array.astype(np.float64).tobytes())
