@@ -111,7 +111,7 @@ def test_a_script_with_no_main_guard_runs_once(tmp_path):
         "def last(task):\n"
         "    return [task.y[-1]] * task.horizon\n"
         "config = {'datasets': ['air_passengers'], 'models': ['naive', last]}\n"
-        "run = bench.run(config, workers=2, report=False)\n"
+        "run = bench.run(config, jobs=2, report=False)\n"
         "print(run.leaderboard['mae'].nunique(), len(run.failures))\n"
     )
     output = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
