@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 
 from bench.diagnostics.correlogram import Correlogram, correlogram
-from bench.diagnostics.estimate import Fit
-from bench.diagnostics.hypotheses import LEAST_VALUES, Test, normality
-from bench.diagnostics.skipped import Skipped, unfit
+from bench.diagnostics.estimate import FittedModel
+from bench.diagnostics.hypotheses import MIN_VALUES, HypothesisTest, normality
+from bench.diagnostics.skipped import Skipped, skip_if_short_or_constant
 
 
 @dataclass(frozen=True)
-class Check:
+class ResidualCheck:
     correlogram: Correlogram
-    ljung_box: Test
-    normality: Test
+    ljung_box: HypothesisTest
+    normality: HypothesisTest
 
 
-def check_residuals(fit: Fit, season: int) -> Check | Skipped:
-    if skipped := unfit(fit.residuals, LEAST_VALUES, "A check of the residuals"):
+def check_residuals(fit: FittedModel, season: int) -> ResidualCheck | Skipped:
+    if skipped := skip_if_short_or_constant(fit.residuals, MIN_VALUES, "A check of the residuals"):
         return skipped
-    found = correlogram(fit.residuals, season)
-    assert isinstance(found, Correlogram)
-    return Check(found, fit.ljung_box, normality(fit.residuals))
+    sample = correlogram(fit.residuals, season)
+    assert isinstance(sample, Correlogram)
+    return ResidualCheck(sample, fit.ljung_box, normality(fit.residuals))

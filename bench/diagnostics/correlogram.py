@@ -6,12 +6,12 @@ import numpy as np
 from statsmodels.tsa import stattools
 
 from bench.core.arrays import Floats
-from bench.diagnostics.hypotheses import LEAST_VALUES, autocorrelations
-from bench.diagnostics.skipped import Skipped, unfit
+from bench.diagnostics.hypotheses import MIN_VALUES, autocorrelations
+from bench.diagnostics.skipped import Skipped, skip_if_short_or_constant
 
 Z_95 = 1.959963984540054
-LEAST_LAGS = 24
-MOST_LAGS = 750
+MIN_LAGS = 24
+MAX_LAGS = 750
 """Two years of days. The PACF's cost grows with the square of this."""
 
 
@@ -20,26 +20,30 @@ class Correlogram:
     """Element k - 1 of each array is for lag k."""
 
     count: int
+    """How many values it was computed from."""
     acf: Floats
     pacf: Floats
     band: float
     """1.96 / sqrt(n): white noise stays inside it at 95% of lags, in the ACF and the PACF."""
     bartlett_band: Floats
-    """For the ACF at lag k, if the series is MA(k - 1)."""
+    """The ACF's 95% band at lag k if the series is MA(k - 1), by Bartlett's formula."""
 
 
-def lags_for(season: int) -> int:
-    """Three seasons, or two long ones."""
-    wanted = 3 * season if season <= LEAST_LAGS else 2 * season + 4
-    return min(max(wanted, LEAST_LAGS), MOST_LAGS)
+def default_lags(season: int) -> int:
+    """How many lags to show: three seasons, or just over two long ones."""
+    wanted = 3 * season if season <= MIN_LAGS else 2 * season + 4
+    return min(max(wanted, MIN_LAGS), MAX_LAGS)
 
 
 def correlogram(y: Floats, season: int) -> Correlogram | Skipped:
-    """Over at most half the series, or two thirds to reach the season. NaN is a gap."""
-    if skipped := unfit(y, LEAST_VALUES, "A correlogram"):
+    """The ACF and PACF of `y`, where NaN is a missing value.
+
+    The lags stop at half the length of the series, or at two thirds if that reaches the season.
+    """
+    if skipped := skip_if_short_or_constant(y, MIN_VALUES, "A correlogram"):
         return skipped
     count = int(np.isfinite(y).sum())
-    lags = min(lags_for(season), max(count // 2, min(season + 2, 2 * count // 3)))
+    lags = min(default_lags(season), max(count // 2, min(season + 2, 2 * count // 3)))
     acf = autocorrelations(y, lags)
     # From the ACF at hand: `stattools.pacf` would work it out again, in O(n²).
     pacf = stattools.levinson_durbin(acf, lags, isacov=True)[2]

@@ -7,16 +7,19 @@ import numpy as np
 from statsmodels.tsa.seasonal import STL, seasonal_decompose
 
 from bench.core.arrays import Floats
-from bench.diagnostics.cycles import NO_SEASON
-from bench.diagnostics.skipped import Skipped, is_flat, unfit
+from bench.diagnostics.skipped import NO_SEASON, Skipped, is_constant, skip_if_short_or_constant
 
 SEASONAL_WINDOW = 11
-"""Cycles, as in R's mstl and in auto_arima's test for D."""
+"""How many cycles STL smooths the season over, as in R's mstl and auto_arima's test for D."""
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """Strengths are 1 - var(remainder) / var(part + remainder): Wang, Smith and Hyndman 2006."""
+    """A series and its components.
+
+    A component's strength is 1 - var(remainder) / var(component + remainder), as in Wang, Smith
+    and Hyndman (2006).
+    """
 
     values: Floats
     trend: Floats
@@ -29,8 +32,15 @@ class Decomposition:
 def decompose(
     original: Floats, transformed: Floats, season: int
 ) -> dict[str, Decomposition | Skipped]:
-    """The classical pair take the original values, since a log would make them the same thing."""
-    skipped = NO_SEASON if season == 1 else unfit(original, 2 * season, "A decomposition")
+    """STL of the transformed series, and the two classical decompositions of the original.
+
+    After a log, the additive decomposition would only repeat the multiplicative one.
+    """
+    skipped = (
+        NO_SEASON
+        if season == 1
+        else skip_if_short_or_constant(original, 2 * season, "A decomposition")
+    )
     if skipped:
         return dict.fromkeys(("stl", "additive", "multiplicative"), skipped)
     not_positive = Skipped("A multiplicative decomposition needs every value to be above zero.")
@@ -44,7 +54,7 @@ def decompose(
 
 
 def _stl(y: Floats, season: int) -> Decomposition:
-    """With the paper's defaults, which smooth at every tenth of a window and interpolate."""
+    """STL with the paper's defaults: each smoother is evaluated every tenth of its window."""
     windows = {
         "seasonal": SEASONAL_WINDOW,
         "trend": ceil(1.5 * season / (1 - 1.5 / SEASONAL_WINDOW)) | 1,
@@ -66,8 +76,10 @@ def _classical(y: Floats, season: int, kind: str) -> Decomposition:
 def _strengths(
     y: Floats, trend: Floats, seasonal: Floats, remainder: Floats
 ) -> tuple[float, float]:
+    """The strengths of the trend and of the season."""
+
     def strength(part: Floats) -> float:
-        if is_flat(part + remainder, y):
+        if is_constant(part + remainder, y):
             return 0.0
         return max(float(1 - np.nanvar(remainder) / np.nanvar(part + remainder)), 0.0)
 

@@ -9,7 +9,7 @@ import yaml
 from bench.config.roster import model_specs
 from bench.core.errors import InputError, Location, suggest
 from bench.core.specs import ModelSpec, TransformSpec
-from bench.diagnostics.orders import Orders
+from bench.diagnostics.arma import ArimaSpec
 from bench.models.builtin import BUILTIN_MODULES
 from bench.models.transforms import check_transforms
 
@@ -20,7 +20,7 @@ _WITH_NUMBER = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+)\)?")
 
 
 def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
-    """From what a config's `transform` takes, or from text such as 'clean,boxcox:0.3'."""
+    """The transforms in a config's `transform`, or in text such as 'clean,boxcox:0.3'."""
     steps: list[Any] = []
     for each in given if isinstance(given, list | tuple) else [given]:
         if not isinstance(each, str):
@@ -28,20 +28,20 @@ def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
             continue
         for word in re.sub(r"[\s{}\[\]]", "", each).split(","):
             found = _WITH_NUMBER.fullmatch(word)
-            steps += [{found[1]: found[2]}] if found else [] if word == "none" else [word]
+            if word != "none":
+                steps.append({found[1]: found[2]} if found else word)
     (spec,) = model_specs([{"model": "naive", "transform": steps}], where=Location("--transform"))
     check_transforms(spec)
     return spec.transform
 
 
 def parse_models(given: Any, season: int) -> list[ModelSpec]:
-    """From built-ins' names, orders as text or as tuples, and roster entries with `params`."""
-    alone = not isinstance(given, list | tuple)
-    listed = [given] if alone or (given and isinstance(given[0], int)) else given
+    """Roster entries from built-ins' names, orders as text or tuples, or entries with `params`."""
+    is_list = isinstance(given, list | tuple) and not (given and isinstance(given[0], int))
     specs: list[ModelSpec] = []
-    for each in listed:
+    for each in given if is_list else [given]:
         specs += [spec for spec in _parse_model(each, season) if spec not in specs]
-    return with_unique_names(specs)
+    return _with_unique_names(specs)
 
 
 def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
@@ -52,7 +52,7 @@ def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
         p, d, q, P, D, Q, period = (int(number or 0) for number in found.groups()[:-1])
         if period not in (0, season):
             raise where.error(f"'{given}' has season {period}. Say so with --season {period}.")
-        orders = Orders((p, d, q), (P, D, Q), True if found[8] else None)
+        orders = ArimaSpec((p, d, q), (P, D, Q), True if found[8] else None)
         return (replace(arima_entry(orders), where=where),)
     specs = model_specs([given], where=where)
     for spec in specs:
@@ -66,7 +66,7 @@ def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
     return specs
 
 
-def with_unique_names(specs: list[ModelSpec]) -> list[ModelSpec]:
+def _with_unique_names(specs: list[ModelSpec]) -> list[ModelSpec]:
     named: dict[str, ModelSpec] = {}
     for place, spec in enumerate(specs, 1):
         name = f"{spec.name}_{place}" if spec.name in named else spec.name
@@ -74,7 +74,8 @@ def with_unique_names(specs: list[ModelSpec]) -> list[ModelSpec]:
     return list(named.values())
 
 
-def arima_entry(orders: Orders) -> ModelSpec:
+def arima_entry(orders: ArimaSpec) -> ModelSpec:
+    """The roster entry of a fixed ARIMA, with a name such as 'arima_011_011'."""
     params: dict[str, Any] = {"order": list(orders.order)}
     if any(orders.seasonal_order):
         params["seasonal_order"] = list(orders.seasonal_order)
@@ -85,11 +86,11 @@ def arima_entry(orders: Orders) -> ModelSpec:
     return ModelSpec("_".join(["arima", *words]), "arima", params)
 
 
-def roster_lines(specs: list[ModelSpec], transforms: tuple[TransformSpec, ...]) -> str:
-    """The `models` section of a config."""
+def roster_yaml(specs: list[ModelSpec], transforms: tuple[TransformSpec, ...]) -> str:
+    """The `models` section of a config that backtests these entries after these transforms."""
     steps = [s.name if s.argument is None else {s.name: s.argument} for s in transforms]
     lines = ["models:"]
-    for spec in with_unique_names(specs):
+    for spec in _with_unique_names(specs):
         entry = {
             "name": "_".join([*(step.name for step in transforms), spec.name]),
             "model": spec.model,
@@ -99,7 +100,9 @@ def roster_lines(specs: list[ModelSpec], transforms: tuple[TransformSpec, ...]) 
             "params": spec.params,
         }
         pairs = [
-            _flow({key: value})[1:-1] for key, value in entry.items() if value or value is False
+            _inline_yaml({key: value})[1:-1]
+            for key, value in entry.items()
+            if value or value is False
         ]
         line = f"  - {{{', '.join(pairs)}}}"
         if len(line) > LINE_WIDTH:
@@ -108,5 +111,5 @@ def roster_lines(specs: list[ModelSpec], transforms: tuple[TransformSpec, ...]) 
     return "\n".join(lines)
 
 
-def _flow(value: Any) -> str:
+def _inline_yaml(value: Any) -> str:
     return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, width=10**6).strip()

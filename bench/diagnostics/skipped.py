@@ -1,4 +1,4 @@
-"""A step of the method that does not apply to a series says why, and the others go on."""
+"""A step that does not apply to a series gives its reason, and the other steps go on."""
 
 from dataclasses import dataclass
 
@@ -12,26 +12,29 @@ ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Skipped:
+    """Stands in for the result of a step that does not apply."""
+
     reason: str
 
 
-def is_flat(values: Floats, source: Floats | None = None) -> bool:
-    """Whether `values` vary by no more than the rounding of `source`, from which they came."""
+NO_SEASON = Skipped("The series has no season. If it should have one, give it with --season.")
+
+
+def is_constant(values: Floats, source: Floats | None = None) -> bool:
+    """Whether `values` vary by no more than rounding error.
+
+    If they were computed from another series, as differences and residuals are, pass that series
+    as `source`: its size sets the size of the rounding error.
+    """
     size = np.nanmax(np.abs(values if source is None else source), initial=0.0)
     return not len(values) or bool(np.nanmax(values) - np.nanmin(values) <= ROUNDING * size)
 
 
-def unfit(values: Floats, least: int, what: str) -> Skipped | None:
-    """Why `what` cannot be had from too few values or from equal ones; None if it can."""
+def skip_if_short_or_constant(values: Floats, min_values: int, what: str) -> Skipped | None:
+    """The reason to skip `what`, such as 'A correlogram', or None if the values will do."""
     count = int(np.isfinite(values).sum())
-    if count < least:
-        return Skipped(f"{what} needs at least {least} values, and has {count}.")
-    if is_flat(values):
+    if count < min_values:
+        return Skipped(f"{what} needs at least {min_values} values, and has {count}.")
+    if is_constant(values):
         return Skipped(f"{what} needs values that vary, and these are constant.")
     return None
-
-
-def standardised(values: Floats) -> Floats:
-    """Tests do not depend on the unit, but their regressions do on values near 1e9 or 1e-11."""
-    centred = values - np.nanmean(values)
-    return np.asarray(centred / np.nanmax(np.abs(centred)))

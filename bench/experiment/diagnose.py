@@ -16,10 +16,10 @@ from bench.core.errors import InputError, Location, suggest
 from bench.core.specs import Config, DatasetSpec, ModelSpec
 from bench.data.load import load_dataset
 from bench.data.summary import describe
+from bench.diagnostics.analysis import analyse
 from bench.diagnostics.entries import parse_models, parse_transforms
 from bench.diagnostics.record import GENERATOR, record_of
-from bench.diagnostics.series import series_of
-from bench.diagnostics.workup import work_up
+from bench.diagnostics.series import notes_for_one_series, single_series
 from bench.engine.compiled import ensure_compiled
 from bench.experiment.narration import narrator
 from bench.models.roster import resolve
@@ -104,12 +104,12 @@ def diagnose(
         say(note)
     ensure_compiled({"arima", *engines}, say)
 
-    subject = series_of(one, spec.split.horizon, config.seed)
+    subject = single_series(one, spec.split.horizon, config.seed)
     description = describe(one).removeprefix(f"{one.name}: 1 series, ")
     with threadpool_limits(1):  # the tests' tall, thin regressions are slower on several threads
-        workup = work_up(subject, transforms, entries, description, notes)
+        analysis = analyse(subject, transforms, entries, description, notes)
     found = Diagnosis(
-        folder.absolute(), record_of(workup), diagnosis_text(workup), render_diagnosis(workup)
+        folder.absolute(), record_of(analysis), diagnosis_text(analysis), render_diagnosis(analysis)
     )
     _write(
         folder, {RECORD: json.dumps(found.data, indent=1, allow_nan=False) + "\n", PAGE: found.html}
@@ -147,7 +147,7 @@ def _pick_series(spec: DatasetSpec, wanted: Any) -> Dataset:
     if wanted is not None:
         spec = replace(spec, series=(), limit=None)
     dataset = load_dataset(spec)
-    ids, notes = dataset.ids.tolist(), dataset.notes
+    ids, notes = dataset.ids.tolist(), notes_for_one_series(dataset)
     if wanted is not None and str(wanted) not in ids:
         raise InputError(
             f"--series: dataset '{dataset.name}' has no series '{wanted}'. "

@@ -5,10 +5,10 @@ from scipy.signal import lfilter
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
 from bench.data.builtin import load_builtin
+from bench.diagnostics.analysis import analyse
 from bench.diagnostics.entries import parse_models, parse_transforms
 from bench.diagnostics.record import record_of
-from bench.diagnostics.series import series_of
-from bench.diagnostics.workup import work_up
+from bench.diagnostics.series import single_series
 
 
 @pytest.fixture(scope="session")
@@ -35,8 +35,8 @@ def record(dataset_of):
     def diagnose(values, season=1, transform=None, models=(), **fields):
         dataset = dataset_of(values, season, **fields)
         entries = parse_models(models, dataset.season)
-        series = series_of(dataset, None, 0)
-        return record_of(work_up(series, parse_transforms(transform), entries, "", ()))
+        series = single_series(dataset, None, 0)
+        return record_of(analyse(series, parse_transforms(transform), entries, "", ()))
 
     return diagnose
 

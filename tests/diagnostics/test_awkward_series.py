@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from bench.core.calendar import Calendar
-from bench.diagnostics.cycles import cycles_of
 from bench.diagnostics.decompose import decompose
-from bench.diagnostics.series import series_of
+from bench.diagnostics.examine import seasonal_table
+from bench.diagnostics.series import single_series
 from bench.engine.arima.stl import seasonal_strength
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -111,6 +111,8 @@ def test_the_strength_shown_is_the_one_that_decides_the_seasonal_difference(seas
     ],
 )
 def test_seasonal_plots_place_a_value_by_its_date(dataset_of, calendar, season, first, slot):
-    cycles = cycles_of(series_of(dataset_of(np.arange(200), season, calendar, first), None, 0))
-    assert cycles.values[0, cycles.slots.index(slot)] == 0
+    cycles = seasonal_table(
+        single_series(dataset_of(np.arange(200), season, calendar, first), None, 0)
+    )
+    assert cycles.values[0, cycles.positions.index(slot)] == 0
     assert (np.diff(cycles.values[np.isfinite(cycles.values)]) > 0).all()

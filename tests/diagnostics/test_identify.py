@@ -5,7 +5,7 @@ from statsmodels.tsa import stattools
 
 from bench.diagnostics.correlogram import correlogram
 from bench.diagnostics.hypotheses import ljung_box, normality, stationarity_tests
-from bench.diagnostics.orders import suggest_orders
+from bench.diagnostics.identify import suggest_orders
 
 SEASONAL_AR = np.convolve([1, -0.6], [1, *[0] * 11, -0.5])
 PROCESSES = {
@@ -47,6 +47,14 @@ def test_a_stationary_seasonal_ar_that_gets_differenced_is_still_suggested(recor
     found = record(simulate(ar=np.convolve([1, -0.5], [1, *[0] * 11, -0.9])), 12, models="naive")
     assert found["D"] == 1
     assert "ARIMA(1,0,0)(1,0,0)[12]" in [each["spec"] for each in found["suggested_orders"]]
+
+
+def test_a_spike_that_gets_no_term_is_named(record):
+    found = record("ny_births", models="naive")
+    sample = found["differenced_correlogram"]
+    assert [lag for lag in range(1, 6) if abs(sample["pacf"][lag - 1]) > sample["band"]] == [3]
+    (short,) = [line for line in found["readings"] if "short lags" in line]
+    assert "Lag 3 crosses a band" in short and "nothing crosses" not in short
 
 
 def test_a_random_walk_with_drift_is_differenced_once_and_given_a_drift(record):
@@ -99,9 +107,9 @@ def test_ljung_box_holds_its_size_when_values_are_missing(simulate):
 
 
 def test_patterned_or_skewed_residuals_are_rejected(simulate):
-    assert ljung_box(simulate(ar=[1, -0.5]), 1, 0).reading.startswith("Rejects white noise")
-    assert normality(np.exp(simulate() - 50)).reading.startswith("Rejects normality")
-    assert normality(simulate(count=6000)).reading.startswith("Cannot reject normality")
+    assert ljung_box(simulate(ar=[1, -0.5]), 1, 0).conclusion.startswith("Rejects white noise")
+    assert normality(np.exp(simulate() - 50)).conclusion.startswith("Rejects normality")
+    assert normality(simulate(count=6000)).conclusion.startswith("Cannot reject normality")
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-11, 0), (1e12, 0), (1, 1e9)])

@@ -1,26 +1,26 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bench.core.dataset import FutureRows
 from bench.core.errors import InputError
 from bench.core.specs import TransformSpec
-from bench.diagnostics.arma import factors_of, theory_of
+from bench.diagnostics.arma import ArimaSpec, arima_factors, arima_properties
 from bench.diagnostics.entries import parse_models, parse_transforms
-from bench.diagnostics.equation import arima_equation, other_equation
+from bench.diagnostics.equations import arima_equation, other_equations
 from bench.diagnostics.estimate import training_errors
-from bench.diagnostics.orders import Orders
 
 
 def theory(orders, coef, season=1):
     sample = np.random.default_rng(0).normal(size=100)
-    return theory_of(factors_of(orders, coef, season), sample, season)
+    return arima_properties(arima_factors(orders, coef, season), sample, season)
 
 
 def test_an_arma_1_1_has_its_textbook_roots_weights_and_acf():
     phi, theta, lags = 0.5, 0.4, np.arange(24)
-    found = theory(Orders((1, 0, 1)), {"ar1": phi, "ma1": theta})
+    found = theory(ArimaSpec((1, 0, 1)), {"ar1": phi, "ma1": theta})
     first = (1 + phi * theta) * (phi + theta) / (1 + 2 * phi * theta + theta**2)
     assert [*found.ar_roots, *found.ma_roots] == pytest.approx([1 / phi, -1 / theta])
     assert found.psi == pytest.approx((phi + theta) * phi**lags)
@@ -29,32 +29,32 @@ def test_an_arma_1_1_has_its_textbook_roots_weights_and_acf():
 
 
 def test_an_ima_1_1_has_the_weights_of_exponential_smoothing():
-    found = theory(Orders((0, 1, 1)), {"ma1": -0.7})
+    found = theory(ArimaSpec((0, 1, 1)), {"ma1": -0.7})
     assert found.psi == pytest.approx(np.full(24, 0.3))
     assert found.pi == pytest.approx(0.3 * 0.7 ** np.arange(24))
 
 
 def test_seasonal_roots_solve_the_whole_polynomial():
-    found = theory(Orders((1, 0, 0), (2, 0, 0)), {"ar1": 0.5, "sar1": 0.3, "sar2": -0.4}, 4)
+    found = theory(ArimaSpec((1, 0, 0), (2, 0, 0)), {"ar1": 0.5, "sar1": 0.3, "sar2": -0.4}, 4)
     z = found.ar_roots
     assert len(np.unique(z.round(6))) == 9
     assert (1 - 0.5 * z) * (1 - 0.3 * z**4 + 0.4 * z**8) == pytest.approx(np.zeros(9), abs=1e-9)
 
 
 def test_a_root_on_the_circle_is_flagged_but_a_long_seasons_ring_is_not():
-    assert "a difference too many" in theory(Orders((0, 1, 1)), {"ma1": -0.999}).reading
-    ring = theory(Orders((0, 0, 0), (0, 1, 1)), {"sma1": -0.8}, 52)
-    assert "stationary and invertible" in ring.reading
+    assert "a difference too many" in theory(ArimaSpec((0, 1, 1)), {"ma1": -0.999}).conclusion
+    ring = theory(ArimaSpec((0, 0, 0), (0, 1, 1)), {"sma1": -0.8}, 52)
+    assert "stationary and invertible" in ring.conclusion
 
 
 def test_equations_carry_rs_signs():
     coef = {"ar1": 0.5, "ma1": -0.25, "sar1": -0.3, "drift": 2.0, "price": -1.5}
-    factors = factors_of(Orders((1, 1, 1), (1, 0, 0)), coef, 12)
-    assert arima_equation(factors, coef, ("price",), "y") == [
+    factors = arima_factors(ArimaSpec((1, 1, 1), (1, 0, 0)), coef, 12)
+    assert arima_equation(factors, coef, ("price",), "y") == (
         "(1 - 0.5000 B)(1 + 0.3000 B^12)(1 - B)(y(t) - 2.0000 t + 1.5000 x1(t))"
         " = (1 - 0.2500 B) e(t)"
-    ]
-    assert other_equation("ETS(M,N,M)", "ets", {"alpha": 0.5, "gamma": 0.1}, 4, "y") == [
+    )
+    assert other_equations("ETS(M,N,M)", "ets", {"alpha": 0.5, "gamma": 0.1}, 4, "y") == [
         "y(t) = f(t) + f(t) e(t)",
         "f(t) = l(t-1) s(t-4)",
         "l(t) = l(t-1) + 0.5000 f(t) e(t) / s(t-4)",
@@ -95,6 +95,17 @@ def test_regressors_are_fitted_and_forecast_only_as_far_as_they_are_known(record
     slope, intercept = np.polyfit(x[:200, 0], y, 1)
     forecasts = [row["forecast"] for row in found["forecast"]]
     assert forecasts == pytest.approx(intercept + slope * x[200:, 0])
+
+
+@pytest.mark.parametrize("model", ["0,0,0", "ses"])
+def test_a_regressor_that_the_model_does_not_use_needs_no_future(record, simulate, model):
+    y = simulate(count=60)
+    regressor = np.zeros((60, 1)) if model == "0,0,0" else simulate(count=60, seed=1)[:, None]
+    found = record(y, regressors=regressor, regressor_names=("promo",), models=model)
+    alone = record(y, models=model)
+    assert pd.DataFrame(found["forecast"])["forecast"].tolist() == pytest.approx(
+        [row["forecast"] for row in alone["forecast"]]
+    )
 
 
 @pytest.mark.parametrize(

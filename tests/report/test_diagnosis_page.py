@@ -47,6 +47,20 @@ def test_hostile_names_show_as_text_on_the_page_and_in_a_notebook(tmp_path, visi
     assert (page.requests, page.errors, cell.errors) == ([], [], [])
 
 
+def test_a_series_of_a_panel_gets_no_note_on_the_gaps_of_others(tmp_path, make_panel):
+    frame = make_panel(("whole", "gappy"))
+    frame.loc[[70, 71], "y"] = np.nan
+    found = bench.diagnose(frame.drop(index=90), "whole", out=tmp_path, models="naive", quiet=True)
+    assert (found["missing"], found["notes"]) == (0, [])
+
+
+def test_keys_in_messages_are_set_as_code(tmp_path):
+    values = [f"1,{hundreds}00" for hundreds in range(1, 10)]
+    pd.DataFrame({"sales": [*values, "950"]}).to_csv(tmp_path / "a.csv", index=False)
+    page = page_of(tmp_path, tmp_path / "a.csv", models="naive").read_text(encoding="utf-8")
+    assert "<code>decimal</code>" in page and "`" not in page[: page.index("</main>")]
+
+
 @pytest.mark.parametrize("values", [[5.0], [7.3] * 40])
 def test_each_step_of_a_bare_series_has_a_figure_or_a_reason(tmp_path, visit, values):
     seen = visit(page_of(tmp_path, values, season=12))

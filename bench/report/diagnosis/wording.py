@@ -2,12 +2,11 @@
 
 from math import floor, isfinite, log10
 
-from bench.diagnostics.check import Check
-from bench.diagnostics.choice import Choice
-from bench.diagnostics.estimate import Fit
-from bench.diagnostics.power import Power
+from bench.diagnostics.analysis import Analysis
+from bench.diagnostics.check import ResidualCheck
+from bench.diagnostics.estimate import FittedModel, ModelChoice
 from bench.diagnostics.skipped import Skipped
-from bench.diagnostics.workup import Workup
+from bench.diagnostics.transform import TransformAdvice
 from bench.report.formats import DASH, number
 
 DECOMPOSITIONS = {
@@ -17,60 +16,65 @@ DECOMPOSITIONS = {
 }
 
 
-def title(workup: Workup) -> str:
-    series = workup.series
+def title(analysis: Analysis) -> str:
+    series = analysis.series
     return (
         series.dataset if series.id == series.dataset else f"{series.dataset}, series {series.id}"
     )
 
 
-def findings(workup: Workup) -> list[str]:
-    """What the page opens with."""
-    found, power, choice, check = workup.identification, workup.power, workup.choice, workup.check
+def findings(analysis: Analysis) -> list[str]:
+    """The few sentences that sum up the diagnosis at the top of the page."""
+    found, advice, choice, check = (
+        analysis.identification,
+        analysis.advice,
+        analysis.choice,
+        analysis.check,
+    )
     lines = []
-    if isinstance(choice, Choice):
-        after = f", after {workup.transform}" if workup.transform else ""
+    if isinstance(choice, ModelChoice):
+        after = f", after {analysis.transform}" if analysis.transform else ""
         lines.append(f"Best model here: {choice.best.forecast.spec}{after}.")
     else:
         lines.append(choice.reason)
-    seasonal = f" and D = {found.D}" if workup.series.task.season > 1 else ""
+    seasonal = f" and D = {found.D}" if analysis.series.task.season > 1 else ""
     lines.append(f"Suggested differences: d = {found.d}{seasonal}.")
-    if isinstance(power, Power) and power.suggested and not workup.transform:
-        lines.append(f"The swings grow with the level: try --transform {power.suggested}.")
-    if isinstance(check, Check) and check.ljung_box.rejects is not None:
+    if isinstance(advice, TransformAdvice) and advice.suggested and not analysis.transform:
+        lines.append(f"The swings grow with the level: try `--transform {advice.suggested}`.")
+    if isinstance(check, ResidualCheck) and check.ljung_box.rejects is not None:
         verdict = "still hold a pattern" if check.ljung_box.rejects else "look like white noise"
         lines.append(f"The residuals {verdict} (Ljung-Box p {check.ljung_box.p_phrase}).")
-    if isinstance(choice, Choice) and isinstance(check, Skipped):
+    if isinstance(choice, ModelChoice) and isinstance(check, Skipped):
         lines.append(check.reason)
     return lines
 
 
-def statistics(workup: Workup) -> str:
-    figures = (f"{name} {number(value)}" for name, value in workup.examination.statistics.items())
+def statistics(analysis: Analysis) -> str:
+    figures = (f"{name} {number(value)}" for name, value in analysis.examination.statistics.items())
     return ", ".join(figures).capitalize() + "."
 
 
-def in_use(workup: Workup) -> str:
-    if workup.transform:
-        return f"The steps below use the series after {workup.transform}."
-    if isinstance(workup.power, Power) and workup.power.suggested:
+def transform_in_use(analysis: Analysis) -> str:
+    if analysis.transform:
+        return f"The steps below use the series after {analysis.transform}."
+    if isinstance(analysis.advice, TransformAdvice) and analysis.advice.suggested:
         return (
             "The steps below use the series as it is. To follow the suggestion, run again with "
-            f"`--transform {workup.power.suggested}`."
+            f"`--transform {analysis.advice.suggested}`."
         )
     return "The steps below use the series as it is."
 
 
-def symbols(workup: Workup) -> str:
+def symbols(analysis: Analysis) -> str:
     """What the letters in the equations stand for."""
-    names = workup.series.task.regressor_names
+    names = analysis.series.task.regressor_names
     letters = [
-        f"z is the series after {workup.transform}" if workup.transform else "y is the series",
+        f"z is the series after {analysis.transform}" if analysis.transform else "y is the series",
         *(f"x{place} is '{name}'" for place, name in enumerate(names, 1)),
         "e is white noise",
         "B shifts back one period",
     ]
-    if any(fit.family == "ETS" for fit in workup.fits):
+    if any(fit.group == "ETS" for fit in analysis.fits):
         letters.append("f, l, b and s are the one-step forecast, level, slope and seasonal index")
     return f"In the equations, {'; '.join(letters)}."
 
@@ -85,8 +89,8 @@ def criterion(value: float) -> str:
     return f"{value:.2f}" if isfinite(value) else DASH
 
 
-def error(name: str, fit: Fit) -> str:
-    """A training error. Those in the data's unit share their decimals, which suit the RMSE."""
+def training_error(name: str, fit: FittedModel) -> str:
+    """One training error as text. ME, RMSE and MAE all get the decimals that suit the RMSE."""
     value, rmse, decimals = fit.errors[name], fit.errors["RMSE"], 3
     if name in ("ME", "RMSE", "MAE") and rmse > 0:
         decimals = max(4 - floor(log10(rmse)), 0)

@@ -1,4 +1,4 @@
-"""The few kinds of mark from which every figure of a diagnosis is made."""
+"""The lines, dots and spikes from which every figure of a diagnosis is made."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -7,22 +7,23 @@ from matplotlib.ticker import MultipleLocator
 
 from bench.core.arrays import Floats, Times
 from bench.core.calendar import Calendar
-from bench.diagnostics.skipped import is_flat
+from bench.diagnostics.skipped import is_constant
 from bench.report.figures import number_axis, outline, time_axis
 from bench.report.palette import COLOURS, INK, MUTED
 
 ACCENT, SEASON, ALERT = COLOURS[0], COLOURS[1], COLOURS[2]
 BAND, FAINT = "#dfe6ee", "#aab2bc"
 FEW_POINTS = 40
-"""So few that each gets a dot."""
+"""A line with at most this many values has a dot on each."""
 
 
-def positions(times: Times, calendar: Calendar) -> Floats:
+def time_coordinates(times: Times, calendar: Calendar) -> Floats:
+    """The times as numbers on matplotlib's x axis."""
     return np.asarray(date2num(times) if calendar.dated else times, np.float64)
 
 
 def line(axes: Axes, x: Floats, y: Floats, colour: str = INK, width: float = 1.1) -> None:
-    """Thinned to what the pixels can show. A value between two gaps gets a dot."""
+    """Draw a line, thinned to what the pixels can show. A value between two gaps gets a dot."""
     kept = outline(y, 2 * int(axes.bbox.width))
     x, y = x[kept], y[kept]
     absent = np.pad(np.isnan(y), 1, constant_values=True)
@@ -30,7 +31,7 @@ def line(axes: Axes, x: Floats, y: Floats, colour: str = INK, width: float = 1.1
     width = width if len(y) < axes.bbox.width else min(width, 0.7)
     marks = np.flatnonzero(dots).tolist()
     axes.plot(x, y, color=colour, linewidth=width, marker=".", markersize=5, markevery=marks)
-    if len(axes.lines) == 1 and np.isfinite(y).any() and is_flat(y):
+    if len(axes.lines) == 1 and np.isfinite(y).any() and is_constant(y):
         axes.update_datalim(
             [(x[0], np.nanmax(y) + side * (abs(np.nanmax(y)) / 10 or 1)) for side in (-1, 1)]
         )
@@ -40,7 +41,7 @@ def dots(axes: Axes, x: Floats, y: Floats, colour: str, marker: str = "o", size:
     axes.plot(x, y, linestyle="", marker=marker, markersize=size, color=colour)
 
 
-def over_time(axes: Axes, x: Floats, calendar: Calendar) -> None:
+def set_time_axis(axes: Axes, x: Floats, calendar: Calendar) -> None:
     """Tick the x axis over the whole of `x`, whatever is missing at its ends."""
     margin = (x[-1] - x[0]) / 100 or 1
     limits = [x[0] - margin, x[-1] + margin]
@@ -52,7 +53,7 @@ def over_time(axes: Axes, x: Floats, calendar: Calendar) -> None:
     time_axis(axes, calendar.dated, int(axes.bbox.width // 95), calendar.timezone)
 
 
-def level(axes: Axes, y: float, dashed: bool = False) -> None:
+def reference_line(axes: Axes, y: float, dashed: bool = False) -> None:
     axes.axhline(y, color=MUTED, linewidth=0.8, linestyle=(0, (4, 3)) if dashed else "-")
 
 
@@ -65,7 +66,7 @@ def spikes(axes: Axes, values: Floats, season: int, colour: str = INK) -> None:
         heights = (values[chosen, None] * [0, 1, np.nan]).ravel()
         x = lags[chosen].repeat(3)
         axes.plot(x, heights, color=shade, linewidth=max(width, least), solid_capstyle="butt")
-    level(axes, 0)
+    reference_line(axes, 0)
     axes.set_xlim(0, len(lags) + 1)
     axes.set_xlabel("Lag")
     number_axis(axes.xaxis, 7, integer=True)
