@@ -83,15 +83,25 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
 
 
 def _file_or_builtin(source: str | Path) -> dict[str, Any]:
+    """The dataset entry that a command's argument stands for."""
     try:
-        is_folder, is_file = Path(source).is_dir(), Path(source).is_file()
+        is_folder = Path(source).is_dir()
+        is_data = Path(source).is_file() or _is_parquet_folder(Path(source))
     except OSError as error:
         raise InputError(f"{source}: cannot read it: {error.strerror}.") from None
-    if is_folder and not str(source).isidentifier():
+    if is_folder and not is_data and not str(source).isidentifier():
         raise InputError(f"'{source}' is a folder. Name a config or a data file.")
-    if isinstance(source, str) and source.isidentifier() and not is_file:
+    if isinstance(source, str) and source.isidentifier() and not is_data:
         return {"name": source}
     return {"path": str(source)}
+
+
+def _is_parquet_folder(path: Path) -> bool:
+    """A run folder has Parquet files too, and may be named after a built-in dataset."""
+    try:
+        return any(path.rglob("*.parquet")) and not any(path.rglob("run.json"))
+    except OSError:
+        return False
 
 
 def _dataset_spec(
@@ -103,7 +113,8 @@ def _dataset_spec(
     split_flags: dict[str, Any],
 ) -> DatasetSpec:
     if isinstance(entry, str | Path):
-        entry = {"path" if Path(entry).suffix else "name": entry}
+        is_name = not Path(entry).suffix and not _is_parquet_folder(base / entry)
+        entry = {"name" if is_name else "path": entry}
     elif hasattr(entry, "shape"):
         entry = {"frame": entry}
     keys = validate(DatasetSpec, entry | flags if isinstance(entry, dict) else entry, where)

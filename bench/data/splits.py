@@ -1,15 +1,21 @@
-"""Rolling-origin folds, with defaults that suit the dataset's typical series."""
+"""Cuts a dataset into rolling-origin folds, and chooses what the config's `split` leaves open.
 
+Origins lie at stated cutoffs, or are counted back from an end: the panel's, so that all series
+share their cutoffs (`align: calendar`), or each series' own (`align: end`).
+"""
+
+import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import Bools, Ints, offsets_of, ranges
-from bench.core.dataset import Dataset, Folds, origins_from_end
-from bench.core.errors import InputError, plural
+from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
+from bench.core.calendar import Calendar
+from bench.core.dataset import Dataset, Folds
+from bench.core.errors import InputError, Location, plural
 from bench.core.specs import SplitSpec
-from bench.data.cutoffs import values_until
-from bench.data.wording import left_out, quoted
+from bench.data.wording import left_out, listed, quoted
 
 USUAL_LEAST_TRAIN = 6
 LEAST_TRAIN = 3
@@ -18,6 +24,8 @@ LEAST_ORIGINS = 3
 FEW_SERIES = 10
 LEAST_ORIGINS_FOR_FEW = 8
 """With few series to average over, a ranking needs more origins to be steady."""
+STRAY_SHARE = 0.1
+"""Series that run on after the rest are strays if they are at most this share of the panel."""
 MOST_POINTS = 500_000_000
 """Forecast points for one model on one dataset."""
 
@@ -27,41 +35,88 @@ class _Sizes:
     horizon: int
     min_train: int
 
+    def fold_length(self, gap: int) -> int:
+        """The fewest values that hold one fold."""
+        return self.min_train + gap + self.horizon
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """Where the origins fall. The arrays have an entry for each fold, by series and then time."""
+
+    sizes: _Sizes
+    series: Ints
+    trained: Ints
+    """How many of the series' values lie at or before the cutoff."""
+    origin: Ints
+    """Rises with time, and is the same for the folds of one origin. It may skip numbers."""
+    shared_clock: bool
+    """Whether the folds of one origin have the same cutoff."""
+    description: str
+    notes: tuple[str, ...] = ()
+
 
 def make_folds(dataset: Dataset, split: SplitSpec) -> Folds:
     """The folds that each series has room for. It is an error if no series has any."""
     usual = _usual_sizes(dataset, split)
-    cut = _at_cutoffs if split.cutoffs else _rolling
-    sizes, series, trained, placing = cut(dataset, split, usual)
-    end = dataset.offsets[series] + trained
-    if split.window != "expanding":
-        trained = np.minimum(trained, min(split.window, len(dataset.values)))
+    least = _least_sizes(dataset, split, usual)
+    if int(dataset.lengths.max()) < least.fold_length(split.gap):
+        raise _too_short_error(dataset, split, least)
+    place = _at_cutoffs if split.cutoffs else _counted_back
+    placement = place(dataset, split, usual, least)
+
+    window = None if split.window == "expanding" else split.window
+    end = dataset.offsets[placement.series] + placement.trained
+    start = end - np.minimum(placement.trained, window or len(dataset.values))
     planned = Folds(
-        series,
-        end - trained,
-        end,
-        sizes.horizon,
-        split.gap,
-        origin=origins_from_end(series),
-        window=None if split.window == "expanding" else split.window,
+        *(placement.series, start, end, placement.sizes.horizon, split.gap),
+        origin=placement.origin,
+        window=window,
     )
-    folds = planned[np.flatnonzero(_usable(dataset, planned))]
+    folds = planned[np.flatnonzero(_has_values(dataset, planned))]
     if not len(folds):
         raise split.where.error(
             f"every fold of dataset '{dataset.name}' has only missing values to train on or to "
             "score. Use a longer `horizon` or `window`, or other origins."
         )
-    notes = [
-        *_shortened(usual, sizes),
-        *_short_of_folds(dataset, split, planned, sizes),
-        *_short_windows(split, folds),
-        *_emptied(dataset, planned, folds),
-        *_unscored_season(dataset, folds),
-    ]
-    return replace(folds, description=_describe(split, sizes, folds, placing), notes=tuple(notes))
+    folds = replace(folds, origin=np.unique(folds.origin, return_inverse=True)[1])
+    notes = (
+        *_note_shortened(usual, placement.sizes),
+        *placement.notes,
+        *_note_unfilled_windows(folds),
+        *_note_empty_folds(dataset, planned, folds),
+        *_note_unscored_season(dataset, folds),
+    )
+    return replace(
+        folds,
+        cutoffs=_cutoff_times(dataset, folds) if placement.shared_clock else None,
+        description=_describe(folds, placement),
+        notes=notes,
+    )
+
+
+def _has_values(dataset: Dataset, folds: Folds) -> Bools:
+    """Whether each fold has a value to train on and one to score."""
+    present = ~np.isnan(dataset.values)
+    if present.all():
+        return np.ones(len(folds), bool)
+    seen, first = offsets_of(present.astype(np.int64)), folds.end + folds.gap
+    return (seen[folds.end] > seen[folds.start]) & (seen[first + folds.horizon] > seen[first])
+
+
+def _cutoff_times(dataset: Dataset, folds: Folds) -> Times:
+    """Each origin's latest training time. Series may date a period differently, as weeks can."""
+    times = dataset.times[folds.end - 1]
+    cutoffs = np.full(folds.origin.max() + 1, times.min())
+    np.maximum.at(cutoffs, folds.origin, times)
+    return cutoffs
+
+
+# The horizon and min_train
 
 
 def _usual_sizes(dataset: Dataset, split: SplitSpec) -> _Sizes:
+    """The stated sizes, or the defaults for series that are long enough."""
     horizon = split.horizon or dataset.horizon or dataset.calendar.horizon
     min_train = max(2 * dataset.season, USUAL_LEAST_TRAIN)
     if split.origins == 1 and horizon == dataset.horizon:
@@ -78,59 +133,30 @@ def _usual_sizes(dataset: Dataset, split: SplitSpec) -> _Sizes:
 
 
 def _least_sizes(dataset: Dataset, split: SplitSpec, usual: _Sizes) -> _Sizes:
-    """Only defaults shrink. The data's own horizon is not one."""
+    """How far the sizes may shrink. Stated sizes and the data's own horizon never do."""
     return _Sizes(
         split.horizon or dataset.horizon or 1, split.min_train or min(LEAST_TRAIN, usual.min_train)
     )
 
 
-def _typical(lengths: Ints, least: int) -> int:
-    """The length that half of the series reach; of those that reach `least`, if most do not."""
+def _typical(lengths: Ints, least: int = 0) -> int:
+    """The median length. If most series are under `least`, the median of the others."""
     if 2 * (lengths >= least).sum() < len(lengths):
         lengths = lengths[lengths >= least]
     return int(np.sort(lengths)[len(lengths) // 2])
 
 
-def _shrink(usual: _Sizes, least: _Sizes, room: int) -> _Sizes:
-    """Sizes that give a fold to a series with `room` values, the horizon giving way first."""
-    if room >= usual.min_train + least.horizon:
-        return _Sizes(min(usual.horizon, room - usual.min_train), usual.min_train)
+def _shrink(usual: _Sizes, least: _Sizes, length: int) -> _Sizes:
+    """Sizes that give a fold to a series of this length. The horizon shrinks first."""
+    if length >= usual.min_train + least.horizon:
+        return _Sizes(min(usual.horizon, length - usual.min_train), usual.min_train)
     # Two seasons are out of reach anyway, so keep a third back: one point would rank nothing.
-    min_train = max(min(2 * room // 3, room - least.horizon, usual.min_train), least.min_train)
-    horizon = max(min((room - min_train) // LEAST_ORIGINS, usual.horizon), least.horizon)
+    min_train = max(min(2 * length // 3, length - least.horizon, usual.min_train), least.min_train)
+    horizon = max(min((length - min_train) // LEAST_ORIGINS, usual.horizon), least.horizon)
     return _Sizes(horizon, min_train)
 
 
-def _rolling(dataset: Dataset, split: SplitSpec, usual: _Sizes) -> tuple[_Sizes, Ints, Ints, str]:
-    """Origins that count back from each series' own end."""
-    lengths, least = dataset.lengths, _least_sizes(dataset, split, usual)
-    longest, needed = int(lengths.max()), least.min_train + split.gap + least.horizon
-    if longest < needed:
-        raise _too_short(dataset, split, least)
-    sizes = _shrink(usual, least, _typical(lengths, needed) - split.gap)
-    step = min(split.step or sizes.horizon, longest)
-    latest = lengths - split.gap - sizes.horizon
-    counts = np.maximum((latest - sizes.min_train) // step + 1, 0)
-    if split.origins != "all":
-        origins = split.origins or _usual_origins(dataset, sizes.horizon, step)
-        counts = np.minimum(counts, min(origins, longest))
-    if (points := int(counts.sum()) * sizes.horizon) > MOST_POINTS:
-        raise split.where.at("origins").error(
-            f"this split of dataset '{dataset.name}' asks each model for {points:,} forecasts, and "
-            f"the limit is {MOST_POINTS:,}. Use fewer `origins` or a longer `step`."
-        )
-    series = np.repeat(np.arange(len(lengths)), counts)
-    trained = latest[series] + step * ranges(1 - counts, counts)
-    return sizes, series, trained, f"step {step}" if counts.max() > 1 else ""
-
-
-def _usual_origins(dataset: Dataset, horizon: int, step: int) -> int:
-    whole_season = 1 - (horizon - dataset.season) // min(step, horizon)
-    few = len(dataset.ids) < FEW_SERIES
-    return max(whole_season, LEAST_ORIGINS_FOR_FEW if few else LEAST_ORIGINS)
-
-
-def _too_short(dataset: Dataset, split: SplitSpec, least: _Sizes) -> InputError:
+def _too_short_error(dataset: Dataset, split: SplitSpec, least: _Sizes) -> InputError:
     longest = int(dataset.lengths.max())
     asked = {"horizon": least.horizon, "min_train": least.min_train, "gap": split.gap}
     excess = sum(asked.values()) - longest
@@ -146,32 +172,173 @@ def _too_short(dataset: Dataset, split: SplitSpec, least: _Sizes) -> InputError:
     )
 
 
-def _at_cutoffs(
-    dataset: Dataset, split: SplitSpec, usual: _Sizes
-) -> tuple[_Sizes, Ints, Ints, str]:
-    """Origins at stated times. Each must suit at least one series."""
-    least, where = _least_sizes(dataset, split, usual), split.where.at("cutoffs")
-    if int(dataset.lengths.max()) < least.min_train + split.gap + least.horizon:
-        raise _too_short(dataset, split, least)
-    sizes, places = usual, []
+# Origins that are counted back from an end
+
+
+def _counted_back(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes) -> _Placement:
+    on_calendar = dataset.calendar.dated and dataset.horizon is None
+    if split.align:
+        on_calendar = split.align == "calendar"
+    # How many steps before the end of the last fold each series stops. Negative if it runs on.
+    early = np.zeros_like(dataset.lengths)
+    if on_calendar:
+        early = _steps_before_latest_end(dataset)
+        early -= _panel_end(early, dataset.lengths, least.fold_length(split.gap), usual.horizon)
+    until_end = dataset.lengths + early
+    length = _typical(until_end[early <= 0], least.fold_length(split.gap))
+    sizes = _shrink(usual, least, length - split.gap)
+    latest = until_end - split.gap - sizes.horizon
+
+    # Each origin as a number of steps before the latest one.
+    step = split.step or sizes.horizon
+    stop = int(latest.max()) - sizes.min_train + 1
+    if split.origins != "all":
+        stop = min(stop, step * (split.origins or _usual_origins(dataset, sizes.horizon, step)))
+    steps_back = np.arange(0, stop, step)
+
+    # A series takes the origins that leave it `min_train` values before and a whole horizon after.
+    newest = np.searchsorted(steps_back, early)
+    beyond_oldest = np.searchsorted(steps_back, latest - sizes.min_train, side="right")
+    counts = np.maximum(beyond_oldest - newest, 0)
+    if (points := int(counts.sum()) * sizes.horizon) > MOST_POINTS:
+        raise split.where.at("origins").error(
+            f"this split of dataset '{dataset.name}' asks each model for {points:,} forecasts, and "
+            f"the limit is {MOST_POINTS:,}. Use fewer `origins` or a longer `step`."
+        )
+    series = np.repeat(np.arange(len(counts)), counts)
+    back = steps_back[-ranges(1 - beyond_oldest, counts)]
+    return _Placement(
+        sizes,
+        series,
+        trained=latest[series] - back,
+        origin=-back,
+        shared_clock=on_calendar or _end_together(dataset, counts > 0),
+        description=f"step {step}" if counts.max() > 1 else "",
+        notes=(
+            *_note_ragged_ends(dataset, early, counts),
+            *_note_few_folds(dataset, split, sizes, counts, among=early <= 0),
+        ),
+    )
+
+
+def _usual_origins(dataset: Dataset, horizon: int, step: int) -> int:
+    whole_season = 1 - (horizon - dataset.season) // min(step, horizon)
+    few = len(dataset.ids) < FEW_SERIES
+    return max(whole_season, LEAST_ORIGINS_FOR_FEW if few else LEAST_ORIGINS)
+
+
+def _last_times(dataset: Dataset) -> Times:
+    return dataset.times[dataset.offsets[1:] - 1]
+
+
+def _steps_before_latest_end(dataset: Dataset) -> Ints:
+    """The whole steps from each series' last time to the latest of them, found by bisection."""
+    ends, which = np.unique(_last_times(dataset), return_inverse=True)
+
+    def reached(steps: Ints) -> Bools:
+        return np.asarray(dataset.calendar.advance(ends, steps) <= ends[-1])
+
+    steps, stride = np.zeros(len(ends), np.int64), 1
+    while reached(steps + stride).any():
+        stride *= 2
+    while stride := stride // 2:
+        steps += stride * reached(steps + stride)
+    return steps[which]
+
+
+def _panel_end(early: Ints, lengths: Ints, fold_length: int, horizon: int) -> int:
+    """Where the last fold ends, in steps before the latest end. `early` is that for each series.
+
+    It is the latest end that is reached by most of the series which were running a horizon before
+    it, and by more than strays. So discontinued series do not hold the backtest in the past, and
+    a few late ones do not take the last fold from the rest. Series under `fold_length` get no
+    fold, and have no say.
+    """
+    long_enough = lengths >= fold_length
+    ends, starts = np.sort(early[long_enough]), np.sort((early + lengths)[long_enough])
+    reaching = np.searchsorted(ends, ends, side="right")
+    running_before = np.searchsorted(ends, ends + horizon)
+    most_at_once = (reaching - np.searchsorted(starts, ends, side="right")).max()
+    strays = max(STRAY_SHARE * most_at_once, 1) if most_at_once > 2 else 0
+    suitable = (2 * reaching > running_before) & (reaching > strays)
+    return int(ends[np.argmax(suitable)])
+
+
+def _end_together(dataset: Dataset, chosen: Bools) -> bool:
+    """Whether these series are known to end in the same period. Without dates, nobody knows."""
+    if not dataset.calendar.dated:
+        return len(dataset.ids) == 1
+    ends = _last_times(dataset)[chosen]
+    return bool(dataset.calendar.advance(ends.min(keepdims=True), np.array([1]))[0] > ends.max())
+
+
+# Origins at stated cutoffs
+
+
+def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes) -> _Placement:
+    """Each cutoff must suit at least one series."""
+    sizes, columns = usual, []
     for index, cutoff in enumerate(split.cutoffs):
-        before = values_until(dataset, cutoff, where.at(index))
+        where = split.where.at("cutoffs", index)
+        before = _values_until(dataset, cutoff, where)
         after = dataset.lengths - before - split.gap
         fits = (before >= least.min_train) & (after >= least.horizon)
         if not fits.any():
-            raise where.at(index).error(_misplaced(dataset, cutoff, before, after, least))
+            raise where.error(_why_no_series_fits(dataset, cutoff, before, after, least))
         sizes = _Sizes(
-            min(sizes.horizon, _typical(after[fits], 0)),
-            min(sizes.min_train, _typical(before[fits], 0)),
+            min(sizes.horizon, _typical(after[fits])), min(sizes.min_train, _typical(before[fits]))
         )
-        places.append(before)
-    trained = np.sort(np.column_stack(places), axis=1)
+        columns.append(before)
+    # A row for each series, and a column for each cutoff in order of time.
+    trained = np.sort(np.column_stack(columns), axis=1)
     kept = (trained >= sizes.min_train) & (np.diff(trained, axis=1, prepend=-1) > 0)
     kept &= trained + split.gap + sizes.horizon <= dataset.lengths[:, None]
-    return sizes, np.nonzero(kept)[0], trained[kept], "at the given cutoffs"
+    series, origin = np.nonzero(kept)
+    return _Placement(
+        sizes,
+        series,
+        trained[kept],
+        origin,
+        shared_clock=True,
+        description="at the given cutoffs",
+        notes=tuple(_note_few_folds(dataset, split, sizes, kept.sum(axis=1))),
+    )
 
 
-def _misplaced(dataset: Dataset, cutoff: str, before: Ints, after: Ints, least: _Sizes) -> str:
+def _values_until(dataset: Dataset, cutoff: str, where: Location) -> Ints:
+    """How many of each series' values, missing ones included, lie at or before the cutoff."""
+    try:
+        last = _last_instant(cutoff.strip(), dataset.calendar)
+    except (ValueError, OverflowError):
+        example = dataset.calendar.labels(dataset.times[[dataset.lengths[0] // 2]])[0]
+        raise where.error(
+            f"the cutoff {quoted(cutoff)} is not a time of dataset '{dataset.name}'. "
+            f"Write it like {example}."
+        ) from None
+    return np.add.reduceat(dataset.times <= last, dataset.offsets[:-1], dtype=np.int64)
+
+
+def _last_instant(text: str, calendar: Calendar) -> Any:
+    """A period stands for its end, so that 1957-12 keeps December however months are dated."""
+    if not calendar.dated:
+        return np.int64(text)
+    import pandas as pd
+
+    if not re.match(r"\d{4}($|[-/ Qq])", text):
+        raise ValueError("without the year first, day and month could be swapped")
+    if re.search(r":\d\d ?(Z|[+-]\d\d:?\d\d)$", text):
+        last = pd.Timestamp(text)
+    else:
+        last = pd.Period(re.sub(r"[- ]?[Qq]", "Q", text)).end_time.floor("us")
+    if calendar.timezone and last.tz is None:
+        last = last.tz_localize(calendar.timezone, ambiguous=False, nonexistent="shift_backward")
+    last = last.tz_convert(None) if calendar.timezone else last.tz_localize(None)
+    return np.datetime64(last.to_datetime64(), "us")
+
+
+def _why_no_series_fits(
+    dataset: Dataset, cutoff: str, before: Ints, after: Ints, least: _Sizes
+) -> str:
     first, last = dataset.calendar.labels(np.array([dataset.times.min(), dataset.times.max()]))
     opening = (
         f"dataset '{dataset.name}' runs from {first} to {last}, so the cutoff {quoted(cutoff)}"
@@ -188,16 +355,24 @@ def _misplaced(dataset: Dataset, cutoff: str, before: Ints, after: Ints, least: 
     )
 
 
-def _usable(dataset: Dataset, folds: Folds) -> Bools:
-    """Whether each fold has a value to train on and one to score."""
-    present = ~np.isnan(dataset.values)
-    if present.all():
-        return np.ones(len(folds), bool)
-    seen, first = offsets_of(present.astype(np.int64)), folds.end + folds.gap
-    return (seen[folds.end] > seen[folds.start]) & (seen[first + folds.horizon] > seen[first])
+# What the run says about the split
 
 
-def _shortened(usual: _Sizes, sizes: _Sizes) -> list[str]:
+def _describe(folds: Folds, placement: _Placement) -> str:
+    counts = np.bincount(folds.series)
+    fewest, most = int(counts[counts > 0].min()), int(counts.max())
+    parts = [
+        f"horizon {folds.horizon}",
+        (f"{fewest:,} to " if fewest < most else "") + plural(most, "origin"),
+        placement.description,
+        f"gap {folds.gap}" if folds.gap else "",
+        f"sliding window of {folds.window}" if folds.window else "expanding window",
+        f"min_train {placement.sizes.min_train}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _note_shortened(usual: _Sizes, sizes: _Sizes) -> list[str]:
     changes = [
         f"{name} from {was} to {now}"
         for name, was, now in (
@@ -209,13 +384,37 @@ def _shortened(usual: _Sizes, sizes: _Sizes) -> list[str]:
     return [f"Shortened {' and '.join(changes)}, to fit the data."] if changes else []
 
 
-def _short_of_folds(dataset: Dataset, split: SplitSpec, folds: Folds, sizes: _Sizes) -> list[str]:
-    counts = np.bincount(folds.series, minlength=len(dataset.ids))
-    needed = sizes.min_train + split.gap + sizes.horizon
-    why = "with no room at any cutoff" if split.cutoffs else f"too short for a fold of {needed}"
-    notes = left_out(dataset.ids[counts == 0], why)
+def _note_ragged_ends(dataset: Dataset, early: Ints, counts: Ints) -> list[str]:
+    """Names the series that do not end where the shared folds do."""
+    if not early.any():
+        return []
+    (end,) = dataset.calendar.labels(_last_times(dataset)[early == 0].max(keepdims=True))
+    groups = {
+        "Scored at earlier origins only": ((early > 0) & (counts > 0), "sooner"),
+        "Left out, with no whole fold": ((early > 0) & (counts == 0), "sooner"),
+        "Not scored after that time": (early < 0, "later"),
+    }
+    sentences = [
+        f"{outcome}: {chosen.sum():,} series ending {when} ({listed(dataset.ids[chosen])})."
+        for outcome, (chosen, when) in groups.items()
+        if chosen.any()
+    ]
+    return [
+        f"All series share their cutoffs, and the last fold ends at {end}. {' '.join(sentences)} "
+        "`align: end` counts back from each series' own end instead."
+    ]
+
+
+def _note_few_folds(
+    dataset: Dataset, split: SplitSpec, sizes: _Sizes, counts: Ints, among: Bools | bool = True
+) -> list[str]:
+    """Names the series with no fold, and counts those with fewer than the config asks for."""
+    why = f"too short for a fold of {sizes.fold_length(split.gap)}"
+    notes = left_out(
+        dataset.ids[among & (counts == 0)], "with no room at any cutoff" if split.cutoffs else why
+    )
     asked = len(split.cutoffs) or split.origins
-    if isinstance(asked, int) and (fewer := int(((counts > 0) & (counts < asked)).sum())):
+    if isinstance(asked, int) and (fewer := int((among & (counts > 0) & (counts < asked)).sum())):
         notes.append(
             f"{fewer:,} series {'has' if fewer == 1 else 'have'} room for fewer than the "
             f"{asked:,} origins asked for, with min_train {sizes.min_train}."
@@ -223,14 +422,14 @@ def _short_of_folds(dataset: Dataset, split: SplitSpec, folds: Folds, sizes: _Si
     return notes
 
 
-def _short_windows(split: SplitSpec, folds: Folds) -> list[str]:
-    if split.window == "expanding" or not (short := (folds.end - folds.start < split.window).sum()):
+def _note_unfilled_windows(folds: Folds) -> list[str]:
+    if not folds.window or not (short := (folds.end - folds.start < folds.window).sum()):
         return []
-    fix = f" `min_train: {split.window}` leaves those out." if short < len(folds) else ""
+    fix = f" `min_train: {folds.window}` leaves those out." if short < len(folds) else ""
     return [f"The window is not yet full in {short:,} of {plural(len(folds), 'fold')}.{fix}"]
 
 
-def _emptied(dataset: Dataset, planned: Folds, folds: Folds) -> list[str]:
+def _note_empty_folds(dataset: Dataset, planned: Folds, folds: Folds) -> list[str]:
     if len(folds) == len(planned):
         return []
     why = "with only missing values to train on or to score"
@@ -238,9 +437,9 @@ def _emptied(dataset: Dataset, planned: Folds, folds: Folds) -> list[str]:
     return [f"{plural(len(planned) - len(folds), 'fold')} left out, {why}.", *left_out(lost, why)]
 
 
-def _unscored_season(dataset: Dataset, folds: Folds) -> list[str]:
+def _note_unscored_season(dataset: Dataset, folds: Folds) -> list[str]:
     counts = np.bincount(folds.series)
-    typical = np.argmax(counts == _typical(counts[counts > 0], 0))
+    typical = np.argmax(counts == _typical(counts[counts > 0]))
     rows = folds[np.flatnonzero(folds.series == typical)].test_rows
     scored = len(np.unique(rows % dataset.season))
     if scored == dataset.season:
@@ -249,17 +448,3 @@ def _unscored_season(dataset: Dataset, folds: Folds) -> list[str]:
         f"Part of the season is never scored: a typical series' folds cover {scored} of its "
         f"{dataset.season} periods."
     ]
-
-
-def _describe(split: SplitSpec, sizes: _Sizes, folds: Folds, placing: str) -> str:
-    counts = np.bincount(folds.series)
-    fewest, most = int(counts[counts > 0].min()), int(counts.max())
-    parts = [
-        f"horizon {sizes.horizon}",
-        (f"{fewest:,} to " if fewest < most else "") + plural(most, "origin"),
-        placing,
-        f"gap {split.gap}" if split.gap else "",
-        "expanding window" if split.window == "expanding" else f"sliding window of {split.window}",
-        f"min_train {sizes.min_train}",
-    ]
-    return ", ".join(filter(None, parts))

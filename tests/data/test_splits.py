@@ -6,6 +6,7 @@ import pytest
 from sktime.split import ExpandingWindowSplitter, SlidingWindowSplitter
 from utilsforecast.processing import backtest_splits
 
+import bench
 from bench.core.calendar import Calendar
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec, SplitSpec
@@ -13,7 +14,22 @@ from bench.data.load import load_dataset
 from bench.data.splits import make_folds
 
 AIR = load_dataset(DatasetSpec("air_passengers"))
-MONTHLY = {"calendar": Calendar("month"), "season": 12}
+MONTHLY = {"calendar": Calendar("month"), "seasons": (12,)}
+
+
+@pytest.fixture
+def panel(panel):
+    """Series of the given lengths. With a calendar, they have dates and end together."""
+
+    def make(*lengths, **fields):
+        dataset = panel(*lengths, **fields)
+        if not dataset.calendar.dated:
+            return dataset
+        steps = dataset.times - np.repeat(lengths, lengths)
+        end = np.array(["2024-01-01"], "datetime64[us]")
+        return replace(dataset, times=dataset.calendar.advance(end, steps))
+
+    return make
 
 
 def windows(folds):
@@ -143,3 +159,93 @@ def test_an_impossible_split_is_refused_at_its_line_with_a_way_out(split, line, 
     lines = {(key,): n for n, key in enumerate(["horizon", "min_train", "window", "cutoffs"], 2)}
     with pytest.raises(InputError, match=f"c.yaml, line {line}: .*{words}"):
         make_folds(AIR, replace(split, where=Location("c.yaml", lines)))
+
+
+def months(spans):
+    """A long frame of monthly series, each from its first month to its last."""
+    return pd.concat(
+        pd.DataFrame({"unique_id": name, "ds": pd.date_range(*span, freq="MS")})
+        for name, span in spans.items()
+    ).assign(y=lambda frame: np.arange(len(frame)) % 7 + 1.0)
+
+
+def cutoffs_of(frame, **split):
+    """Each series' cutoffs as text, and the run's notes, from a real run."""
+    config = {"datasets": [{"frame": frame}], "models": ["naive"], "split": split}
+    run = bench.run(config, jobs=1, cache=False, report=False, quiet=True)
+    cutoffs = run.fits.groupby("unique_id")["cutoff"].agg(lambda c: [str(t)[:7] for t in c])
+    return cutoffs.to_dict(), " ".join(run.manifest["datasets"][0]["notes"])
+
+
+RAGGED = {
+    **dict.fromkeys(["a", "b", "c"], ("2018-01", "2023-12")),
+    "new": ("2021-06", "2023-12"),
+    "ended": ("2018-01", "2023-10"),
+    "gone": ("2018-01", "2021-12"),
+    "stray": ("2018-01", "2026-05"),
+}
+
+
+def test_a_dated_panel_shares_its_cutoffs_and_names_the_series_that_end_elsewhere(here):
+    cutoffs, notes = cutoffs_of(months(RAGGED), horizon=6, origins=3)
+    shared = ["2022-06", "2022-12", "2023-06"]
+    assert cutoffs == dict.fromkeys(["a", "b", "c", "stray"], shared) | {
+        "new": shared[2:],
+        "ended": shared[:2],
+    }
+    assert all(words in notes for words in ("2023-12-01", "'ended'", "'gone'", "'stray'"))
+
+
+def test_all_origins_bring_in_a_series_that_ended_long_ago(here):
+    cutoffs, _ = cutoffs_of(months(RAGGED), horizon=6, origins="all")
+    assert cutoffs["gone"] == ["2019-12", "2020-06", "2020-12", "2021-06"]
+
+
+def test_align_end_counts_back_from_the_end_of_each_series(here):
+    cutoffs, _ = cutoffs_of(months(RAGGED), horizon=6, origins=1, align="end")
+    assert [cutoffs[name] for name in ("a", "ended", "gone", "stray")] == [
+        ["2023-06"], ["2023-04"], ["2021-06"], ["2025-11"],
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("ends", "cutoff"),
+    [
+        (["2021-12"] * 7 + ["2023-12"] * 3, "2023-06-01"),  # most were discontinued long ago
+        (["2023-11"] * 7 + ["2023-12"] * 3, "2023-05-01"),  # most have not reported December
+        (["2023-11"] * 3 + ["2023-12"] * 7, "2023-06-01"),
+        (["2023-12"] * 28 + ["2031-01"] * 2, "2023-06-01"),
+    ],
+)
+def test_the_last_fold_ends_where_most_running_series_do(ends, cutoff):
+    frame = months({f"s{n}": ("2018-01", end) for n, end in enumerate(ends)})
+    folds = make_folds(load_dataset(DatasetSpec("x", frame=frame)), SplitSpec(6, 1))
+    assert folds.cutoffs.astype("datetime64[D]").astype(str).tolist() == [cutoff]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_shared_cutoff_divides_every_series_of_its_origin(panel, seed):
+    """Weeks start and end anywhere, and are dated by any weekday."""
+    rng = np.random.default_rng(seed)
+    dataset = panel(60, *rng.integers(1, 70, 6))
+    days = np.repeat(rng.integers(0, 200, 7), dataset.lengths) + 7 * dataset.times
+    times = days.astype("datetime64[D]").astype("datetime64[us]")
+    dataset = replace(dataset, times=times, calendar=Calendar("week"))
+    split = SplitSpec(4, [3, "all"][seed % 2], step=seed % 5 + 1, gap=seed % 3)
+    if seed % 4 == 3:
+        split = SplitSpec(4, cutoffs=("1970-11-11", "1970-10"))
+    folds = make_folds(dataset, split)
+    cutoffs = folds.cutoffs[folds.origin]
+    assert ((dataset.times[folds.end - 1] <= cutoffs) & (cutoffs < dataset.times[folds.end])).all()
+    assert (folds.test_rows[:, -1] < dataset.offsets[folds.series + 1]).all()
+    assert set(folds.origin) == set(range(len(folds.cutoffs)))
+    assert (np.diff(folds.cutoffs) > np.timedelta64(0)).all()
+
+
+def test_undated_series_and_published_splits_have_no_shared_clock(panel):
+    assert make_folds(panel(40, 40), SplitSpec()).cutoffs is None
+    assert make_folds(panel(40, 30), SplitSpec(12, 1, align="calendar")).cutoffs.tolist() == [18]
+    published = replace(load_dataset(DatasetSpec("x", frame=months(RAGGED))), horizon=6)
+    folds = make_folds(published, SplitSpec(origins=1))
+    assert folds.cutoffs is None
+    assert (folds.end + 6).tolist() == published.offsets[1:].tolist()
