@@ -20,7 +20,7 @@ from bench.diagnostics.estimate import (
 from bench.diagnostics.examine import Examination, examine
 from bench.diagnostics.forecast import FinalForecast, final_forecast
 from bench.diagnostics.identify import Identification, identify
-from bench.diagnostics.series import SingleSeries, read_only
+from bench.diagnostics.series import SingleSeries
 from bench.diagnostics.skipped import Skipped
 from bench.diagnostics.transform import TransformAdvice, advise_transform
 from bench.models.transforms import apply_transforms
@@ -67,7 +67,8 @@ def analyse(
         values, _, label = apply_transforms(task.y, task.season, transforms)
     except FitError as error:
         raise InputError(f"--transform: {error}") from None
-    transformed = read_only(values)
+    transformed = values.copy()
+    transformed.flags.writeable = False  # as `Task.y` must be
 
     identification = identify(task, transformed)
     suggested = fit_suggested(identification.suggested, series, transformed, transforms)

@@ -1,14 +1,15 @@
 """The series under diagnosis, with a task that trains on all of it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Times
-from bench.core.contract import Task, all_quantiles
+from bench.core.contract import Task
 from bench.core.dataset import Dataset
-from bench.data.fill import fill_missing, fill_regressors
+from bench.data.extend import extend
+from bench.data.history import History, Inputs
 
 LEVELS = (80.0, 95.0)
 MIN_HORIZON = 10
@@ -35,29 +36,16 @@ class SingleSeries:
 
 def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSeries:
     """The only series of `dataset`, set up to be forecast `horizon` steps past its end."""
-    season, calendar = dataset.season, dataset.calendar
+    season, length = dataset.season, len(dataset.values)
     horizon = horizon or max(season if season > LONG_SEASON else 2 * season, MIN_HORIZON)
-    future_times = calendar.advance(dataset.times[-1:], np.arange(1, horizon + 1))
-    future = _future_regressors(dataset, future_times)
-    known_steps = np.isfinite(future).cumprod(axis=0).sum(axis=0).tolist()
-    regressors = future_regressors = None
+    extended, _ = extend(dataset, np.array([0]), horizon, None, with_regressors=False)
+    # `forecast` refuses a regressor whose future is unknown. Here the best model may not need it.
+    future = _future_regressors(dataset, extended.times[length:])
     if dataset.regressors is not None:
-        regressors, future_regressors = fill_regressors(dataset.regressors, future)
-    task = Task(
-        read_only(fill_missing(dataset.values, season)),
-        horizon,
-        season,
-        LEVELS,
-        seed,
-        dataset.times,
-        future_times,
-        calendar,
-        regressors,
-        future_regressors,
-        dataset.regressor_names,
-        seasons=dataset.seasons,
-        quantiles=all_quantiles(LEVELS),
-    )
+        regressors = np.concatenate((dataset.regressors, future))
+        extended = replace(extended, regressors=regressors, regressor_names=dataset.regressor_names)
+    task = History(extended, LEVELS).task(0, length, horizon, seed, Inputs(past_regressors=False))
+    known_steps = np.isfinite(future).cumprod(axis=0).sum(axis=0).tolist()
     return SingleSeries(
         dataset=dataset.name,
         id=str(dataset.ids[0]),
@@ -90,10 +78,3 @@ def notes_for_one_series(dataset: Dataset) -> tuple[str, ...]:
         for note in dataset.notes
         if not _ABOUT_MISSING_VALUES.search(note)
     )
-
-
-def read_only(values: Floats) -> Floats:
-    """A copy that a model cannot write to, as `Task.y` must be."""
-    copy = np.array(values, np.float64)
-    copy.flags.writeable = False
-    return copy
