@@ -14,26 +14,25 @@ from perf.timing import CHECKOUT, run_command, timed
 def verdict_seconds(run: StoredRun) -> float:
     """The tests, the sentences and the mean ranks, with the import that only they need."""
     seconds, _ = timed(lambda: import_module("scipy.special"))
-    from bench.scoring.failures import field_of
+    from bench.scoring.bridge import keyed
+    from bench.scoring.leaderboard import set_aside
     from bench.scoring.metrics import builtin_metrics
-    from bench.scoring.origins import timeline
-    from bench.scoring.points import stream
-    from bench.scoring.ranks import contest
-    from bench.scoring.tally import tally
+    from bench.scoring.ranks import summarise_ranks
+    from bench.scoring.scores import score
+    from bench.scoring.significance import timeline
     from bench.scoring.verdict import judge, verdict
 
     metric = builtin_metrics(())[run.manifest["metrics"][0]]
 
     def on_dataset(name: str) -> float:
-        backtest = run.backtest(name)
-        field = field_of(backtest, metric)
-        names = [backtest.models[model] for model in field.ranked]
-        (scores,) = tally(stream(backtest, field.shared, field.ranked), [metric])
+        backtest = keyed(run.backtest(name))
+        names = [model for model in backtest.models if model not in set_aside(backtest)]
+        scores = score(backtest, [metric], names)[metric.name]
 
         def decide() -> None:
-            time = timeline(backtest.dataset, backtest.folds[field.shared.nonzero()[0]])
+            time = timeline(backtest.dataset, backtest.folds)
             verdict(scores, time, judge(scores, time), names, run.manifest["baseline"])
-            contest(scores.series.values)
+            summarise_ranks(scores.by_series)
 
         return timed(decide)[0]
 

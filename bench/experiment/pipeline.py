@@ -16,8 +16,9 @@ from bench.runs.csv import save_csv
 from bench.runs.folder import TABLES, staged, write_manifest
 from bench.runs.store import StoredRun, stored_backtest
 from bench.runs.writer import RunWriter
+from bench.scoring.bridge import keyed
 from bench.scoring.combine import combine
-from bench.scoring.scores import score_run
+from bench.scoring.leaderboard import score_run
 
 
 def run_config(
@@ -60,7 +61,7 @@ def _write_run(
             tally.status,
             tally.reasons,
         )
-    scored = score_run(list(backtests.values()), plan.metrics, plan.config.baseline)
+    scored = score_run(list(map(keyed, backtests.values())), plan.metrics, plan.config.baseline)
     tables = scored.tables | {"failures": failures_table(tallies)}
     for name in TABLES:
         if name in tables:
@@ -96,6 +97,7 @@ def _fit(plan: Plan, settings: Settings, writer: RunWriter) -> list[Tally]:
                     plan.roster,
                     plan.combinations,
                     plan.metrics[0],
+                    plan.config.levels,
                 )
             writer.write_block(dataset, folds, block, fits)
             tallies[index].add(block, fits)

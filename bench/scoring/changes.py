@@ -1,9 +1,14 @@
-"""What differs between two runs' configs, data and software, from their run.json."""
+"""What two runs have in common and what differs: their configs, data, software and folds."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from bench.core.arrays import Bools, Ints, offsets_of, ranges
+from bench.core.forecasts import Backtest
 from bench.core.text import listed
 
 Plain = dict[str, Any]
@@ -11,13 +16,14 @@ SUMMARY_KEYS = ("series", "observations", "missing", "first", "last", "frequency
 
 
 def what_changed(older: Plain, newer: Plain) -> list[str]:
-    notes = [*_config(older, newer), *_data(older, newer)]
+    """A sentence for each difference between two runs' run.json."""
+    notes = [*_config_changes(older, newer), *_data_changes(older, newer)]
     if versions := _differences(older["versions"], newer["versions"]):
         notes.append(f"Versions changed: {versions}.")
     return notes or ["The config, the data and the versions are the same."]
 
 
-def _config(older: Plain, newer: Plain) -> Iterator[str]:
+def _config_changes(older: Plain, newer: Plain) -> Iterator[str]:
     old, new = older["config"], newer["config"]
     if settings := _differences(old, new, skip=("name", "datasets", "models")):
         yield f"Config changed: {settings}."
@@ -34,7 +40,7 @@ def _config(older: Plain, newer: Plain) -> Iterator[str]:
         yield f"The code behind {listed(recoded)} changed."
 
 
-def _data(older: Plain, newer: Plain) -> Iterator[str]:
+def _data_changes(older: Plain, newer: Plain) -> Iterator[str]:
     for name, before, after in _in_both(older["datasets"], newer["datasets"]):
         if before["hash"] != after["hash"]:
             old, new = (
@@ -71,3 +77,61 @@ def _flat(plain: Plain, prefix: str = "") -> dict[str, str]:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             flat[prefix + key] = text
     return flat
+
+
+def matching_folds(older: Backtest, newer: Backtest) -> tuple[Ints, Ints]:
+    """The folds with the same series, cutoff, training values and actuals in both runs.
+
+    They are returned as positions in the older run and in the newer, in the newer's order.
+    """
+    pairs = _fold_keys(newer).merge(
+        _fold_keys(older), on=["id", "cutoff", "length", "horizon", "gap"], suffixes=("", "_old")
+    )
+    before, after = pairs["fold_old"].to_numpy(), pairs["fold"].to_numpy()
+    same = _same_values(older, newer, before, after) if len(pairs) else np.zeros(0, dtype=bool)
+    return before[same], after[same]
+
+
+def _fold_keys(backtest: Backtest) -> pd.DataFrame:
+    dataset, folds = backtest.dataset, backtest.folds
+    return pd.DataFrame(
+        {
+            "fold": np.arange(len(folds)),
+            "id": dataset.ids[folds.series],
+            "cutoff": dataset.times.view(np.int64)[folds.end - 1],
+            "length": folds.end - folds.start,
+            "horizon": folds.horizon,
+            "gap": folds.gap,
+        }
+    )
+
+
+def _same_values(older: Backtest, newer: Backtest, before: Ints, after: Ints) -> Bools:
+    """For each pair of folds, whether both runs had the same training values and actuals.
+
+    A series' folds overlap, so its rows are compared once, and each fold then looks up how many
+    of its own differ.
+    """
+    folds = newer.folds[after]
+    shift = older.folds.end[before] - folds.end
+    test_start = folds.end + folds.gap
+    test_stop = test_start + folds.horizon
+    # A stretch is the rows of consecutive folds of one series that lie equally shifted.
+    opens = (np.diff(folds.series, prepend=-1) != 0) | (np.diff(shift, prepend=0) != 0)
+    first_folds, stretch = np.flatnonzero(opens), np.cumsum(opens) - 1
+    starts = np.minimum.reduceat(folds.start, first_folds)
+    lengths = np.maximum.reduceat(test_stop, first_folds) - starts
+    rows = ranges(starts, lengths)
+    old_rows = rows + np.repeat(shift[first_folds], lengths)
+
+    old, new = older.dataset.values[old_rows], newer.dataset.values[rows]
+    differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    differs |= older.dataset.times[old_rows].view(np.int64) != newer.dataset.times[rows].view(
+        np.int64
+    )
+    running, offset = offsets_of(differs), (offsets_of(lengths)[:-1] - starts)[stretch]
+
+    def same(first: Ints, stop: Ints) -> Bools:
+        return np.asarray(running[first + offset] == running[stop + offset])
+
+    return same(folds.start, folds.end) & same(test_start, test_stop)

@@ -9,12 +9,13 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
 from bench.core.results import Block, Fits, Status
+from bench.scoring.bridge import points_of
 from bench.scoring.combinations import Combination
-from bench.scoring.failures import STOPPED
 from bench.scoring.measures import Metric
-from bench.scoring.points import Points, points_of
+from bench.scoring.points import Points
 from bench.scoring.selection import choose
 
+STOPPED = (Status.TIMEOUT, Status.CRASH, Status.ABANDONED)
 VALUES = ("forecast", "lower", "upper")
 BLANKS: dict[str, Any] = {"O": "", "f": np.nan, "b": False, "i": Status.OK}
 """What a new column holds, by the kind of its array."""
@@ -30,6 +31,7 @@ def combine(
     roster: Sequence[str],
     combinations: Sequence[Combination],
     metric: Metric,
+    levels: tuple[float, ...] = (),
 ) -> tuple[Block, Fits]:
     """From a column for each of `fitted` to a column for each of `roster`, in its order."""
     if list(fitted) == list(roster):
@@ -40,7 +42,7 @@ def combine(
     for combination in combinations:
         own, members = column[combination.name], np.array([column[n] for n in combination.of])
         if combination.kind == "select":
-            points = points_of(dataset, folds, block, np.arange(len(block.status)), members)
+            points = points_of(dataset, folds, block, levels, members)
             _select(block, fits, own, members, combination, points, metric)
         else:
             _average(block, fits, own, members, combination)

@@ -1,30 +1,41 @@
-"""What changed between two runs, and whether it is more than chance."""
+"""How the scores changed between two runs, and whether that is more than chance."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bench.core.arrays import Bools, Ints
 from bench.core.errors import InputError, plural
+from bench.core.forecasts import Backtest, Status
 from bench.core.text import listed
-from bench.scoring.boards import Board, read_board
-from bench.scoring.changes import what_changed
-from bench.scoring.metrics import builtin_named
-from bench.scoring.ranks import ALPHA, places
-from bench.scoring.shared_folds import Rescored, rescore
-from bench.scoring.significance import contrasts
+from bench.runs.csv import unprotect
+from bench.runs.store import StoredRun
+from bench.scoring.bridge import keyed
+from bench.scoring.changes import matching_folds, what_changed
+from bench.scoring.measures import Measures, Terms
+from bench.scoring.metrics import LABEL_COLUMNS, builtin_metrics, builtin_named
+from bench.scoring.ranks import ALPHA, rank
+from bench.scoring.scores import Scores, score
+from bench.scoring.significance import contrasts, timeline
 
-LIKE, SHARED, APART, UNVERIFIED = "like for like", "shared folds", "not comparable", "unverified"
+LIKE_FOR_LIKE = "like for like"
+SHARED_FOLDS = "shared folds"
+NOT_COMPARABLE = "not comparable"
+UNVERIFIED = "unverified"
 SAME = 1e-9
 """A relative change below this is rounding in the CSVs' tenth digit."""
 SAME_AS_SHOWN = 1e-5
 """A spreadsheet saves a number as it shows it, which may be to six digits."""
 
 
-class Row(NamedTuple):
+class ScoreChange(NamedTuple):
+    """A row of a comparison's table."""
+
     dataset: str
     model: str
     metric: str
@@ -42,7 +53,7 @@ class Comparison:
     table: pd.DataFrame
     """A row for each dataset, model and metric, and one for each model's rank."""
     notes: list[str]
-    gated: dict[str, str | None] = field(repr=False)
+    gate_metrics: dict[str, str | None] = field(repr=False)
     """For each dataset with ranked models in both runs, the metric that `regressions` reads."""
 
     def regressions(self, percent: float) -> list[str]:
@@ -51,13 +62,13 @@ class Comparison:
             raise InputError(f"--fail-if-worse takes a percentage of 0 or more, not {percent}.")
         reasons = [
             f"{dataset}: the runs have no comparable scores, so the gate cannot be checked."
-            for dataset, metric in self.gated.items()
+            for dataset, metric in self.gate_metrics.items()
             if metric is None
         ]
-        for row in map(Row._make, self.table.itertuples(index=False)):
+        for row in map(ScoreChange._make, self.table.itertuples(index=False)):
             if row.metric == "rank" and not np.isnan(row.older) and np.isnan(row.newer):
                 reasons.append(f"{row.dataset}: {row.model} was ranked, and no longer is.")
-            elif row.metric == self.gated.get(row.dataset) and row.change_percent > percent:
+            elif row.metric == self.gate_metrics.get(row.dataset) and row.change_percent > percent:
                 reasons.append(
                     f"{row.dataset}: {row.model} is {row.change_percent:,.4g}% worse "
                     f"({row.metric} {row.older:.4g} -> {row.newer:.4g})."
@@ -66,18 +77,48 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class _Pair:
-    """One dataset in both runs: scores indexed by model, and the basis of each column."""
+class _Leaderboard:
+    datasets: dict[str, pd.DataFrame]
+    """Each is indexed by model, with `rank` and the metrics as floats."""
+    metrics: list[str]
+    run: StoredRun | None
+    """None for a bare CSV."""
+
+
+class _Side(NamedTuple):
+    """One run's backtest of a dataset, and the part of it that its leaderboard stands on."""
+
+    backtest: Backtest
+    models: list[str]
+    folds: Bools
+
+
+@dataclass(frozen=True)
+class _Rescored:
+    """Two backtests of one dataset, scored on the folds that they have in common."""
+
+    scores: dict[str, Scores]
+    """By metric. The columns are the older run's ranked models, and then the newer's."""
+    newer: Backtest
+    shared: int
+    own_folds: tuple[int, int]
+    like_for_like: bool
+    """Neither run has any other fold, and both have the same season."""
+
+
+@dataclass(frozen=True)
+class _DatasetPair:
+    """One dataset in both runs: the scores, indexed by model, and the basis of each column."""
 
     older: pd.DataFrame
     newer: pd.DataFrame
     basis: dict[str, str]
-    rescored: Rescored | None = None
+    rescored: _Rescored | None = None
 
 
 def compare_runs(older: Path, newer: Path) -> Comparison:
     """Each path is a run folder or a leaderboard CSV. No plugin that a run names is loaded."""
-    old, new = read_board(older), read_board(newer)
+    old, new = _read_leaderboard(older), _read_leaderboard(newer)
     if old.run and new.run:
         notes = what_changed(old.run.manifest, new.run.manifest)
     else:
@@ -85,20 +126,20 @@ def compare_runs(older: Path, newer: Path) -> Comparison:
             "Unverified: a bare CSV does not say which data and splits it stands on, so these "
             "scores may not be comparable. Compare run folders to check, and to test the changes."
         ]
-    notes += _comings_and_goings(old, new)
-    rows: list[Row] = []
-    gated: dict[str, str | None] = {}
+    notes += _added_and_removed(old, new)
+    rows: list[ScoreChange] = []
+    gate_metrics: dict[str, str | None] = {}
     for name in new.datasets | old.datasets:
         pair = _pair(name, old, new)
-        rows += _rows(name, pair)
+        rows += _changes(name, pair)
         if _ranked(pair.older) and _ranked(pair.newer):
-            gated[name] = _gate_metric(pair)
-            notes += _basis_note(name, pair)
-    return Comparison(pd.DataFrame(rows, columns=Row._fields), notes, gated)
+            gate_metrics[name] = _gate_metric(pair)
+            notes += _basis_notes(name, pair)
+    return Comparison(pd.DataFrame(rows, columns=ScoreChange._fields), notes, gate_metrics)
 
 
-def _comings_and_goings(old: Board, new: Board) -> Iterator[str]:
-    def contents(board: Board) -> dict[str, list[str]]:
+def _added_and_removed(old: _Leaderboard, new: _Leaderboard) -> Iterator[str]:
+    def contents(board: _Leaderboard) -> dict[str, list[str]]:
         models = (model for scores in board.datasets.values() for model in scores.index)
         return {"Datasets": [*board.datasets], "Models": [*models], "Metrics": board.metrics}
 
@@ -113,55 +154,114 @@ def _ranked(scores: pd.DataFrame) -> list[str]:
     return list(scores.index[scores["rank"].notna()])
 
 
-def _pair(name: str, old: Board, new: Board) -> _Pair:
+# Putting two runs on the same basis
+
+
+def _pair(name: str, old: _Leaderboard, new: _Leaderboard) -> _DatasetPair:
     absent = pd.DataFrame({"rank": []})
     older, newer = old.datasets.get(name, absent), new.datasets.get(name, absent)
     columns = ["rank", *(metric for metric in new.metrics if metric in old.metrics)]
     if not (old.run and new.run):
-        return _Pair(older, newer, dict.fromkeys(columns, UNVERIFIED))
+        return _DatasetPair(older, newer, dict.fromkeys(columns, UNVERIFIED))
     metrics = list(dict.fromkeys(new.metrics + old.metrics))
-    ranked = [_ranked(older), _ranked(newer)]
+    old_models, new_models = _ranked(older), _ranked(newer)
     rescored = None
-    if all(ranked):
-        rescored = rescore((old.run.backtest(name), new.run.backtest(name)), ranked, metrics)
+    if old_models and new_models:
+        rescored = _rescore(_side(old.run, name), _side(new.run, name), metrics)
     if rescored is None:
-        return _Pair(older, newer, dict.fromkeys(columns, APART))
+        return _DatasetPair(older, newer, dict.fromkeys(columns, NOT_COMPARABLE))
 
     # A plugin's stored scores are all that there is of it, and its code may have changed.
-    basis = dict.fromkeys(columns, UNVERIFIED if rescored.whole else APART)
-    if "pinball" in basis:
-        basis["pinball"] = APART
-    older, newer, split = older.copy(), newer.copy(), len(ranked[0])
-    for metric, tally in rescored.tallies.items():
-        basis[metric] = LIKE if rescored.whole else SHARED
-        older.loc[ranked[0], metric], newer.loc[ranked[1], metric] = np.split(tally.scores, [split])
-    basis = {column: basis[column] for column in ["rank", *metrics] if column in basis}
-    deciding = new.run.manifest["findings"][name]["metric"]
-    basis["rank"] = basis.get(deciding, APART)
-    if deciding in rescored.tallies:
-        tally = rescored.tallies[deciding]
-        before, after = np.split(np.fmin(tally.metric.badness(tally.scores), np.inf), [split])
-        older.loc[ranked[0], "rank"], newer.loc[ranked[1], "rank"] = places(before), places(after)
-    return _Pair(older, newer, basis, rescored)
+    stored = UNVERIFIED if rescored.like_for_like else NOT_COMPARABLE
+    basis = {column: NOT_COMPARABLE if builtin_named(column) else stored for column in columns}
+    ranking = new.run.manifest["findings"][name]["metric"]
+    older, newer = older.copy(), newer.copy()
+    for metric, scores in rescored.scores.items():
+        basis[metric] = LIKE_FOR_LIKE if rescored.like_for_like else SHARED_FOLDS
+        halves = np.split(scores.overall, [len(old_models)])
+        for table, models, half in zip(
+            (older, newer), (old_models, new_models), halves, strict=True
+        ):
+            table.loc[models, metric] = half
+            if metric == ranking:
+                table.loc[models, "rank"] = rank(np.fmin(scores.metric.as_loss(half), np.inf))
+    basis["rank"] = basis.get(ranking, NOT_COMPARABLE)
+    in_order = {column: basis[column] for column in ["rank", *metrics] if column in basis}
+    return _DatasetPair(older, newer, in_order, rescored)
 
 
-def _rows(name: str, pair: _Pair) -> Iterator[Row]:
-    both = [model for model in _ranked(pair.newer) if model in _ranked(pair.older)]
-    tested = {metric: _significance(pair, metric, both) for metric in pair.basis}
+def _side(run: StoredRun, dataset: str) -> _Side:
+    """A leaderboard of format 1 may stand on just the folds that all its models completed."""
+    backtest, table = keyed(run.backtest(dataset)), run.table("leaderboard")
+    ranked = table[(table["dataset"] == dataset) & table["rank"].notna()]
+    folds = np.ones(len(backtest.folds), dtype=bool)
+    if ranked["folds"].max() < len(folds):
+        columns = [backtest.models.index(model) for model in ranked["model"]]
+        folds = np.all(backtest.status[:, columns] == Status.OK, axis=1)
+    return _Side(backtest, list(ranked["model"]), folds)
+
+
+def _rescore(old_side: _Side, new_side: _Side, names: Sequence[str]) -> _Rescored | None:
+    """The built-in metrics among `names` that suit both runs. None if no fold is shared."""
+    (older, old_models, old_folds), (newer, new_models, new_folds) = old_side, new_side
+    before, after = matching_folds(older, newer)
+    in_both = old_folds[before] & new_folds[after]
+    before, after = before[in_both], after[in_both]
+    if not len(after):
+        return None
+    own_folds = int(old_folds.sum()), int(new_folds.sum())
+    like_for_like = own_folds == (len(after),) * 2 and older.dataset.season == newer.dataset.season
+    # MASE must have one scale on both sides.
+    older = replace(older, dataset=replace(older.dataset, seasons=newer.dataset.seasons))
+    known = builtin_metrics(newer.levels)
+    usable = known.keys() & builtin_metrics(older.levels).keys()
+    if older.levels != newer.levels:
+        usable.discard("pinball")
+    metrics = [known[name] for name in names if name in usable]
+    old = score(older, metrics, old_models, np.isin(np.arange(len(older.folds)), before))
+    new = score(newer, metrics, new_models, np.isin(np.arange(len(newer.folds)), after))
+    # The older run may hold its series in another order.
+    fold_order = np.argsort(np.argsort(before))
+    series_order = np.argsort(np.argsort(pd.unique(older.folds.series[before])))
+    scores = {name: _side_by_side(old[name], new[name], series_order, fold_order) for name in new}
+    return _Rescored(scores, newer, len(after), own_folds, like_for_like)
+
+
+def _side_by_side(old: Scores, new: Scores, series_order: Ints, fold_order: Ints) -> Scores:
+    def both(ours: Terms, theirs: Terms) -> Terms:
+        return Terms(np.hstack((ours.numerator, theirs.numerator)), theirs.denominator)
+
+    before, after = old.measures, new.measures
+    measures = Measures(
+        series=both(before.series[series_order], after.series),
+        folds=both(before.folds[fold_order], after.folds),
+        shares=both(before.shares[fold_order], after.shares),
+        steps=both(before.steps, after.steps),
+        left_out=after.left_out,
+    )
+    return replace(new, measures=measures)
+
+
+# The table and its notes
+
+
+def _changes(name: str, pair: _DatasetPair) -> Iterator[ScoreChange]:
+    in_both = [model for model in _ranked(pair.newer) if model in _ranked(pair.older)]
+    unproven = {metric: _unproven_changes(pair, metric, in_both) for metric in pair.basis}
     for model in dict.fromkeys([*pair.newer.index, *pair.older.index]):
-        if model not in both:
-            yield _odd_one_out(name, model, pair)
+        if model not in in_both:
+            yield _not_ranked_in_both(name, model, pair)
             continue
         for metric, basis in pair.basis.items():
             old, new = pair.older.at[model, metric], pair.newer.at[model, metric]
-            row = Row(name, model, metric, old, new, basis=basis)
-            if basis != APART and not np.isnan([old, new]).any():
-                yield _with_change(row, tested[metric].get(model))
+            row = ScoreChange(name, model, metric, old, new, basis=basis)
+            if basis != NOT_COMPARABLE and not np.isnan([old, new]).any():
+                yield _with_change(row, unproven[metric].get(model))
             elif not np.isnan([old, new]).all():
                 yield row
 
 
-def _odd_one_out(name: str, model: str, pair: _Pair) -> Row:
+def _not_ranked_in_both(name: str, model: str, pair: _DatasetPair) -> ScoreChange:
     old, new = (scores["rank"].get(model, np.nan) for scores in (pair.older, pair.newer))
     if model not in pair.older.index or model not in pair.newer.index:
         result = "added" if model in pair.newer.index else "removed"
@@ -169,7 +269,7 @@ def _odd_one_out(name: str, model: str, pair: _Pair) -> Row:
         result = "unranked" if np.isnan(new) else "now ranked"
     else:
         result = "no longer ranked"
-    return Row(name, model, "rank", old, new, result=result, basis=pair.basis["rank"])
+    return ScoreChange(name, model, "rank", old, new, result=result, basis=pair.basis["rank"])
 
 
 def _unchanged(old: float, new: float, basis: str = "") -> bool:
@@ -177,63 +277,127 @@ def _unchanged(old: float, new: float, basis: str = "") -> bool:
 
 
 @np.errstate(all="ignore")
-def _with_change(row: Row, doubt: str | None) -> Row:
+def _with_change(row: ScoreChange, unproven: str | None) -> ScoreChange:
     if _unchanged(row.older, row.newer, row.basis):
         change, worse_by, result = 0.0, 0.0, "same"
     else:
         scores, metric = np.array([row.older, row.newer]), builtin_named(row.metric)
-        old, new = metric.badness(scores) if metric else scores
+        old, new = metric.as_loss(scores) if metric else scores
         change, worse_by = row.newer - row.older, 100 * (new - old) / abs(old)
-        result = doubt or ("same" if new == old else "worse" if new > old else "better")
+        result = unproven or ("same" if new == old else "worse" if new > old else "better")
     percent = np.nan if row.metric == "rank" else worse_by
     return row._replace(change=change, change_percent=percent, result=result)
 
 
-def _significance(pair: _Pair, metric: str, models: list[str]) -> dict[str, str]:
-    """Why a model's change is in doubt. The level is shared among the models that changed."""
-    if pair.rescored is None or metric not in pair.rescored.tallies:
+def _unproven_changes(pair: _DatasetPair, metric: str, models: list[str]) -> dict[str, str]:
+    """For each model whose change may be chance, the words that say so.
+
+    The level of the test is divided among the models that changed.
+    """
+    if pair.rescored is None or metric not in pair.rescored.scores:
         return {}
-    tally, before, after = pair.rescored.tallies[metric], _ranked(pair.older), _ranked(pair.newer)
-    scores, changed = tally.scores, {}
+    scores, before, after = pair.rescored.scores[metric], _ranked(pair.older), _ranked(pair.newer)
+    overall, changed = scores.overall, {}
     for model in models:
         columns = np.array([before.index(model), len(before) + after.index(model)])
-        if not (np.isnan(scores[columns]).any() or _unchanged(*scores[columns])):
-            changed[model] = columns[np.argsort(tally.metric.badness(scores[columns]))]
-    doubts = {}
+        if not (np.isnan(overall[columns]).any() or _unchanged(*overall[columns])):
+            changed[model] = columns[np.argsort(scores.metric.as_loss(overall[columns]))]
+    results = {}
     for model, columns in changed.items():
-        tests = contrasts(tally, pair.rescored.time, columns)
+        tests = contrasts(scores, timeline(pair.rescored.newer.dataset, scores.folds), columns)
         if tests is None:
-            doubts[model] = "too little evidence"
+            results[model] = "too little evidence"
         elif not tests.p_values[1] < ALPHA / len(changed):
-            doubts[model] = "not significant"
-    return doubts
+            results[model] = "not significant"
+    return results
 
 
-def _gate_metric(pair: _Pair) -> str | None:
+def _gate_metric(pair: _DatasetPair) -> str | None:
     """The first metric that can be compared: the one that ranks, as a rule."""
     for metric, basis in pair.basis.items():
-        known = metric != "rank" and basis != APART
-        if known and pair.older[metric].notna().any() and pair.newer[metric].notna().any():
+        comparable = metric != "rank" and basis != NOT_COMPARABLE
+        if comparable and pair.older[metric].notna().any() and pair.newer[metric].notna().any():
             return metric
     return None
 
 
-def _basis_note(name: str, pair: _Pair) -> Iterator[str]:
+def _basis_notes(name: str, pair: _DatasetPair) -> Iterator[str]:
     rescored = pair.rescored
     if rescored is None:
-        if pair.basis["rank"] == APART:
+        if pair.basis["rank"] == NOT_COMPARABLE:
             yield (
                 f"{name}: not comparable. No fold has the same series, cutoff, training data "
                 "and actuals in both runs, so each run's own scores are shown, with no change."
             )
         return
-    folds = plural(len(rescored.time.series), "fold")
-    if rescored.whole:
+    folds = plural(rescored.shared, "fold")
+    if rescored.like_for_like:
         yield f"{name}: like for like, on the same {folds}."
     else:
+        older, newer = rescored.own_folds
         yield (
-            f"{name}: the leaderboards are not comparable as they stand ({rescored.scored[0]:,} "
-            f"and {rescored.scored[1]:,} folds), so both are rescored on the {folds} in common."
+            f"{name}: the leaderboards are not comparable as they stand ({older:,} and {newer:,} "
+            f"folds), so both are rescored on the {folds} in common."
         )
-    if stored := [m for m in pair.basis if m != "rank" and m not in rescored.tallies]:
+    if stored := [m for m in pair.basis if m != "rank" and m not in rescored.scores]:
         yield f"{name}: {listed(stored)} cannot be rescored; the stored scores are untested."
+
+
+# Reading a leaderboard
+
+
+def _read_leaderboard(path: Path) -> _Leaderboard:
+    run = StoredRun(path) if path.is_dir() else None
+    table = run.table("leaderboard") if run else _read_bare_csv(path)
+    metrics = [column for column in table.columns if column not in LABEL_COLUMNS]
+    numbers = table.set_index("model")[["rank", *metrics]].astype(float)
+    return _Leaderboard(
+        dict(iter(numbers.groupby(table["dataset"].to_numpy(), sort=False))), metrics, run
+    )
+
+
+def _read_bare_csv(path: Path) -> pd.DataFrame:
+    """A leaderboard.csv outside its folder, which a spreadsheet may have saved."""
+    from bench.data.reading.sources import read_text_table
+
+    text = read_text_table(path).rename(columns=unprotect)
+    for column in ("dataset", "model", "rank"):
+        if column not in text.columns:
+            raise InputError(
+                f"{path} has no column '{column}', so it is not a leaderboard. "
+                "Name a run folder, or the leaderboard.csv from one."
+            )
+    text = text[text["model"] != ""]
+    names = text[["dataset", "model"]].map(unprotect)
+    if len(twice := names[names.duplicated()]):
+        dataset, model = twice.iloc[0]
+        raise InputError(f"{path} lists '{model}' twice for '{dataset}'. Remove one of the rows.")
+    metrics = _metric_columns(text)
+    if not metrics or text.empty:
+        raise InputError(f"{path} has no scores. Name a run folder, or its leaderboard.csv.")
+    return names.join(_numbers(text[["rank", *metrics]], path))
+
+
+def _metric_columns(text: pd.DataFrame) -> list[str]:
+    """The built-in metrics, and any column of numbers between `model` and `skill`: a plugin's."""
+    columns = list(text.columns)
+    between = takewhile(lambda column: column != "skill", columns[columns.index("model") :])
+    numeric = {
+        column
+        for column in between
+        if text[column].any() and text[column].str.fullmatch(r"[-+\d\s.,eE]*|inf").all()
+    }
+    return [c for c in columns if builtin_named(c) or c in numeric - LABEL_COLUMNS]
+
+
+def _numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """All cells are read together, so that a lone '1,234' takes the file's decimal mark."""
+    from bench.data.reading.numbers import parse_numbers
+
+    flat = pd.Series(cells.to_numpy().ravel(), name="scores")
+    infinite = flat == "inf"
+    try:
+        numbers = np.where(infinite, np.inf, parse_numbers(flat.mask(infinite, "")))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return pd.DataFrame(numbers.reshape(cells.shape), cells.index, cells.columns)

@@ -1,36 +1,85 @@
-"""What every metric can do, and how the built-in ones pool the losses of single points."""
+"""How a metric gets from the losses of single points to one score for many series.
+
+Every score has the same form: `finish(sum of numerators / sum of denominators)`, with the sums
+over series. For a mean over series, the numerator is a series' score and the denominator is 1. For
+a pooled metric such as WAPE, they are its errors and its actuals. So any group of series is
+scored by adding up its terms, and that is the only averaging over series that there is.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Bools, Floats
+from bench.core.arrays import Bools, Floats, Ints
 from bench.scoring.points import Points
 
 
-class Cells(NamedTuple):
-    """A metric's values, with the models on axis 1, and where it is defined for all of them."""
+@dataclass(frozen=True)
+class Terms:
+    """What each of some units, such as series or folds, adds to each model's score.
 
-    values: Floats
-    defined: Bools
-    """Of length 1 on axis 1."""
+    The last axis has an entry for each ratio that the score averages, which for most is one.
+    """
+
+    numerator: Floats
+    """(units, models, ratios)"""
+    denominator: Floats
+    """(units, 1, ratios). It depends on the data alone, and is 0 where the metric is undefined."""
+
+    @classmethod
+    def of_scores(cls, scores: Floats, defined: Bools) -> "Terms":
+        """The terms of a plain mean of `scores`, over the units where `defined` is true."""
+        return cls(np.where(defined, scores, 0.0)[..., None], defined[..., None].astype(float))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"], axis: int = 0) -> "Terms":
+        return cls(
+            np.concatenate([part.numerator for part in parts], axis),
+            np.concatenate([part.denominator for part in parts], axis),
+        )
+
+    def __len__(self) -> int:
+        return len(self.numerator)
+
+    def __getitem__(self, units: Ints | Bools) -> "Terms":
+        return Terms(self.numerator[units], self.denominator[units])
+
+    @property
+    def defined(self) -> Bools:
+        """Whether each unit has a score of its own."""
+        return np.asarray((self.denominator[:, 0] > 0).all(axis=-1))
+
+    def total(self) -> "Terms":
+        """The sum over units, which drops their axis."""
+        return Terms(self.numerator.sum(axis=0), self.denominator.sum(axis=0))
+
+    def grouped(self, group: Ints, groups: int) -> "Terms":
+        """The sum over each group's units. `group` numbers each unit's group, from 0."""
+
+        def sums(array: Floats) -> Floats:
+            columns = array.reshape(len(array), -1).T
+            summed = np.column_stack([np.bincount(group, column, groups) for column in columns])
+            return summed.reshape(groups, *array.shape[1:])
+
+        return Terms(sums(self.numerator), sums(self.denominator))
 
 
 class Measures(NamedTuple):
-    """A metric on one block."""
+    """A metric's terms for some whole series."""
 
-    series: Cells
-    steps: Cells
-    """(series, models, horizon)"""
-    folds: Cells
-    pull: Floats
-    """How far each fold pulls its series' score up or down, to first order. Its mean is zero."""
+    series: Terms
+    folds: Terms
+    """Each fold scored as if it were all of its series."""
+    shares: Terms
+    """Each fold's share of its series' terms, to first order. A series' shares add up to them."""
+    steps: Terms
+    """Each step ahead, already summed over the series."""
     left_out: int
-    """The observed points at which the metric is undefined."""
+    """How many observed points the metric is undefined at."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,82 +88,111 @@ class Metric(ABC):
     description: str = ""
     target: float | None = None
     """The ideal value, where a score can miss it on either side. Otherwise lower is better."""
-    root: bool = False
-    """The score is the square root of a mean."""
-    needs_intervals: bool = False
+    needs_quantiles: bool = False
     undefined_at: tuple[str, str] = ("point", "points")
-    """What a point that it leaves out is called, and several."""
+    """What a note calls a point that the metric leaves out, and several of them."""
 
-    def badness(self, scores: Floats) -> Floats:
-        """What is ranked: lower is better."""
+    def as_loss(self, scores: Floats) -> Floats:
+        """The scores as they are ranked, so that lower is better: their distance from the ideal."""
         return scores if self.target is None else np.abs(scores - self.target)
+
+    @np.errstate(all="ignore")
+    def value(self, terms: Terms) -> Floats:
+        """The score of each unit and model. NaN where the metric is undefined."""
+        ratios = np.where(terms.denominator > 0, terms.numerator / terms.denominator, np.nan)
+        return self.finish(ratios.mean(axis=-1))
+
+    def finish(self, ratio: Floats) -> Floats:
+        return ratio
 
     @abstractmethod
     def measure(self, points: Points) -> Measures: ...
 
     @abstractmethod
-    def known(self, points: Points, usable: Bools) -> Floats:
-        """The score at each cutoff, from the series' `usable` folds and the actuals known by then.
+    def running(self, points: Points, usable: Bools) -> Floats:
+        """(folds, models): each series' score at each of its cutoffs, or NaN while it has none.
 
-        (folds, models), and NaN while nothing is known.
+        It counts the series' `usable` folds, and only the actuals that are known by that cutoff.
         """
 
 
 @dataclass(frozen=True, kw_only=True)
-class PooledMetric(Metric):
-    """The sum of the points' losses over the sum of their weights, or the root of that."""
+class PointMetric(Metric):
+    """A metric whose score for one series is R = sum(loss) / sum(weight) over its points."""
 
     loss: Callable[[Points], Floats]
     weight: Callable[[Points], Floats | Bools] = lambda points: points.observed
-    """Zero or false at a point where the metric is undefined, unless `keeps_weightless`."""
-    keeps_weightless: bool = False
+    """Zero or false at a point where the metric is undefined, unless it is a ratio of totals."""
+    average: Literal["mean", "mean of roots"] = "mean"
+    """How the series' values of R become one score."""
+    ratio_of_totals: bool = False
     """A point of no weight still adds its loss, as a zero actual does in WAPE."""
 
     def measure(self, points: Points) -> Measures:
-        loss, weight = self._terms(points)
-        step_loss, step_weight = (np.add.reduceat(a, points.firsts) for a in (loss, weight))
+        loss, weight = self._losses_and_weights(points)
         fold_loss, fold_weight = loss.sum(axis=2), weight.sum(axis=2)
-        total, mass = (np.add.reduceat(a, points.firsts) for a in (fold_loss, fold_weight))
-        series = self._cells(total, mass)
-
-        slope = points.counts[:, None] / mass
-        if self.root:
-            slope = slope * np.where(series.values > 0, 0.5 / series.values, 0.0)
-        excess = fold_loss - fold_weight * np.repeat(total / mass, points.counts, axis=0)
-        pull = excess * np.repeat(slope, points.counts, axis=0)
-
-        used = weight > 0
-        if self.keeps_weightless:
-            used = np.repeat(series.defined, points.counts, axis=0)[:, :, None]
+        series = self.terms(points.sum_by_series(fold_loss), points.sum_by_series(fold_weight))
+        by_step = (points.sum_by_series(each).swapaxes(1, 2) for each in (loss, weight))
+        counted = weight > 0
+        if self.ratio_of_totals:
+            counted = points.observed & points.repeat_by_fold(series.defined)[:, None, None]
         return Measures(
             series=series,
-            steps=self._cells(step_loss, step_weight),
-            folds=self._cells(fold_loss, fold_weight),
-            pull=pull,
-            left_out=int(np.count_nonzero(points.observed & ~used)),
+            folds=self.terms(fold_loss, fold_weight),
+            shares=self._shares(points, series, fold_loss, fold_weight),
+            steps=self.terms(*by_step).total(),
+            left_out=int(np.count_nonzero(points.observed & ~counted)),
         )
 
-    def known(self, points: Points, usable: Bools) -> Floats:
-        folds = points.folds
-        terms = np.where(usable[:, None, None], np.concatenate(self._terms(points), axis=1), 0.0)
-        rows = folds.test_rows.ravel()
-        owner = np.repeat(folds.series, folds.horizon)
-        by_time = np.lexsort((rows, owner))
-        terms = terms.transpose(0, 2, 1).reshape(len(rows), -1)[by_time]
-        # A sum for each series: one over all of them would round by other series' later values.
-        running = pd.DataFrame(terms).groupby(owner).cumsum(skipna=False).to_numpy()
-        inside = np.minimum(rows[by_time], points.dataset.offsets[owner + 1])
-        last = np.searchsorted(inside, folds.end) - 1
-        sums = np.where(((last >= 0) & (owner[last] == folds.series))[:, None], running[last], 0.0)
-        scores = self._cells(sums[:, :-1], sums[:, -1:])
-        return np.where(scores.defined, scores.values, np.nan)
+    def terms(self, loss: Floats, weight: Floats) -> Terms:
+        """The terms of series whose points have these total losses and weights."""
+        ratio = loss / weight
+        scores = np.sqrt(ratio) if self.average == "mean of roots" else ratio
+        return Terms.of_scores(scores, weight > 0)
 
-    def _terms(self, points: Points) -> tuple[Floats, Floats]:
+    def _shares(self, points: Points, series: Terms, loss: Floats, weight: Floats) -> Terms:
+        """Each of n folds gets 1 / n of its series' terms, and its influence on them.
+
+        A fold's influence on R is (loss - R weight) / sum(weight): the usual linearisation of a
+        ratio estimator. A root multiplies it by the derivative, 1 / (2 sqrt R).
+        """
+        total_loss, total_weight = (
+            points.repeat_by_fold(points.sum_by_series(each)) for each in (loss, weight)
+        )
+        ratio = total_loss / total_weight
+        influence = (loss - ratio * weight) / total_weight
+        if self.average == "mean of roots":
+            influence *= np.where(ratio > 0, 0.5 / np.sqrt(ratio), 0.0)
+        return shares_of(points, series, np.where(total_weight > 0, influence, 0.0))
+
+    def running(self, points: Points, usable: Bools) -> Floats:
+        folds = points.folds
+        both = np.concatenate(self._losses_and_weights(replace(points, hindsight=False)), axis=1)
+        rows, series = folds.test_rows.ravel(), np.repeat(folds.series, folds.horizon)
+        in_time_order = np.lexsort((rows, series))
+        by_point = np.where(usable[:, None, None], both, 0.0).swapaxes(1, 2).reshape(len(rows), -1)
+        # A sum for each series: one over all of them would round by other series' later values.
+        sums = pd.DataFrame(by_point[in_time_order]).groupby(series).cumsum(skipna=False).to_numpy()
+        sorted_rows = np.minimum(rows[in_time_order], points.dataset.offsets[series + 1])
+        last_known = np.searchsorted(sorted_rows, folds.end) - 1
+        any_known = (last_known >= 0) & (series[last_known] == folds.series)
+        known = np.where(any_known[:, None], sums[last_known], 0.0)
+        with np.errstate(all="ignore"):
+            return self.value(self.terms(known[:, :-1], known[:, -1:]))
+
+    @np.errstate(all="ignore")
+    def _losses_and_weights(self, points: Points) -> tuple[Floats, Floats]:
+        """Both are 0 at a point that does not count."""
         weight = np.where(points.observed, self.weight(points), 0.0)
-        counted = points.observed if self.keeps_weightless else weight > 0
+        counted = points.observed if self.ratio_of_totals else weight > 0
         loss = self.loss(points)
         return (loss if counted.all() else np.where(counted, loss, 0.0)), weight
 
-    def _cells(self, loss: Floats, weight: Floats) -> Cells:
-        mean = loss / weight
-        return Cells(np.sqrt(mean) if self.root else mean, weight > 0)
+
+def shares_of(points: Points, series: Terms, influence: Floats) -> Terms:
+    """Each series' terms split evenly among its folds, plus each fold's influence on them."""
+    count = points.fold_counts[:, None, None]
+    return Terms(
+        points.repeat_by_fold(series.numerator / count) + influence[..., None],
+        points.repeat_by_fold(series.denominator / count),
+    )

@@ -1,21 +1,20 @@
 """A user's function of actuals and forecasts, as a metric."""
 
-import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats
+from bench.core.dataset import Dataset, Folds
 from bench.core.errors import Location
 from bench.core.specs import MetricSpec
-from bench.scoring.measures import Cells, Measures, Metric
+from bench.core.tracebacks import describe_error, error_frames, trimmed_traceback
+from bench.scoring.measures import Measures, Metric, Terms, shares_of
 from bench.scoring.points import Points
 
 CONTRACT = (
@@ -26,60 +25,86 @@ CONTRACT = (
 
 @dataclass(frozen=True, kw_only=True)
 class PluginMetric(Metric):
-    """The function is called on each series' pooled points, and on each fold's and step's."""
+    """The function is called on each series' points, and on each fold's and each step's.
 
-    function: Callable[[Floats, Floats], Any]
+    So that no model's score depends on another's, the seasonal naive forecast decides where the
+    metric is defined, and its score stands in where the function gives NaN for a model.
+    """
+
+    function: Callable[..., Any]
     where: Location
 
     def measure(self, points: Points) -> Measures:
-        series, steps, folds = [], [], []
-        with _hushed():
-            for first, count in zip(points.firsts, points.counts, strict=True):
-                rows = slice(first, first + count)
-                actual, forecast = points.actual[rows, 0], points.forecast[rows].swapaxes(0, 1)
-                about = f"series '{points.dataset.ids[points.folds.series[first]]}'"
-                series.append(self.scores(actual, forecast, about))
-                folds += [self.scores(actual[i], forecast[:, i]) for i in range(count)]
-                by_step = zip(actual.T, np.moveaxis(forecast, 2, 0), strict=True)
-                steps.append(np.transpose([self.scores(*pair) for pair in by_step]))
-        pooled, by_fold = _cells(series), _cells(folds)
-        sums = np.add.reduceat(np.where(by_fold.defined, by_fold.values, 0.0), points.firsts)
-        means = sums / np.add.reduceat(by_fold.defined, points.firsts, dtype=int)
-        pull = by_fold.values - np.repeat(means, points.counts, axis=0)
-        left_out = points.observed[np.repeat(~pooled.defined[:, 0], points.counts)].sum()
-        pull = np.where(by_fold.defined, pull, np.nan)
-        return Measures(pooled, _cells(steps), by_fold, pull, int(left_out))
+        points = points.followed_by(points.seasonal_naive)
+        steps = np.eye(points.folds.horizon, dtype=bool)
+        by_series, by_fold, by_step = [], [], []
+        with _quiet():
+            for first, count in zip(points.first_folds, points.fold_counts, strict=True):
+                own = slice(first, first + count)
+                by_series.append(self._scores(points, own, strict=True))
+                by_fold += [self._scores(points, slice(i, i + 1)) for i in range(first, own.stop)]
+                by_step.append([self._scores(points, own, step) for step in steps])
+        series, folds = _terms(by_series), _terms(by_fold)
+        # The function is opaque, so a fold's influence is taken to be that on the mean of folds.
+        values, defined = folds.numerator[..., 0], folds.denominator[..., 0]
+        counts = points.repeat_by_fold(points.sum_by_series(defined))
+        means = points.repeat_by_fold(points.sum_by_series(values)) / counts
+        counted = points.repeat_by_fold(series.defined)
+        influence = np.where((defined > 0) & counted[:, None], (values - means) / counts, 0.0)
+        shares = shares_of(points, series, influence)
+        left_out = int(points.observed[~counted].sum())
+        return Measures(series, folds, shares, _terms(by_step).total(), left_out)
 
-    def known(self, points: Points, usable: Bools) -> Floats:
-        times, scores = points.folds.test_rows, []
-        with _hushed():
-            for fold, first in enumerate(np.repeat(points.firsts, points.counts)):
-                past = slice(first, fold)
-                seen = usable[past, None] & (times[past] < points.folds.end[fold])
-                actual = np.where(seen, points.actual[past, 0], np.nan)
-                scores.append(self.scores(actual, points.forecast[past].swapaxes(0, 1)))
+    def running(self, points: Points, usable: Bools) -> Floats:
+        rows, scores = points.folds.test_rows, []
+        with _quiet():
+            for fold, first in enumerate(points.repeat_by_fold(points.first_folds)):
+                earlier = slice(first, fold)
+                known = usable[earlier, None] & (rows[earlier] < points.folds.end[fold])
+                scores.append(self._scores(points, earlier, known))
         return np.array(scores)
 
-    def scores(self, actual: Floats, forecasts: Floats, about: str = "") -> list[float]:
-        """Each model's score on the observed points.
+    def try_once(self) -> None:
+        """Call the function on a made-up series, so that a fault in it shows before a run."""
+        values, zero = 20 + np.arange(48.0) % 7, np.zeros(1, np.int64)
+        dataset = Dataset("", np.array([""], object), np.array([0, 48]), values, np.arange(48))
+        forecast = values[None, None, 23:47]
+        folds = Folds(zero, zero, zero + 24, horizon=24, origin=zero)
+        with _quiet():
+            self._scores(Points(dataset, folds, forecast, (), np.empty(0)), slice(1), strict=True)
 
-        A failure on a whole series, which `about` names, stops the run. On a part of one it is
-        NaN, since many a sound metric needs more points than a step or a fold has.
+    def _scores(
+        self, points: Points, folds: slice, wanted: Bools | bool = True, strict: bool = False
+    ) -> Floats:
+        """Each model's score on the observed and `wanted` points of some folds of one series.
+
+        If the function raises on a whole series (`strict`), the run stops. On part of one the
+        score is NaN, since many a sound metric needs more points than a step or a fold has.
         """
-        seen = ~np.isnan(actual)
-        try:
-            if seen.any():
-                # Indexing copies, so the function cannot change what the next call gets.
-                return [_number(self.function(actual[seen], row[seen])) for row in forecasts]
-        except (Exception, SystemExit) as error:
-            if about:
-                cause = f"the metric '{self.name}' failed on {about}: {_describe(error)}"
-                raise self.where.error(f"{cause}. {CONTRACT}") from error
-        return [np.nan] * len(forecasts)
+        kept = points.observed[folds, 0] & wanted
+        scores = np.full(points.forecast.shape[1], np.nan)
+        for model in range(len(scores) if kept.any() else 0):
+            # A mask copies, so the function cannot change what the next call gets.
+            pair = points.actual[folds, 0][kept], points.forecast[folds, model][kept]
+            try:
+                scores[model] = _number(self.function(*pair))
+            except (Exception, SystemExit) as error:
+                if strict:
+                    name = points.dataset.ids[points.folds.series[folds][0]]
+                    raise self._failure(name, error) from error
+        return scores
+
+    def _failure(self, series: str, error: BaseException) -> Exception:
+        place = f"series '{series}'" if series else "a made-up series"
+        frames = trimmed_traceback(error_frames(error))
+        return self.where.error(
+            f"the metric '{self.name}' failed on {place}: {describe_error(error)}. "
+            f"{CONTRACT}{frames}"
+        )
 
 
 def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric:
-    """Load a reference or take a function, and try it once, so that a fault shows before a run."""
+    """The metric behind a reference such as `file.py:name`, or behind a function."""
     function = source
     if isinstance(source, str):
         from bench.models.external.plugins import load_object
@@ -91,17 +116,14 @@ def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric
     named = function if hasattr(function, "__name__") else getattr(function, "func", function)
     name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
     metric = PluginMetric(name=name, function=function, where=spec.where)
-    actual = 20 + np.arange(24, dtype=np.float64) % 7
-    with _hushed():
-        metric.scores(actual, np.roll(actual, 1)[None], "a made-up series")
+    metric.try_once()
     return metric
 
 
-def _cells(scores: list[Any]) -> Cells:
-    """An infinite score counts against its model, unless every model has one."""
-    values = np.array(scores, dtype=float)
-    undefined = np.isnan(values).any(axis=1) | np.isinf(values).all(axis=1)
-    return Cells(values, ~undefined[:, None])
+def _terms(scores: list[Any]) -> Terms:
+    """From scores whose last axis has each model's and then the seasonal naive's."""
+    models, reference = np.split(np.array(scores), [-1], axis=-1)
+    return Terms.of_scores(np.where(np.isnan(models), reference, models), np.isfinite(reference))
 
 
 def _number(result: Any) -> float:
@@ -110,16 +132,8 @@ def _number(result: Any) -> float:
     return float(result)
 
 
-def _describe(error: BaseException) -> str:
-    ours = str(Path(__file__).parent.parent) + os.sep
-    stack = traceback.extract_tb(error.__traceback__)
-    frames = [frame for frame in stack if not frame.filename.startswith(ours)]
-    place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"
-
-
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _quiet() -> Iterator[None]:
     """Keep a function's prints out of the tables on stdout, and its warnings from repeating."""
     with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
         yield

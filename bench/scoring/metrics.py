@@ -1,7 +1,8 @@
 """The built-in metrics, and the names in a config that stand for metrics.
 
-MASE is from Hyndman and Koehler (2006), RMSSE from the M5 competition, and the interval score
-from Gneiting and Raftery (2007), scaled as in M4.
+A new built-in metric is one more entry in `POINT_METRICS`, or in `builtin_metrics` if it scores
+quantiles. MASE is from Hyndman and Koehler (2006), RMSSE from the M5 competition, and the interval
+score from Gneiting and Raftery (2007), scaled as in M4.
 """
 
 import re
@@ -12,9 +13,10 @@ from importlib.metadata import entry_points
 import numpy as np
 
 from bench.core.arrays import Bools, Floats
+from bench.core.contract import all_quantiles, bounds_of
 from bench.core.errors import suggest
 from bench.core.specs import MetricSpec
-from bench.scoring.measures import Metric, PooledMetric
+from bench.scoring.measures import Metric, PointMetric
 from bench.scoring.metric_plugins import plugin_metric
 from bench.scoring.points import Points
 
@@ -24,7 +26,7 @@ LABEL_COLUMNS = frozenset(
     | {"skill", "tied_with_best", "folds", "failed", "note"}
 )
 """The columns that stand beside the metrics in the tables."""
-FLAT = ("point after a flat history", "points after a flat history")
+FLAT_HISTORY = ("point after a flat history", "points after a flat history")
 INTERVAL_METRICS = {
     "coverage_80": "Percent of actuals inside the interval; one for each of `levels`",
     "msis_80": "Mean scaled interval score (width plus misses); one for each of `levels`",
@@ -33,79 +35,85 @@ INTERVAL_METRICS = {
 
 
 def _has_scale(points: Points) -> Bools:
-    return points.naive_mae > 0
+    return points.scale > 0
 
 
-def _symmetric_percent(points: Points) -> Floats:
+def _symmetric_percent_error(points: Points) -> Floats:
     total = np.abs(points.actual) + np.abs(points.forecast)
-    return 200 * np.divide(points.size, total, out=np.zeros_like(total), where=total != 0)
+    return 200 * np.divide(points.absolute_error, total, out=np.zeros_like(total), where=total != 0)
 
 
-def _covered(points: Points, index: int) -> Floats:
-    lower, upper = points.lower[:, :, index], points.upper[:, :, index]
+def _percent_covered(points: Points, level: float) -> Floats:
+    lower, upper = map(points.quantile, bounds_of(level))
     inside = (lower <= points.actual) & (points.actual <= upper)
     return np.where(np.isnan(lower) | np.isnan(upper), np.nan, 100.0 * inside)
 
 
-def _interval_score(points: Points, index: int, level: float) -> Floats:
-    lower, upper = points.lower[:, :, index], points.upper[:, :, index]
-    miss = np.maximum(lower - points.actual, 0) + np.maximum(points.actual - upper, 0)
-    return (upper - lower + 2 / (1 - level / 100) * miss) / points.naive_mae
+def _scaled_interval_score(points: Points, level: float) -> Floats:
+    """The width, plus 2 / alpha times the distance from the interval to an actual outside it."""
+    lower, upper = map(points.quantile, bounds_of(level))
+    outside = np.maximum(lower - points.actual, 0) + np.maximum(points.actual - upper, 0)
+    return (upper - lower + 2 / (1 - level / 100) * outside) / points.scale
 
 
-def _pinball(points: Points, levels: Sequence[float]) -> Floats:
-    """The losses of an interval's two bounds add up to alpha / 2 times its interval score."""
-    means = [(1 - at / 100) / 4 * _interval_score(points, i, at) for i, at in enumerate(levels)]
-    return np.mean(means, axis=0)
+def _pinball_loss(points: Points, probabilities: Sequence[float]) -> Floats:
+    """The mean over these quantiles q of max(q e, (q - 1) e), where e = actual - quantile."""
+    total = np.zeros(points.forecast.shape)
+    for probability in probabilities:
+        error = points.actual - points.quantile(probability)
+        total += np.maximum(probability * error, (probability - 1) * error)
+    return total / len(probabilities)
 
 
 POINT_METRICS = (
-    PooledMetric(
+    PointMetric(
         name="mase",
         description="Mean absolute error over the in-sample seasonal naive's",
-        loss=lambda points: points.size / points.naive_mae,
+        loss=lambda points: points.absolute_error / points.scale,
         weight=_has_scale,
-        undefined_at=FLAT,
+        undefined_at=FLAT_HISTORY,
     ),
-    PooledMetric(name="mae", description="Mean absolute error", loss=lambda points: points.size),
-    PooledMetric(
+    PointMetric(
+        name="mae", description="Mean absolute error", loss=lambda points: points.absolute_error
+    ),
+    PointMetric(
         name="rmse",
         description="Root mean squared error",
         loss=lambda points: points.error**2,
-        root=True,
+        average="mean of roots",
     ),
-    PooledMetric(
+    PointMetric(
         name="mape",
         description="Mean absolute percentage error, without zero actuals",
-        loss=lambda points: points.size * (100 / np.abs(points.actual)),
+        loss=lambda points: points.absolute_error * (100 / np.abs(points.actual)),
         weight=lambda points: points.actual != 0,
         undefined_at=("zero actual", "zero actuals"),
     ),
-    PooledMetric(
-        name="smape", description="Symmetric MAPE, from 0 to 200", loss=_symmetric_percent
+    PointMetric(
+        name="smape", description="Symmetric MAPE, from 0 to 200", loss=_symmetric_percent_error
     ),
-    PooledMetric(name="mse", description="Mean squared error", loss=lambda points: points.error**2),
-    PooledMetric(
+    PointMetric(name="mse", description="Mean squared error", loss=lambda points: points.error**2),
+    PointMetric(
         name="me",
         description="Mean error, actual minus forecast; ranks by its size",
         loss=lambda points: points.error,
         target=0.0,
     ),
-    PooledMetric(
+    PointMetric(
         name="wape",
         description="Sum of absolute errors, in percent of the sum of absolute actuals",
-        loss=lambda points: 100 * points.size,
+        loss=lambda points: 100 * points.absolute_error,
         weight=lambda points: np.abs(points.actual),
-        keeps_weightless=True,
+        ratio_of_totals=True,
         undefined_at=("point of a series of zero actuals", "points of series of zero actuals"),
     ),
-    PooledMetric(
+    PointMetric(
         name="rmsse",
         description="Root mean squared error over the in-sample seasonal naive's",
-        loss=lambda points: points.error**2 / points.naive_mse,
-        weight=lambda points: points.naive_mse > 0,
-        root=True,
-        undefined_at=FLAT,
+        loss=lambda points: points.error**2 / points.squared_scale,
+        weight=lambda points: points.squared_scale > 0,
+        average="mean of roots",
+        undefined_at=FLAT_HISTORY,
     ),
 )
 
@@ -113,18 +121,33 @@ POINT_METRICS = (
 def builtin_metrics(levels: Sequence[float]) -> dict[str, Metric]:
     """Every built-in metric that a run with these levels can have, by name."""
     metrics: list[Metric] = list(POINT_METRICS)
-    scaled = partial(PooledMetric, weight=_has_scale, needs_intervals=True, undefined_at=FLAT)
-    for index, level in enumerate(levels):
-        coverage = PooledMetric(
-            name=f"coverage_{level:g}",
-            loss=partial(_covered, index=index),
-            target=level,
-            needs_intervals=True,
+    scaled = partial(
+        PointMetric, weight=_has_scale, needs_quantiles=True, undefined_at=FLAT_HISTORY
+    )
+    for level in levels:
+        metrics += [
+            PointMetric(
+                name=f"coverage_{level:g}",
+                description=f"Percentage of actuals inside the {level:g}% interval",
+                loss=partial(_percent_covered, level=level),
+                target=level,
+                needs_quantiles=True,
+            ),
+            scaled(
+                name=f"msis_{level:g}",
+                description=f"Mean scaled interval score: the {level:g}% interval's width plus "
+                "its misses",
+                loss=partial(_scaled_interval_score, level=level),
+            ),
+        ]
+    if bounds := all_quantiles(levels):
+        metrics.append(
+            scaled(
+                name="pinball",
+                description="Scaled pinball loss, averaged over the bounds of all intervals",
+                loss=lambda points: _pinball_loss(points, bounds) / points.scale,
+            )
         )
-        score = partial(_interval_score, index=index, level=level)
-        metrics += [coverage, scaled(name=f"msis_{level:g}", loss=score)]
-    if levels:
-        metrics.append(scaled(name="pinball", loss=partial(_pinball, levels=levels)))
     return {metric.name: metric for metric in metrics}
 
 

@@ -1,42 +1,84 @@
-"""Forecasts beside their actuals, and the in-sample scales of their folds."""
+"""Forecasts beside their actuals: what a metric is computed from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.results import Backtest, Block
+from bench.core.forecasts import Backtest, Forecasts
+from bench.scoring import references
 
 ROUNDING = 1e-13
-"""Changes this small beside the values are floating-point noise, so the history is flat."""
+"""Changes this small beside a series' values are floating-point residue, so its history is flat."""
 
 
 @dataclass(frozen=True)
 class Points:
-    """Some folds of consecutive series. Arrays broadcast to (folds, models, horizon)."""
+    """Some models' forecasts for some folds. Arrays broadcast to (folds, models, horizon)."""
 
     dataset: Dataset
     folds: Folds
     forecast: Floats
-    lower: Floats
-    """(folds, models, levels, horizon)"""
-    upper: Floats
+    probabilities: tuple[float, ...]
+    quantiles: Floats
+    """(folds, models, probabilities, horizon)"""
+    hindsight: bool = True
+    """Whether a series' later values may show that its history was flat but for rounding."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, folds: Folds, models: Sequence[Forecasts]) -> "Points":
+        """The forecasts as they are, NaN where a fit failed. Each has a row for each of `folds`."""
+        forecast = np.stack([each.point for each in models], axis=1)
+        quantiles = np.stack([each.quantiles for each in models], axis=1)
+        return cls(dataset, folds, forecast, models[0].probabilities, quantiles)
+
+    def with_fallback(self, failed: Bools) -> "Points":
+        """These points, with the fallback forecast where `failed` (folds, models) is true."""
+        rows = np.flatnonzero(failed.any(axis=1))
+        if not len(rows):
+            return self
+        forecast, quantiles = self.forecast.copy(), self.quantiles.copy()
+        stand_ins = references.fallback(self.dataset, self.folds[rows], self.probabilities)
+        row, model = np.nonzero(failed[rows])
+        forecast[rows[row], model], quantiles[rows[row], model] = (each[row] for each in stand_ins)
+        return replace(self, forecast=forecast, quantiles=quantiles)
+
+    def followed_by(self, others: "Points") -> "Points":
+        """These models, and then those of other points on the same folds."""
+        return replace(
+            self,
+            forecast=np.concatenate((self.forecast, others.forecast), axis=1),
+            quantiles=np.concatenate((self.quantiles, others.quantiles), axis=1),
+        )
 
     @cached_property
-    def firsts(self) -> Ints:
+    def seasonal_naive(self) -> "Points":
+        """The same points with the fallback forecast as their one model."""
+        point, quantiles = references.fallback(self.dataset, self.folds, self.probabilities)
+        return replace(self, forecast=point[:, None], quantiles=quantiles[:, None])
+
+    @cached_property
+    def first_folds(self) -> Ints:
         """Where each series' folds start."""
         return np.flatnonzero(np.diff(self.folds.series, prepend=-1))
 
     @cached_property
-    def counts(self) -> Ints:
+    def fold_counts(self) -> Ints:
         """How many folds each series has."""
-        return np.diff(self.firsts, append=len(self.folds))
+        return np.diff(self.first_folds, append=len(self.folds))
+
+    def sum_by_series(self, by_fold: Floats) -> Floats:
+        return np.add.reduceat(by_fold, self.first_folds)
+
+    def repeat_by_fold(self, by_series: np.ndarray) -> np.ndarray:
+        return np.repeat(by_series, self.fold_counts, axis=0)
 
     @cached_property
     def actual(self) -> Floats:
+        """NaN where the value is missing, or lies past the end of its series."""
         rows = self.folds.test_rows
         inside = rows < self.dataset.offsets[self.folds.series + 1, None]
         return np.where(inside, self.dataset.values.take(rows, mode="clip"), np.nan)[:, None]
@@ -50,64 +92,47 @@ class Points:
         return self.actual - self.forecast
 
     @cached_property
-    def size(self) -> Floats:
+    def absolute_error(self) -> Floats:
         return np.abs(self.error)
 
-    @cached_property
-    def naive_mae(self) -> Floats:
-        return naive_scale(self.dataset, self.folds, power=1)[:, None, None]
+    def quantile(self, probability: float) -> Floats:
+        return self.quantiles[:, :, self.probabilities.index(round(probability, 12))]
 
     @cached_property
-    def naive_mse(self) -> Floats:
-        return naive_scale(self.dataset, self.folds, power=2)[:, None, None]
+    def scale(self) -> Floats:
+        """The seasonal naive's in-sample MAE in each fold. NaN where the history is flat."""
+        return self._in_sample_error(power=1)
+
+    @cached_property
+    def squared_scale(self) -> Floats:
+        """The same for its mean squared error."""
+        return self._in_sample_error(power=2)
+
+    def _in_sample_error(self, power: int) -> Floats:
+        error = references.mean_change(self.dataset, self.folds, power)
+        return np.where(error > self._residue**power, error, np.nan)[:, None, None]
+
+    @cached_property
+    def _residue(self) -> Floats:
+        dataset, folds = self.dataset, self.folds
+        if not self.hindsight:
+            return ROUNDING * references.mean_size(dataset, folds.start, folds.end)
+        series = folds.series[self.first_folds]
+        sizes = references.mean_size(dataset, dataset.offsets[series], dataset.offsets[series + 1])
+        return ROUNDING * self.repeat_by_fold(sizes)
 
 
-def points_of(dataset: Dataset, folds: Folds, block: Block, rows: Ints, models: Ints) -> Points:
-    """The given rows and models of a block. `folds` is all of the dataset's."""
-    which = np.ix_(rows, models)
-    chosen = folds[block.span][rows]
-    return Points(dataset, chosen, block.forecast[which], block.lower[which], block.upper[which])
+def scored_points(
+    backtest: Backtest, models: Sequence[str], folds: Bools | None = None
+) -> Iterator[Points]:
+    """These models' points, a block at a time, with the fallback in place of each failed fit.
 
-
-def stream(backtest: Backtest, folds: Bools, models: Ints) -> Iterator[Points]:
-    """The given folds and models of a backtest, a block at a time."""
+    `folds` marks those of the backtest's folds to keep; by default, all.
+    """
     for block in backtest.blocks():
-        rows = np.flatnonzero(folds[block.span])
-        if len(rows):
-            yield points_of(backtest.dataset, backtest.folds, block, rows, models)
-
-
-def naive_scale(dataset: Dataset, folds: Folds, power: int) -> Floats:
-    """The mean of |y[t] - y[t - season]| ** power over each training window's observed pairs.
-
-    The lag is 1 where the window has no seasonal pair. NaN where the history is flat.
-    """
-    first = folds.start.min()
-    values = dataset.values[first : folds.end.max()]
-    start, end = folds.start - first, folds.end - first
-    scale = _mean_change(values, start, end, dataset.season, power)
-    if (pairless := np.isnan(scale)).any():
-        scale[pairless] = _mean_change(values, start[pairless], end[pairless], 1, power)
-    noise = ROUNDING * _window_means(np.abs(values), start, end)
-    return np.where(scale > noise**power, scale, np.nan)
-
-
-def _mean_change(values: Floats, start: Ints, end: Ints, lag: int, power: int) -> Floats:
-    changes = np.full(len(values), np.nan)
-    changes[lag:] = np.abs(values[lag:] - values[:-lag]) ** power
-    return _window_means(changes, np.minimum(start + lag, end), end)
-
-
-def _window_means(values: Floats, start: Ints, end: Ints) -> Floats:
-    """The mean of what is present in each `values[start:end]`, or NaN.
-
-    Each window is summed alone. Differences of one running sum would lose a small series
-    that follows a large one.
-    """
-    padded = np.append(values, 0.0)
-    absent = np.isnan(padded)
-    padded[absent] = 0.0
-    gaps = np.flatnonzero(absent)
-    counts = end - start - (np.searchsorted(gaps, end) - np.searchsorted(gaps, start))
-    sums = np.add.reduceat(padded, np.column_stack((start, end)).ravel())[::2]
-    return sums / np.where(counts > 0, counts, np.nan)
+        forecasts = [block[model] for model in models]
+        if folds is not None:
+            forecasts = [each[folds[each.fold]] for each in forecasts]
+        if len(keys := forecasts[0].fold):
+            failed = np.column_stack([~each.ok for each in forecasts])
+            yield Points.of(backtest.dataset, backtest.folds[keys], forecasts).with_fallback(failed)

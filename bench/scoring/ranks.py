@@ -3,60 +3,65 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import ndtr
 
-from bench.core.arrays import Floats, Ints
+from bench.core.arrays import Bools, Floats, Ints
 
 ALPHA = 0.05
 TIE = 1e-10
 """Scores this close, relatively, agree in the ten digits that the CSVs carry."""
+FRIEDMAN_FEWEST_CASES = 11
+"""Friedman's statistic follows its chi-squared distribution only over more than ten cases."""
 
 
 @dataclass(frozen=True)
-class Contest:
-    """How the models fare against each other over some cases: series, or datasets."""
+class RankSummary:
+    """How the models fare against each other over some cases, which are series or datasets."""
 
     mean_ranks: Floats
     win_rates: Floats
     """How often the row's model beats the column's. A tie is half a win."""
     friedman_p: float | None
     critical_difference: float | None
+    """Nemenyi's: two models differ if their mean ranks are further apart than this."""
 
 
-def _beats(ours: Floats, theirs: Floats) -> np.ndarray:
-    return ours + TIE * np.abs(ours) < theirs
+def rank(losses: Floats) -> Ints:
+    """Ranks along the last axis, the lowest loss first. Ties share the better rank: 1, 1, 3."""
+    return 1 + _beats(losses[..., None, :], losses[..., None]).sum(axis=-1)
 
 
-def places(badness: Floats) -> Ints:
-    """Ranks along the last axis. Ties share the better one: 1, 1, 3."""
-    return 1 + _beats(badness[..., None, :], badness[..., None]).sum(axis=-1)
-
-
-def contest(badness: Floats) -> Contest:
-    """`badness` has a row for each case and a column for each model."""
-    cases, models = badness.shape
-    columns = np.ascontiguousarray(badness.T)
+def summarise_ranks(losses: Floats) -> RankSummary:
+    """`losses` has a row for each case and a column for each model."""
+    cases, models = losses.shape
+    columns = np.ascontiguousarray(losses.T)
     ranks, wins = np.empty((models, cases)), np.empty((models, models))
     for model, ours in enumerate(columns):
         won = (1.0 + _beats(ours, columns) - _beats(columns, ours)) / 2
         ranks[model], wins[model] = models + 0.5 - won.sum(axis=0), won.mean(axis=1)
     if min(cases, models) < 2:
-        return Contest(ranks.mean(axis=1), wins, None, None)
-    distance = _range_quantile(models) * np.sqrt(models * (models + 1) / (12 * cases))
-    return Contest(ranks.mean(axis=1), wins, _friedman_p(ranks), float(distance))
+        return RankSummary(ranks.mean(axis=1), wins, None, None)
+    distance = _normal_range_quantile(models) * np.sqrt(models * (models + 1) / (12 * cases))
+    return RankSummary(ranks.mean(axis=1), wins, _friedman_p(ranks), float(distance))
 
 
-def _friedman_p(ranks: Floats) -> float:
-    """Dividing by the ranks' own spread is the correction for ties."""
-    freedom = len(ranks) - 1
-    centred = ranks - ranks.mean()
-    spread = (centred**2).sum()
-    if not spread:
+@np.errstate(invalid="ignore")
+def _beats(ours: Floats, theirs: Floats) -> Bools:
+    return ours + TIE * np.abs(ours) < theirs
+
+
+def _friedman_p(ranks: Floats) -> float | None:
+    """None with too few cases, or under three models. Small runs are so spared a slow import."""
+    if len(ranks) < 3 or ranks.shape[1] < FRIEDMAN_FEWEST_CASES:
+        return None
+    if (ranks == ranks[0]).all():
         return 1.0
-    return float(chdtrc(freedom, freedom * (centred.sum(axis=1) ** 2).sum() / spread))
+    from scipy.stats import friedmanchisquare
+
+    return float(friedmanchisquare(*ranks).pvalue)
 
 
-def _range_quantile(count: int) -> float:
+def _normal_range_quantile(count: int) -> float:
     """The upper ALPHA point of the range of `count` standard normals.
 
     P(range < q) = count * E[(Phi(Z + q) - Phi(Z)) ** (count - 1)]. scipy.stats has this, but

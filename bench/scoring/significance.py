@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
 from bench.core.arrays import Floats, Ints
-from bench.scoring.origins import Timeline
+from bench.core.dataset import Dataset, Folds
 from bench.scoring.ranks import ALPHA, TIE
-from bench.scoring.sample import Sample, has_ratios, paired_sample
-from bench.scoring.tally import Tally
+from bench.scoring.scores import Scores
 
+MOSTLY = 0.8
 PANEL = 10
 """From this many series on, the series are the sample."""
 FEWEST_SERIES = 3
@@ -27,6 +27,105 @@ LEAST_FREEDOM = 1.5
 """Two origins may agree by luck, so they cannot show that the series share no shocks."""
 LEAST_CORRELATION = 0.05
 """Series with no calendar in common share shocks if their differences correlate this much."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Where in time each fold lies."""
+
+    series: Ints
+    period: Ints
+    """Counts the spacing between origins, back from the latest."""
+    reach: float
+    """How many periods a forecast spans, gap included. Above 1, folds overlap."""
+    dated: bool
+    aligned: bool
+    """The series have dates, or most end on the same number, which then stands for one."""
+
+
+def timeline(dataset: Dataset, folds: Folds) -> Timeline:
+    span = folds.gap + folds.horizon
+    spacings = np.diff(folds.end)[np.diff(folds.series) == 0]
+    spacing = max(float(np.median(spacings)), 1.0) if len(spacings) else span
+    dated, ends = dataset.calendar.dated, dataset.times[dataset.offsets[1:] - 1]
+    aligned = dated or np.unique(ends, return_counts=True)[1].max() >= MOSTLY * len(ends)
+    period = folds.origin.max() - folds.origin
+    return Timeline(folds.series, period, max(span / spacing, 1.0), dated, bool(aligned))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each model less the first, which is the reference. A positive effect is worse than it."""
+
+    effect: Floats
+    between: Floats
+    """(series, models): the series' scores, about their mean."""
+    within: Floats
+    """(folds, models): each fold's pull on the overall score."""
+    by_period: Floats
+    """(periods, models): the sums of `within`."""
+    weights: Floats
+    """Each period's share of the score."""
+    sizes: Floats
+    """Each series' share of the reference's score."""
+    unevenness: float
+    """The squared coefficient of variation of the reference's losses from fold to fold."""
+
+
+def has_ratios(scored: Scores, models: Ints) -> bool:
+    """Whether the scores are sizes, so that one can be a multiple of another."""
+    positive = (scored.overall[models] > 0).all() and not (scored.by_series[:, models] < 0).any()
+    return bool(positive) and scored.metric.target is None
+
+
+def paired_sample(scored: Scores, time: Timeline, models: Ints, relative: bool) -> Sample | None:
+    """None if the metric has no value on any single fold."""
+    effect, slope = _effects(scored, models, relative)
+    owner = np.cumsum(np.diff(time.series, prepend=-1) > 0) - 1
+    measures = scored.measures
+    folds = np.bincount(owner)[owner, None]
+    pull = folds * measures.shares.numerator[..., 0] - measures.series.numerator[owner, :, 0]
+    pull = np.where(slope != 0, pull[:, models] * slope, 0.0)
+    usable = measures.series.defined[owner] & np.isfinite(pull).all(axis=1)
+    # A fold of zero actuals has no WAPE of its own, and still pulls its series'.
+    usable &= measures.folds.defined | (np.abs(pull) > TIE).any(axis=1)
+    if not usable.any() or not slope[0]:
+        return None
+    kept, series, counts = np.unique(owner[usable], return_inverse=True, return_counts=True)
+    pull, period = pull[usable], time.period[usable] - time.period[usable].min()
+
+    scores = np.where(slope != 0, scored.by_series[np.ix_(kept, models)] * slope, 0.0)
+    between = scores - scores[:, :1]
+    between -= between.mean(axis=0)
+    within = (pull - pull[:, :1]) / np.bincount(owner)[kept][series, None]
+    # A series with one fold has no mean of its own from which that fold could stray.
+    alone = counts[series] == 1
+    within[alone] = between[series[alone]]
+    within /= len(kept)
+    sizes = scores[:, 0] if relative else np.ones(len(kept))
+    return Sample(
+        effect=effect,
+        between=between,
+        within=within,
+        by_period=np.column_stack([np.bincount(period, column) for column in within.T]),
+        weights=np.bincount(period, 1 / (len(kept) * counts[series])).astype(np.float64),
+        sizes=sizes / sizes.sum(),
+        unevenness=relative
+        * np.mean((pull[:, 0] * (2 if scored.metric.name in ("rmse", "rmsse") else 1)) ** 2),
+    )
+
+
+def _effects(scored: Scores, models: Ints, relative: bool) -> tuple[Floats, Floats]:
+    """Each effect, and its derivative by the model's score."""
+    target, scores = scored.metric.target, scored.overall[models]
+    losses = scored.metric.as_loss(scores)
+    if relative:
+        effect, slope = np.log(losses / losses[0]), 1 / scores
+    else:
+        effect = losses - losses[0]
+        slope = np.where(scores < (-np.inf if target is None else target), -1.0, 1.0)
+    effect[np.isclose(losses, losses[0], rtol=TIE, atol=0)] = 0.0
+    return effect, np.where(np.isfinite(losses), slope, 0.0)
 
 
 class Spread(NamedTuple):
@@ -70,27 +169,27 @@ class Contrasts:
     def p_values(self) -> Floats:
         return np.fmin(self.difference.p_values, (self.ratio or self.difference).p_values)
 
-    def gains(self, badness: Floats, alpha: float) -> Floats:
+    def gains(self, losses: Floats, alpha: float) -> Floats:
         """(models, 2): the interval for the share of each model's error that the first saves."""
         saved, margin = self.difference.effect, self.difference.margins(alpha)
         if self.ratio is None:
-            return np.column_stack((saved - margin, saved + margin)) / badness[:, None]
+            return np.column_stack((saved - margin, saved + margin)) / losses[:, None]
         effect, log_margin = self.ratio.effect, self.ratio.margins(alpha)
         low, high = -np.expm1(log_margin - effect), -np.expm1(-log_margin - effect)
         # Fieller's bound on a ratio. Its margin is convex in the gain, so it lies under the chord
         # from no gain (the difference's margin) to the estimated one (the ratio's).
-        fieller = saved / badness * (saved - margin) / (saved - margin + badness[0] * log_margin)
+        fieller = saved / losses * (saved - margin) / (saved - margin + losses[0] * log_margin)
         return np.column_stack((np.where(saved > margin, np.fmax(low, fieller), low), high))
 
 
 @np.errstate(all="ignore")
-def contrasts(tally: Tally, time: Timeline, models: Ints) -> Contrasts | None:
+def contrasts(scored: Scores, time: Timeline, models: Ints) -> Contrasts | None:
     """The tests of `models` against the first of them, or None with too little evidence."""
-    difference = _contrast(paired_sample(tally, time, models, relative=False), time)
+    difference = _contrast(paired_sample(scored, time, models, relative=False), time)
     if difference is None:
         return None
     ratios = (
-        paired_sample(tally, time, models, relative=True) if has_ratios(tally, models) else None
+        paired_sample(scored, time, models, relative=True) if has_ratios(scored, models) else None
     )
     return Contrasts(difference, _contrast(ratios, time))
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
+import pandas as pd
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.errors import plural
 from bench.core.text import listed
-from bench.scoring.origins import Timeline
-from bench.scoring.ranks import ALPHA, places
-from bench.scoring.significance import Contrast, contrasts
-from bench.scoring.tally import Tally
+from bench.scoring.ranks import ALPHA, rank
+from bench.scoring.scores import Scores
+from bench.scoring.significance import Contrast, Timeline, contrasts
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,20 @@ class Judgement:
 
 
 @np.errstate(all="ignore")
-def judge(tally: Tally, time: Timeline) -> Judgement:
+def judge(scored: Scores, time: Timeline) -> Judgement:
     """Drop the models that are clearly worse than the leader, and test the rest again.
 
     The leader was picked by the same errors, so each round is corrected for every pair among the
     models left (Bonferroni), as in the model confidence set of Hansen, Lunde and Nason (2011).
     """
-    badness = tally.metric.badness(tally.scores)
-    left, original = _distinct(tally)
-    left = left[np.argsort(badness[left], kind="stable")]
-    gains, first = np.full((len(badness), 2), np.nan), None
-    while len(left) > 1 and (tests := contrasts(tally, time, left)):
+    losses = scored.metric.as_loss(scored.overall)
+    left, original = _distinct(scored)
+    left = left[np.argsort(losses[left], kind="stable")]
+    gains, first = np.full((len(losses), 2), np.nan), None
+    while len(left) > 1 and (tests := contrasts(scored, time, left)):
         first = first or tests.ratio or tests.difference
         alpha = ALPHA / comb(len(left), 2)
-        gains[left] = tests.gains(badness[left], alpha)
+        gains[left] = tests.gains(losses[left], alpha)
         worse = tests.p_values < alpha
         if not worse.any():
             break
@@ -48,21 +48,21 @@ def judge(tally: Tally, time: Timeline) -> Judgement:
     return Judgement(np.isin(original, left), first, np.minimum(gains, 1.0)[original])
 
 
-def _distinct(tally: Tally) -> tuple[Ints, Ints]:
+def _distinct(scored: Scores) -> tuple[Ints, Ints]:
     """One of each set of models with the same losses, and which of those each model is."""
-    losses = np.vstack((tally.series.values, tally.pull)).T
+    losses = scored.measures.shares.numerator[..., 0].T
     first: dict[bytes, int] = {}
     originals = [first.setdefault(row.tobytes(), model) for model, row in enumerate(losses)]
     return np.unique(originals), np.array(originals)
 
 
 def verdict(
-    tally: Tally, time: Timeline, judgement: Judgement, names: Sequence[str], baseline: str
+    scored: Scores, time: Timeline, judgement: Judgement, names: Sequence[str], baseline: str
 ) -> list[str]:
     """Who leads, who cannot be told apart from it, and what it gains over the baseline."""
-    metric, scores = tally.metric, tally.scores
-    badness = metric.badness(scores)
-    ranks = places(badness)
+    metric, scores = scored.metric, scored.overall
+    losses = metric.as_loss(scores)
+    ranks = rank(losses)
     order = np.argsort(ranks, kind="stable")
     leaders = [names[model] for model in order if ranks[model] == 1]
     score = f"{metric.name} {_number(scores[order[0]])}"
@@ -74,16 +74,16 @@ def verdict(
         return sentences
     rivals = [names[model] for model in order if judgement.tied[model] and ranks[model] > 1]
     if judgement.tests is None:
-        sentences.append(_too_little(tally, time))
+        sentences.append(_too_little(scored, time))
     else:
         worse = [names[model] for model in order if not judgement.tied[model]]
         sentences.append(_ties(leaders[0], rivals, worse))
     if baseline in leaders:
         sentences.append(f"No model beats the baseline, {baseline}.")
     elif baseline in names:
-        sentences.append(_gain(leaders[0], badness, judgement, names.index(baseline), baseline))
+        sentences.append(_gain(leaders[0], losses, judgement, names.index(baseline), baseline))
     if judgement.tests is not None:
-        sentences.append(_basis(tally, time, judgement.tests, undecided=bool(rivals)))
+        sentences.append(_basis(scored, time, judgement.tests, undecided=bool(rivals)))
     return sentences
 
 
@@ -106,11 +106,11 @@ def _ties(leader: str, rivals: list[str], worse: list[str]) -> str:
     return f"{listed(rivals)} cannot be told apart from {leader}; {rest} clearly worse."
 
 
-def _gain(leader: str, badness: Floats, judgement: Judgement, base: int, baseline: str) -> str:
+def _gain(leader: str, losses: Floats, judgement: Judgement, base: int, baseline: str) -> str:
     clear = not judgement.tied[base]
-    if not (badness.min() >= 0 and np.isfinite(badness[base])):
+    if not (losses.min() >= 0 and np.isfinite(losses[base])):
         return f"{leader} {'beats' if clear else 'does not clearly beat'} the baseline, {baseline}."
-    gain = percent(1 - badness.min() / badness[base])
+    gain = percent(1 - losses.min() / losses[base])
     if judgement.tests is None:
         return f"{leader} has {gain} less error than the baseline, {baseline}, on these folds."
     low, high = judgement.gains[base]
@@ -124,16 +124,16 @@ def _gain(leader: str, badness: Floats, judgement: Judgement, base: int, baselin
     )
 
 
-def _extent(tally: Tally, time: Timeline) -> tuple[int, str]:
+def _extent(scored: Scores, time: Timeline) -> tuple[int, str]:
     """The number of series, and the most origins that one of them has, in words."""
-    scored = np.bincount(time.series[tally.folds.defined[:, 0]], minlength=1)
-    origins = max(int(scored.max()), 1)
+    counts = np.bincount(time.series[scored.measures.folds.defined], minlength=1)
+    origins = max(int(counts.max()), 1)
     kind = "overlapping origin" if time.reach > 1 and origins > 1 else "origin"
-    return int(tally.series.defined.sum()), plural(origins, kind)
+    return int(scored.measures.series.defined.sum()), plural(origins, kind)
 
 
-def _too_little(tally: Tally, time: Timeline) -> str:
-    series, origins = _extent(tally, time)
+def _too_little(scored: Scores, time: Timeline) -> str:
+    series, origins = _extent(scored, time)
     cause = f"one series at {origins}"
     if series > 1:
         cause = f"{series:,} series{' on one calendar' if time.dated else ''} at {origins}"
@@ -143,8 +143,8 @@ def _too_little(tally: Tally, time: Timeline) -> str:
     )
 
 
-def _basis(tally: Tally, time: Timeline, tests: Contrast, undecided: bool) -> str:
-    series, origins = _extent(tally, time)
+def _basis(scored: Scores, time: Timeline, tests: Contrast, undecided: bool) -> str:
+    series, origins = _extent(scored, time)
     basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
     if tests.spread.shared_shocks:
         basis += "; the series share shocks, so they count for less"
@@ -154,3 +154,26 @@ def _basis(tally: Tally, time: Timeline, tests: Contrast, undecided: bool) -> st
         else "series or origins"
     )
     return f"{basis}. More {more} would sharpen it." if undecided else f"{basis}."
+
+
+def overall_verdict(
+    table: pd.DataFrame, datasets: int, baseline: str, critical_difference: float | None
+) -> list[str]:
+    """Who leads the overall table, and who is behind by Nemenyi's test of mean ranks."""
+    leaders, skill = list(table["model"][table["rank"] == 1]), table["skill"].iloc[0]
+    lead = f"{listed(leaders)} {'leads' if len(leaders) == 1 else 'share the lead'}"
+    gain = f", with {percent(skill)} less error than the baseline, {baseline}" if skill > 0 else ""
+    sentences = [f"Over {datasets} datasets, {lead}{gain}."]
+    if critical_difference is None:
+        return sentences
+    mean_ranks = table.sort_index().set_index("model")["mean_rank"]
+    if behind := list(mean_ranks.index[mean_ranks - mean_ranks.min() > critical_difference]):
+        best = mean_ranks.idxmin()
+        return [
+            *sentences,
+            f"By mean rank, {best} is clearly ahead of {listed(behind)}, and of no other.",
+        ]
+    return [
+        *sentences,
+        "The ranks over datasets do not tell the models apart; see each one's verdict.",
+    ]

@@ -5,11 +5,12 @@ import pytest
 
 from bench.core.arrays import offsets_of
 from bench.core.calendar import Calendar
+from bench.core.contract import all_quantiles, bounds_of
 from bench.core.dataset import Dataset, Folds, origins_from_end
-from bench.core.results import Backtest, Block, Status
+from bench.core.forecasts import Backtest, Forecasts, Status
 from bench.core.specs import MetricSpec
+from bench.scoring.leaderboard import score_run
 from bench.scoring.metrics import resolve_metrics
-from bench.scoring.scores import score_run
 
 
 def backtest(
@@ -51,18 +52,20 @@ def backtest(
         gap,
         origin=origins_from_end(owner),
     )
-    codes = np.zeros(values.shape[:2], np.int8)
-    lower, upper = np.full((2, *codes.shape, len(levels), horizon), np.nan)
+    probabilities, models = all_quantiles(levels), {}
     for column, model in enumerate(forecasts):
-        codes[:, column] = (status or {}).get(model, Status.OK)
-        lower[:, column], upper[:, column] = (bounds or {}).get(model, (np.nan, np.nan))
-    for array in (values, lower, upper):
-        array[codes != Status.OK] = np.nan
+        own = models[model] = Forecasts.empty(np.arange(len(folds)), horizon, probabilities, 0)
+        own.point[:] = values[:, column]
+        for side, given in enumerate((bounds or {}).get(model, ())):
+            own.quantiles[:, [probabilities.index(bounds_of(at)[side]) for at in levels]] = given
+        codes = np.broadcast_to((status or {}).get(model, Status.OK), len(folds))
+        own.fail(codes != Status.OK, codes[codes != Status.OK], "")
+    codes = np.column_stack([own.status for own in models.values()])
 
     def blocks():
-        return (Block(s, codes[s], values[s], lower[s], upper[s]) for s in folds.spans(block))
+        return ({model: own[span] for model, own in models.items()} for span in folds.spans(block))
 
-    return Backtest(dataset, folds, tuple(forecasts), levels, codes, blocks, reasons or {})
+    return Backtest(dataset, folds, tuple(forecasts), levels, (), codes, blocks, reasons or {})
 
 
 def metrics(*names, levels=()):

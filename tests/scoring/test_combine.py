@@ -1,10 +1,11 @@
 from dataclasses import fields, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from bench.core.errors import InputError
-from bench.core.results import Fits, Status
+from bench.core.results import Backtest, Block, Fits, Status
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.scoring.combinations import resolve_combinations
 from bench.scoring.combine import combine
@@ -13,6 +14,21 @@ from bench.scoring.selection import final_choices
 
 def entry(name, model, of, **params):
     return ModelSpec(name, model, {"of": list(of), **params})
+
+
+@pytest.fixture
+def make(make):
+    def backtest(*args, **kwargs):
+        run = make.backtest(*args, **kwargs)
+        (models,) = (list(block.values()) for block in run.blocks())
+        point = np.stack([each.point for each in models], axis=1)
+        lower, upper = np.split(np.stack([each.quantiles for each in models], axis=1), 2, axis=2)
+        block = Block(slice(0, len(point)), run.status, point, lower, upper)
+        return Backtest(
+            run.dataset, run.folds, run.models, run.levels, run.status, [block].__iter__
+        )
+
+    return SimpleNamespace(backtest=backtest, metrics=make.metrics)
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench.core.results import Status
-from bench.scoring.ranks import contest
-from bench.scoring.scores import score_run
+from bench.core.forecasts import Status
+from bench.scoring.leaderboard import score_run
+from bench.scoring.ranks import summarise_ranks
 
 COUNTS = ["rank", "skill", "tied_with_best", "folds", "failed"]
 
@@ -25,39 +25,31 @@ def ten_folds(make):
     return build
 
 
-def test_failures_on_a_fifth_of_the_folds_remove_them_for_everyone(make, ten_folds):
-    scored = make.score(ten_folds(b=[1], c=[0, 2]))
+def test_failed_folds_are_scored_with_the_fallback_for_that_model_alone(make, ten_folds):
+    scored = make.score(ten_folds(b=[1], c=[0, 2, 4]))  # The fallback is exact on zeros.
     assert scored.board[["mae", "folds", "failed"]].to_numpy().tolist() == [
-        [6.5, 8, 0],
-        [13, 8, 1],
-        [19.5, 8, 1],
+        [5.5, 10, 0],
+        [10.8, 10, 1],
+        [15, 10, 2],
     ]
-    assert "2 of 10 folds left out" in scored.notes
+    assert scored.board["note"]["a"] == "" and "failed 2 of 10 folds" in scored.board["note"]["c"]
+    assert "3 fits of b and c failed, at cutoffs from 1 to 3." in scored.notes
 
 
-def test_beyond_a_fifth_the_model_that_failed_most_is_set_aside(make, ten_folds):
-    scored = make.score(ten_folds({"a": "too short\nTraceback"}, a=[1, 1], c=[0, 0, 1]))
+def test_model_that_fails_over_a_fifth_of_the_folds_is_set_aside(make, ten_folds):
+    scored = make.score(ten_folds({"a": "too short\nTraceback"}, a=[1, 1, 1], c=[0, 0, 0, 1, 1]))
     board = scored.board
-    assert list(board.index) == ["b", "c", "a"] and list(board["folds"][:2]) == [9, 9]
+    assert list(board.index) == ["b", "c", "a"] and list(board["folds"][:2]) == [10, 10]
     assert board.loc["a", ["mae", *COUNTS]].isna().all()
-    assert board["note"]["a"] == "set aside: failed 2 of 10 folds: too short"
+    assert board["note"]["a"] == "set aside: failed 3 of 10 folds: too short"
     assert list(map(str, board[COUNTS].dtypes)) == ["Int64", "float64", "boolean", "Int64", "Int64"]
     assert board["skill"].isna().all() and "the baseline, a, is not ranked" in scored.notes
     assert set(scored.tables["scores"]["model"]) == {"b", "c"}
 
 
-def test_folds_that_no_model_completed_count_against_none(make, ten_folds):
-    board = make.score(ten_folds(a=[1] * 5, b=[1] * 5, c=[1] * 6)).board
-    assert list(board["folds"]) == [4, 4, 4]
-
-
 def test_abandoned_model_leaves_one_leaderboard_however_far_it_got(make, ten_folds):
     hung, left = [Status.TIMEOUT] * 3, [Status.ABANDONED] * 7
-    others = {"a": [0] * 5 + [1] * 5, "b": [0] * 4 + [1] * 6}
-    boards = [
-        make.score(ten_folds(c=c, **others)).board
-        for c in (hung + left, hung + [0] * 4 + left, hung)
-    ]
+    boards = [make.score(ten_folds(c=c)).board for c in (hung + left, hung + [0] * 4 + left, hung)]
     assert boards[0].equals(boards[1]) and boards[0].equals(boards[2])
     assert boards[0]["note"]["c"].startswith("abandoned") and boards[0]["rank"].count() == 2
 
@@ -138,7 +130,7 @@ def test_ranks_friedman_and_nemenyi_agree_with_scipy(models):
     from scipy import stats
 
     scores = np.random.default_rng(3).integers(0, 5, (25, models)).astype(float)
-    ours = contest(scores)
+    ours = summarise_ranks(scores)
     assert ours.mean_ranks == pytest.approx(stats.rankdata(scores, axis=1).mean(axis=0))
     assert ours.friedman_p == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
     q = stats.studentized_range.ppf(0.95, models, np.inf) / np.sqrt(2)

@@ -181,14 +181,15 @@ def test_installed_plugin_is_found_by_its_entry_point(make, tmp_path, monkeypatc
     assert make.score(run, "shortfall").board["shortfall"]["m"] == 3
 
 
-def test_plugin_undefined_for_one_model_leaves_the_series_out_for_all(make):
+def test_plugin_is_undefined_where_it_is_for_the_seasonal_naive_which_also_stands_in(make):
     def log_miss(actual, forecast):
         return np.abs(np.log(actual / forecast)).mean()
 
-    run = make.backtest([[1, 1], [1, 1]], {"a": [[-1], [np.e]], "b": [[1], [np.e**2]]})
+    series = [[np.e**5, 1], [1, 1], [-1, 1]]
+    run = make.backtest(series, {"a": [[-1], [np.e], [1]], "b": [[1], [np.e**2], [1]]})
     with warnings.catch_warnings(action="error"):
         scored = make.score(run, log_miss)
-    assert list(scored.board["log_miss"]) == pytest.approx([1, 2])
+    assert scored.board["log_miss"].to_dict() == pytest.approx({"b": 1, "a": 3})
     assert "log_miss: 1 point left out" in scored.notes
 
 
@@ -196,7 +197,9 @@ def test_plugin_that_fails_on_real_data_names_the_series(make):
     def ratio(actual, forecast):
         return float(forecast.sum()) / float(actual.sum())
 
-    with pytest.raises(InputError, match=r"'ratio' failed on series 's1'.*test_metrics.py, line"):
+    with pytest.raises(
+        InputError, match=r"(?s)'ratio' failed on series 's1'.*test_metrics.py., line"
+    ):
         make.score(make.backtest([[1, 1], [1, 0]], {"m": [[1], [1]]}), ratio)
 
 

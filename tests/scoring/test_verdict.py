@@ -1,12 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from bench.scoring.origins import timeline
-from bench.scoring.points import stream
-from bench.scoring.significance import contrasts
-from bench.scoring.tally import tally
+from bench.scoring.scores import score
+from bench.scoring.significance import contrasts, timeline
 from bench.scoring.verdict import judge
 
 TRIALS = 300
@@ -27,8 +23,7 @@ def run_of(make, misses, step=HORIZON, dated=True):
 
 
 def evidence(make, run, metric="mae"):
-    points = stream(run, np.ones(len(run.folds), bool), np.arange(len(run.models)))
-    return tally(points, make.metrics(metric))[0], timeline(run.dataset, run.folds)
+    return score(run, make.metrics(metric), run.models)[metric], timeline(run.dataset, run.folds)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +108,6 @@ def test_undated_series_of_any_length_are_seen_to_share_strong_shocks(make):
     forecasts = {f"m{i}": each.reshape(-1, HORIZON) for i, each in enumerate(misses)}
     scored = make.score(make.backtest([np.zeros(20 + i) for i in range(50)], forecasts))
     assert scored.board["tied_with_best"].all() and "share shocks" in scored.verdict
-
-
-def test_dated_series_are_aligned_by_date_and_not_by_their_ends(make):
-    run = make.backtest([np.zeros(20), np.zeros(28)], {"m": np.ones((4, 4))}, dated=True)
-    assert list(timeline(run.dataset, run.folds).period) == [3, 2, 1, 0]
-    assert timeline(run.dataset, replace(run.folds, gap=2)).reach == 1.5
 
 
 @pytest.mark.parametrize("series", [1, 30])

@@ -9,8 +9,8 @@ import pandas as pd
 from bench.core.arrays import Floats
 from bench.report.formats import numbers, percent
 from bench.runs.store import StoredRun
+from bench.scoring.leaderboard import OVERALL
 from bench.scoring.metrics import level_in
-from bench.scoring.scores import OVERALL
 
 
 @dataclass(frozen=True)

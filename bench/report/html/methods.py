@@ -63,8 +63,8 @@ def _fitting(manifest: dict[str, Any]) -> list[str]:
         sentences.append(f"Forecasts of {listed(clipped)} were clipped at zero.")
     if failed := manifest["counts"]["failed"]:
         sentences.append(
-            f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; models were "
-            "compared only on folds that all the ranked ones completed."
+            f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; a failed fold was "
+            "scored with the seasonal naive forecast."
         )
     return sentences
 

@@ -9,11 +9,11 @@ from bench.core.arrays import Bools, Floats
 from bench.report.formats import numbers
 from bench.report.html.rows import Column, RowChart, extent, ticked
 from bench.report.html.view import View
-from bench.scoring.metrics import builtin_metrics
-from bench.scoring.points import naive_scale, points_of
-from bench.scoring.tally import tally
+from bench.scoring.bridge import keyed
+from bench.scoring.metrics import POINT_METRICS
+from bench.scoring.scores import in_sample, score
 
-FOLDS_AT_ONCE = 20_000
+_METRICS = {metric.name: metric for metric in POINT_METRICS}
 
 
 @dataclass(frozen=True)
@@ -61,36 +61,17 @@ def _out_of_sample(
     view: View, models: list[str], usable: Bools, metrics: list[str]
 ) -> tuple[pd.DataFrame, Floats]:
     """Each metric over all steps, and the first metric at the first step."""
-    if set(metrics) <= set(view.board) and np.array_equal(usable, view.scored_folds()):
+    if set(metrics) <= set(view.board) and usable.all():
         steps = view.tables["by_step"]
         first = steps[steps["step"] == steps["step"].min()].set_index("model")
         return view.board.loc[models, metrics], first.loc[models, metrics[0]].to_numpy()
-    backtest, columns = view.backtest, np.array(view.columns(models))
-    points = (
-        points_of(backtest.dataset, backtest.folds, block, rows, columns)
-        for block in backtest.blocks()
-        if len(rows := np.flatnonzero(usable[block.span]))
-    )
-    tallies = tally(points, [builtin_metrics(())[metric] for metric in metrics])
-    scores = pd.DataFrame({each.metric.name: each.scores for each in tallies}, index=models)
-    return scores, tallies[0].by_step[0]
+    scores = score(keyed(view.backtest), [_METRICS[metric] for metric in metrics], models, usable)
+    overall = pd.DataFrame({name: each.overall for name, each in scores.items()}, index=models)
+    return overall, scores[metrics[0]].by_step[0]
 
 
-@np.errstate(all="ignore")
 def _in_sample(view: View, models: list[str], usable: Bools, metric: str) -> Floats:
-    """Each fold weighs as much as it does out of sample: by its actuals that are present."""
-    dataset, folds = view.backtest.dataset, view.backtest.folds[np.flatnonzero(usable)]
-    column = "train_mae" if metric == "mase" else f"train_{metric}"
-    errors = view.fits(column)[usable][:, view.columns(models)]
-    weights = np.empty(len(folds))
-    for span in folds.spans(FOLDS_AT_ONCE):
-        weights[span] = (~np.isnan(dataset.values[folds[span].test_rows])).sum(axis=1)
-        if metric == "mase":
-            errors[span] /= naive_scale(dataset, folds[span], power=1)[:, None]
-    weights[np.isnan(errors).any(axis=1)] = 0
-    power = 2 if metric == "rmse" else 1
-    losses = np.where(weights[:, None] > 0, weights[:, None] * errors**power, 0.0)
-    firsts = np.flatnonzero(np.diff(folds.series, prepend=-1))
-    mass = np.add.reduceat(weights, firsts)
-    by_series = (np.add.reduceat(losses, firsts) / mass[:, None])[mass > 0] ** (1 / power)
-    return np.asarray(by_series.sum(axis=0) / len(by_series))
+    errors = view.fits("train_mae" if metric == "mase" else f"train_{metric}")
+    return in_sample(
+        keyed(view.backtest), _METRICS[metric], errors[:, view.columns(models)], usable
+    )

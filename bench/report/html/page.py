@@ -14,7 +14,7 @@ from bench.report.html.view import View, leading, ranked_models, rows_of, views
 from bench.report.palette import looks
 from bench.report.templating import render
 from bench.runs.store import StoredRun
-from bench.scoring.scores import OVERALL
+from bench.scoring.leaderboard import OVERALL
 
 MOST_BYTES = 2_800_000
 """Charts stop being added short of this, so that the page can be mailed."""

@@ -54,14 +54,14 @@ class View:
     def badness(self, scores: pd.Series, metric: str) -> pd.Series:
         """Scores such that lower is better, which a mean error or a coverage is not."""
         builtin = builtin_metrics(self.backtest.levels).get(metric)
-        return builtin.badness(scores) if builtin else scores
+        return builtin.as_loss(scores) if builtin else scores
 
     def columns(self, models: list[str]) -> list[int]:
         """Where the models stand in the backtest's arrays."""
         return [self.backtest.models.index(model) for model in models]
 
     def scored_folds(self) -> Bools:
-        """The folds that every ranked model completed, and so is scored on."""
+        """The folds that every ranked model completed."""
         return np.asarray((self.backtest.status[:, self.columns(self.ranked)] == Status.OK).all(1))
 
     def fits(self, column: str) -> NDArray[Any]:

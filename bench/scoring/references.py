@@ -1,0 +1,106 @@
+"""What scoring computes from the data alone: the scale of errors, and the reference forecasts.
+
+No model is involved, so none of it changes with the roster.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bench.core.arrays import Floats, Ints
+from bench.core.dataset import Dataset, Folds
+from bench.data.fill import fill_missing
+
+
+def training_values(dataset: Dataset, start: int, end: int) -> Floats:
+    """A training window as the models see it, with its gaps filled.
+
+    A sliding window that holds no value is extended back to the start of its series.
+    """
+    if np.isnan(dataset.values[start:end]).all():
+        start = int(dataset.offsets[np.searchsorted(dataset.offsets, start, side="right") - 1])
+    return fill_missing(dataset.values[start:end], dataset.season)
+
+
+def seasonal_naive(dataset: Dataset, folds: Folds) -> Floats:
+    """(folds, horizon): the seasonal naive forecast, or the naive one under a season of values."""
+    lag = _lags(dataset, folds)[:, None]
+    from_end = (folds.gap + np.arange(folds.horizon)) % lag - lag
+    forecast = dataset.values[folds.end[:, None] + from_end]
+    for fold in np.flatnonzero(np.isnan(forecast).any(axis=1)):
+        window = training_values(dataset, folds.start[fold], folds.end[fold])
+        forecast[fold] = window[from_end[fold]]
+    return forecast
+
+
+def fallback(
+    dataset: Dataset, folds: Folds, probabilities: tuple[float, ...]
+) -> tuple[Floats, Floats]:
+    """What a failed fold is scored with: `seasonal_naive`, and its normal quantiles.
+
+    The shapes are (folds, horizon) and (folds, probabilities, horizon). After k seasons, the
+    variance is k times the mean squared seasonal difference.
+    """
+    point = seasonal_naive(dataset, folds)
+    deviation = np.zeros_like(point)
+    if probabilities:
+        variance = mean_change(dataset, folds, power=2)
+        for fold in np.flatnonzero(_has_gaps(dataset, folds)):
+            window = training_values(dataset, folds.start[fold], folds.end[fold])
+            lag = dataset.season if len(window) > dataset.season else 1
+            variance[fold] = np.mean((window[lag:] - window[:-lag]) ** 2) if len(window) > 1 else 0
+        steps = folds.gap + 1 + np.arange(folds.horizon)
+        seasons_ahead = np.ceil(steps / _lags(dataset, folds)[:, None])
+        deviation = np.sqrt(np.nan_to_num(variance)[:, None] * seasons_ahead)
+    quantiles = point[:, None] + ndtri(probabilities)[:, None] * deviation[:, None]
+    floor = 0.0 if dataset.nonnegative else -np.inf
+    return np.maximum(point, floor), np.maximum(quantiles, floor)
+
+
+def mean_change(dataset: Dataset, folds: Folds, power: int) -> Floats:
+    """The mean of |y[t] - y[t - season]| ** power over each training window's observed pairs.
+
+    The lag is 1 where the window has no seasonal pair. NaN where it has no pair at all.
+    """
+    first = folds.start.min()
+    values = dataset.values[first : folds.end.max()]
+
+    def at_lag(lag: int, start: Ints, end: Ints) -> Floats:
+        changes = np.full(len(values), np.nan)
+        changes[lag:] = np.abs(values[lag:] - values[:-lag]) ** power
+        return window_means(changes, np.minimum(start + lag, end) - first, end - first)
+
+    means = at_lag(dataset.season, folds.start, folds.end)
+    if (no_pair := np.isnan(means)).any():
+        means[no_pair] = at_lag(1, folds.start[no_pair], folds.end[no_pair])
+    return means
+
+
+def mean_size(dataset: Dataset, start: Ints, end: Ints) -> Floats:
+    """The mean absolute value of each stretch `start:end` of the dataset's rows."""
+    first = start.min()
+    return window_means(np.abs(dataset.values[first : end.max()]), start - first, end - first)
+
+
+def window_means(values: Floats, start: Ints, end: Ints) -> Floats:
+    """The mean of the values that are present in each `values[start:end]`, or NaN if none is.
+
+    Each window is summed alone. Differences of one running sum would lose a small series
+    that follows a large one.
+    """
+    padded = np.append(values, 0.0)
+    absent = np.isnan(padded)
+    padded[absent] = 0.0
+    gaps = np.flatnonzero(absent)
+    counts = end - start - (np.searchsorted(gaps, end) - np.searchsorted(gaps, start))
+    sums = np.add.reduceat(padded, np.column_stack((start, end)).ravel())[::2]
+    return sums / np.where(counts > 0, counts, np.nan)
+
+
+def _lags(dataset: Dataset, folds: Folds) -> Ints:
+    return np.where(folds.end - folds.start < dataset.season, 1, dataset.season)
+
+
+def _has_gaps(dataset: Dataset, folds: Folds) -> np.ndarray:
+    first = folds.start.min()
+    gaps = first + np.flatnonzero(np.isnan(dataset.values[first : folds.end.max()]))
+    return np.searchsorted(gaps, folds.end) > np.searchsorted(gaps, folds.start)
