@@ -1,7 +1,7 @@
 """Future regressors from a file or a frame, matched by column name, series and time."""
 
+from collections.abc import Set
 from dataclasses import replace
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,18 @@ from bench.core.arrays import Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
+from bench.data.reading.cells import JOINER
 from bench.data.reading.frequency import steps_after
 from bench.data.reading.grid import merged_regressors
 from bench.data.reading.ids import read_ids
-from bench.data.reading.layouts import positions_in, read_regressors
-from bench.data.reading.names import JOINER
+from bench.data.reading.layouts import VALUE_COLUMN, positions_in
+from bench.data.reading.regressors import read_regressors
 from bench.data.reading.roles import could_be_id, keyed_columns
 from bench.data.reading.sources import read_table
 from bench.data.reading.table import Table
 from bench.data.reading.time_formats import ParsedTimes
 from bench.data.reading.times import find_time, read_times
 from bench.data.wording import listed, quoted
-
-_MOST_ID_COLUMNS = 4
 
 
 def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
@@ -34,7 +33,7 @@ def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
         raise InputError(f"dataset '{dataset.name}' has no regressors, so it needs no future file.")
     # This file was saved on its own, so only the keys that name things carry over.
     spec = replace(spec, regressors=dataset.regressor_names, where=Location(), sheet=None)
-    table = read_table(source, replace(spec, separator=None))
+    table = read_table(source, replace(spec, separator=None, header=(), last_row=None))
     columns = keyed_columns(table, spec, "regressors")
     free = [at for at in range(len(table.names)) if at not in columns]
     named = spec.time and all(table.find(name) for name in spec.time)
@@ -78,26 +77,29 @@ def _match_series(
         served.setdefault(name, []).append(series)
         if len(spec.value) > 1 or spec.layout == "columns":
             served.setdefault(name.rpartition(JOINER)[0], []).append(series)
-    if spec.id and all(table.find(name) for name in spec.id):
-        choices = [keyed_columns(table, spec, "id")]
-    else:
-        likely = [at for at in free if could_be_id(table, at)][:_MOST_ID_COLUMNS]
-        choices = [c for size in range(len(likely)) for c in permutations(likely, size + 1)]
     codes, members = np.zeros(len(table.rows), np.int64), [list(range(len(dataset.ids)))]
-    if choices:
-        read = (read_ids(table, columns) for columns in choices)
-        own, names, _ = max(read, key=lambda ids: len(served.keys() & set(ids[1])))
-        if served.keys() & set(names):
-            codes, members = own, [served.get(name, []) for name in names]
+    if columns := _id_columns(table, free, dataset, served.keys()):
+        found = read_ids(table, columns)
+        if served.keys() & set(found.ids):
+            codes, members = found.codes, [served.get(name, []) for name in found.ids]
         elif len(dataset.ids) > 1 or spec.id:
             raise table.error(
-                f"its series {listed(names)} are not those of '{dataset.name}', such as "
+                f"its series {listed(found.ids)} are not those of '{dataset.name}', such as "
                 f"{listed(dataset.ids, 2)}. Use the same ids, or no id column."
             )
     counts = np.array([len(group) for group in members])
     flat = np.array([series for group in members for series in group])
     rows = np.repeat(np.arange(len(codes)), counts[codes])
     return rows, flat[ranges(offsets_of(counts)[codes], counts[codes])], codes
+
+
+def _id_columns(table: Table, free: list[int], dataset: Dataset, ids: Set[str]) -> list[int]:
+    """The columns named as the dataset's id columns are, or else the one with most of its ids."""
+    named = [table.find(name) for name in dataset.id_columns if name != VALUE_COLUMN]
+    if named and all(named):
+        return [columns[0] for columns in named]
+    likely = [at for at in free if could_be_id(table, at)]
+    return sorted(likely, key=lambda at: -len(ids & set(read_ids(table, [at]).ids)))[:1]
 
 
 def _steps_by_time(

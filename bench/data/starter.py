@@ -6,13 +6,13 @@ from pathlib import Path
 from textwrap import wrap
 
 import numpy as np
-import yaml
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.specs import DatasetSpec, SplitSpec
 from bench.core.text import printable
 from bench.data.load import load_dataset
-from bench.data.reading import observe_source
+from bench.data.reading import read_observations
+from bench.data.reading.advice import as_yaml
 from bench.data.reading.times import part_named
 from bench.data.splits import make_folds
 from bench.data.summary import describe
@@ -53,7 +53,7 @@ def starter_config(spec: DatasetSpec, config_folder: Path) -> str:
     folds = make_folds(dataset, spec.split)
     about = [*describe(dataset).splitlines(), *dataset.notes, *folds.notes]
     lines = [f"# {printable(line)}" for sentence in about for line in wrap(sentence, 96)]
-    lines += ["", "datasets:", f"  - name: {_yaml(spec.name)}"]
+    lines += ["", "datasets:", f"  - name: {as_yaml(spec.name)}"]
     lines += _dataset_lines(spec, dataset, config_folder)
     lines += ["", "split:", *_split_lines(spec.split, folds)]
     return "\n".join(lines) + "\n" + _MODELS
@@ -66,7 +66,7 @@ def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[st
             given[key] = _relative(path, folder)
     offered: dict[str, object] = {"missing": "zero", "nonnegative": True}
     if spec.path:
-        found, _ = observe_source(spec.path, spec, "path")
+        found, _ = read_observations(spec.path, spec, "path")
         given = {"path": given["path"], **found.keys, **given}
         if spec.layout == "columns" and not spec.value:
             given.pop("value", None)  # So that columns added later are series too.
@@ -101,12 +101,5 @@ def _relative(path: Path, folder: Path) -> str:
 
 
 def _line(key: str, value: object) -> str:
-    line, comment = f"{key}: {_yaml(value)}", _COMMENTS.get(key.strip("# "))
+    line, comment = f"{key}: {as_yaml(value)}", _COMMENTS.get(key.strip("# "))
     return f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line
-
-
-def _yaml(value: object) -> str:
-    """On one line, as it would stand inside a list."""
-    if isinstance(value, tuple):
-        value = value[0] if len(value) == 1 else list(value)
-    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**30)[1:-2]

@@ -26,7 +26,7 @@ def long(header, row):
         ("Title,a,b\nRelease date,13-02-2024,13-02-2024\nNotes,,\n" + DOWN, COLUMNS),
         (",x,x\nStart,2020-01,2020-01\nNo. Obs,3,3\nSeries ID,a,b\n" + DOWN, COLUMNS),
         ("day,a,b\nfactors,0,1\n" + DOWN, {**COLUMNS, "na_values": ("factors",)}),
-        ("Row Labels,a,b,Grand Total\n" + DOWN.replace("\n", ",9\n"), COLUMNS),
+        ("Row Labels,a,b,Grand Total\n2020-01,1,4,5\n2020-02,2,5,7\n2020-03,3,6,9\n", COLUMNS),
         ("id,2020-01,2020-02,2020-03,All\na,1,2,3,6\nb,4,5,6,15\nAll,5,7,9,21\n", {}),
         ("Name;01/2020;02/2020;03/2020\na;1;2;3\nb;4;5;6\nGesamtergebnis;5;7;9\n", {}),
         (",2019,,2020,,\nsku,Nov,Dec,Jan,Nov,Dec\na,1,2,3,,\nb,4,5,6,,\n", {}),

@@ -61,7 +61,7 @@ def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "book.xlsx")
-    with pytest.raises(InputError, match="limit of 100,000,000 cells. Delete stray"):
+    with pytest.raises(InputError, match="as far as XFD1048576. Delete stray"):
         load_dataset(DatasetSpec("book", tmp_path / "book.xlsx"))
 
 

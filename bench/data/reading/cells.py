@@ -1,4 +1,4 @@
-"""What one cell of text looks like. Finding the header and the columns rests on this."""
+"""Classifying one cell of text, as a number, a date or words, and one column's name."""
 
 import re
 from datetime import date, time
@@ -6,6 +6,9 @@ from functools import lru_cache
 from typing import Literal
 
 Kind = Literal["empty", "number", "date", "clock", "text"]
+
+JOINER = "/"
+"""What stands between the parts of a column's name, or of a series' id."""
 
 MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil"}
@@ -50,7 +53,7 @@ CALENDAR_WORD = re.compile(rf"(?i)(?:{_MONTHS}|{WEEKDAY})\.?")
 
 
 def digits_pattern(decimal: str) -> str:
-    """An unsigned number with this decimal mark. Groups are of three, or of two as in India."""
+    """A pattern for an unsigned number. Digits come in groups of three, or of two in India."""
     group, point = ("[.]", ",") if decimal == "," else (",", "[.]")
     grouped = (
         rf"[1-9]\d{{0,2}}(?:(?:{group}|{SPACER})\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
@@ -73,18 +76,16 @@ _DATE_WORDS = re.compile(
 _DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")
 _ID = re.compile(
     r"(.* )?(id|key|code|sku|store|shop|item|product|article|material|series|dept|department"
-    r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter)"
+    r"|location|site|station|branch|warehouse|region|country|city|state|symbol|ticker|meter"
+    r"|ean|gtin|upc|barcode)"
     r"( ?(id|key|code|name|no|nr|nbr|num|number))?|name|variable"
-)
-_TOTAL = re.compile(
-    r"(?i)((grand|sub) ?)?(totals?|totaal|totale|sum|summe|gesamt(ergebnis|summe)?)( .*|:)?"
-    r"|(?-i:All)|average|mean"
 )
 _LONGEST_DATUM = 60
 
 
 @lru_cache(maxsize=4096)
 def kind_of(cell: str) -> Kind:
+    """What a trimmed cell holds. A mark for a missing value counts as empty."""
     lower = cell.lower()
     if lower in MISSING_MARKS:
         return "empty"
@@ -102,6 +103,7 @@ def kind_of(cell: str) -> Kind:
 
 
 def is_datum(cell: str) -> bool:
+    """Whether the cell is a number, a date or a time of day."""
     return kind_of(cell) not in ("empty", "text")
 
 
@@ -109,13 +111,11 @@ def is_words(cell: str) -> bool:
     return kind_of(cell) == "text"
 
 
-def is_total(label: str) -> bool:
-    return bool(_TOTAL.fullmatch(label))
-
-
 def as_text(cell: object, decimal: str | None) -> str:
-    """A workbook's or a frame's cell, as text that can be read in one way only."""
+    """A workbook's or a frame's cell as text, with no doubt about its decimal mark."""
     if isinstance(cell, float):
+        if abs(cell) >= 2**53:
+            return f"{cell:.16e}".replace(".", decimal or ".")  # Its last digits are lost.
         if cell.is_integer():
             return str(int(cell))
         # A fourth decimal keeps 1.234 from looking like a thousand and more.
@@ -131,11 +131,12 @@ def folded(name: str) -> str:
 
 
 def words_of(name: str) -> str:
-    """'order date', from OrderDate, order_date or <ORDER DATE>."""
+    """A name as lower-case words: 'order date' for OrderDate, order_date or <ORDER DATE>."""
     return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
 
 
 def is_id_name(name: str) -> bool:
+    """Whether a column's name, such as 'Store ID' or 'SKU', suggests that it tells series apart."""
     return bool(_ID.fullmatch(words_of(name)))
 
 

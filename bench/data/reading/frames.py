@@ -6,26 +6,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
 from bench.core.errors import InputError
-from bench.data.reading.cells import as_text, period_of
-from bench.data.reading.names import JOINER
-from bench.data.reading.table import Column, Table, as_strings, trimmed
+from bench.data.reading.cells import JOINER, as_text, period_of
+from bench.data.reading.table import PARQUET_SUFFIXES, Column, Table, as_strings, trimmed
 
 
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:
+    """The table in a Parquet file, or in a folder of them."""
     try:
-        table = pq.read_table(path)
+        table = _open_folder(path, label) if path.is_dir() else ds.dataset(path)
+        table = table.to_table()
     except pa.ArrowException as error:
         raise InputError(f"{label}: cannot be read as Parquet ({error}).") from None
     if table.schema.pandas_metadata:
         # Only pandas can restore an index or periods that it saved.
-        return read_frame(table.to_pandas(strings_to_categorical=True), label, decimal)
+        table = table.to_pandas(strings_to_categorical=True, integer_object_nulls=True)
     return read_frame(table, label, decimal)
 
 
+def _open_folder(path: Path, label: str) -> Any:
+    """The files of a folder as one dataset. A subfolder such as store=007 is a column of text."""
+    files = [
+        file.as_posix()
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in ("", *PARQUET_SUFFIXES)
+        and file.is_file()
+        and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise InputError(f"{label} is a folder with no Parquet files. Name a data file.")
+    stored = ds.dataset(files[0]).schema.names
+    folders = (part for file in files for part in Path(file).relative_to(path).parts[:-1])
+    named = dict.fromkeys(folder.partition("=")[0] for folder in folders if "=" in folder)
+    keys = [key for key in named if key not in stored]
+    partitions = ds.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
+    return ds.dataset(files, partitioning=partitions, partition_base_dir=path.as_posix())
+
+
 def read_frame(frame: Any, label: str, decimal: str | None) -> Table:
+    """The table in a pandas or polars frame, or in an Arrow table."""
     if type(frame).__module__.startswith("polars"):
         frame = frame.to_frame() if hasattr(frame, "to_frame") else frame
         frame = frame.lazy().collect().to_arrow()
@@ -54,7 +76,7 @@ def _name(name: object) -> str:
 
 
 def _pandas_columns(frame: Any) -> list[tuple[object, Any]]:
-    """The index counts as columns, unless it is only the row numbers that pandas made up."""
+    """The columns with their names, after those of the index unless it only numbers the rows."""
     columns = list(frame.items()) if frame.ndim == 2 else [(frame.name or "value", frame)]
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     numbered = len(levels) == 1 and levels[0].name is None and levels[0].dtype.kind in "iu"
@@ -78,6 +100,7 @@ def _from_pandas(cells: Any, decimal: str | None) -> Column:
 
 
 def _plain(cells: Column) -> Column:
+    """The column as numbers, times or trimmed text."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
@@ -86,6 +109,10 @@ def _plain(cells: Column) -> Column:
     if any(test(cells.type) for test in typed):
         return cells
     if pa.types.is_decimal(cells.type):
+        # Whole numbers stay text, because they may be ids with more digits than a float holds.
+        if pc.all(pc.equal(pc.floor(cells), cells)).as_py():
+            whole = cells.cast(pa.decimal256(76, 0))
+            return as_strings(whole)
         return cells.cast(pa.string()).cast(pa.float64())
     try:
         return trimmed(as_strings(cells))

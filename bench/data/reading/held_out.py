@@ -13,17 +13,18 @@ from bench.data.wording import listed, quoted
 
 
 def append_later(train: Observations, test: Observations) -> Observations:
+    """The observations of both files together."""
     series = _same_series(train, test)
     early, late = train.times, test.times
     if train.positional != test.positional or early.parsed.local.dtype != late.parsed.local.dtype:
         raise InputError(f"{test.label}: its times are not like those of {train.label}.")
     if train.positional:
         ends = _last(train, early.codes, 0)
-        stamps = step_numbers(np.concatenate((early.codes, late.codes + ends[series] + 1)))
+        times = step_numbers(np.concatenate((early.codes, late.codes + ends[series] + 1)))
     else:
         _check_later(train, test, series)
         codes = np.where(late.codes < 0, late.codes, late.codes + len(early.parsed.local))
-        stamps = RowTimes(
+        times = RowTimes(
             np.concatenate((early.codes, codes)), early.parsed.followed_by(late.parsed)
         )
     regressors = None
@@ -32,7 +33,7 @@ def append_later(train: Observations, test: Observations) -> Observations:
     return replace(
         train,
         series=np.concatenate((train.series, series)),
-        times=stamps,
+        times=times,
         values=np.concatenate((train.values, test.values)),
         rows=np.concatenate((train.rows, test.rows)),
         regressors=regressors,
@@ -69,17 +70,20 @@ def _same_series(train: Observations, test: Observations) -> Ints:
 
 
 def _valued(source: Observations) -> Bools:
+    """Which observations have a series, a time and a value."""
     return ~np.isnan(source.values) & (source.series >= 0) & (source.times.codes >= 0)
 
 
 def _last(source: Observations, times: Times, least: int) -> Ints:
+    """The last of these times at which each series has a value, or `least`."""
     valued, last = _valued(source), np.full(len(source.ids), least)
     np.maximum.at(last, source.series[valued], times[valued])
     return last
 
 
-def _exact(stamps: RowTimes) -> Ints:
-    return stamps.parsed.exact.astype(np.int64)[stamps.codes]
+def _exact(times: RowTimes) -> Ints:
+    """Each observation's time as a number."""
+    return times.parsed.exact.astype(np.int64)[times.codes]
 
 
 def _check_later(train: Observations, test: Observations, series: Ints) -> None:

@@ -13,15 +13,25 @@ import pyarrow.compute as pc
 from bench.core.arrays import Bools, Floats
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
+from bench.data.reading.advice import KeyNeededError
 from bench.data.reading.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern
-from bench.data.reading.table import SAMPLE, Column, Table, flags, is_text, matches, spread
+from bench.data.reading.table import (
+    SAMPLE,
+    Column,
+    Table,
+    as_strings,
+    flags,
+    is_text,
+    matches,
+    spread,
+)
 from bench.data.wording import MOST_NAMED, listed, quoted
 
 _MARKS = {
     *(form for mark in MISSING_MARKS for form in (mark, mark.upper(), mark.title())),
     *("NaN", "NaT"),
 }
-_SWITCHES = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+_BOOLEANS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _STYLES = {mark: f"^[-+]?{digits_pattern(mark)}$" for mark in ".,"}
 _CATEGORIES = "Give each category a column of 0 and 1, or list a missing mark in `na_values`."
 _CONTINENTAL = re.compile(r"€|^\d\d?\.\d\d?\.\d\d")
@@ -30,53 +40,54 @@ _USUAL_SENTINELS = (-99.99, -999, -999.9, -9999, -99999)
 
 
 @dataclass(frozen=True)
-class _Context:
-    """What settles how cells are read, and how to report one that cannot be."""
+class _Rules:
+    """How cells are read, and how one that cannot be is reported."""
 
     refuse: Callable[[int, str], InputError]
-    settle: Callable[[Column, int], str]
-    """The decimal mark for cells that read both ways, given them and the first in doubt."""
+    choose_mark: Callable[[Column, int], str]
+    """The decimal mark for cells that read both ways, given them and the first such one."""
     decimal: str | None = None
     na_values: tuple[str, ...] = ()
     fix: str = "Correct it, or list it in `na_values` if it means a missing value."
 
 
 def read_numbers(
-    table: Table, columns: Sequence[int], spec: DatasetSpec, switches: bool = False
+    table: Table, columns: Sequence[int], spec: DatasetSpec, booleans: bool = False
 ) -> tuple[Floats, list[str]]:
     """A row of numbers for each column, and notes on the marks that were met.
 
-    With `switches`, true and false or yes and no are 1 and 0.
+    With `booleans`, true and false or yes and no are 1 and 0.
     """
     height = len(table.rows)
-    worded = [at for at, column in enumerate(columns) if is_text(table.columns[column])]
+    textual = [at for at, column in enumerate(columns) if is_text(table.columns[column])]
     values, marks, notes = np.empty((len(columns), height)), Counter[str](), []
 
-    def refuse(cell: int, why: str, among: Sequence[int] = worded) -> InputError:
+    def refuse(cell: int, why: str, among: Sequence[int] = textual) -> InputError:
         column, row = columns[among[cell // height]], cell % height
         text = table.columns[column][row].as_py()
         return table.error(f"{quoted(text)} in column {quoted(table.names[column])} {why}", row)
 
-    def settle(cells: Column, doubt: int) -> str:
-        if not (mark := _settle(table, cells, doubt)):
-            raise refuse(doubt, "could have decimals or thousands. Set `decimal: '.'` or `','`.")
-        if mark not in (cell := cells[doubt].as_py()):
+    def choose_mark(cells: Column, first: int) -> str:
+        if not (mark := _mark_from_file(table, cells, first)):
+            why = "could have decimals or thousands. Set `decimal: '.'` or `','`."
+            raise KeyNeededError(refuse(first, why), decimal=".")
+        if mark not in (cell := cells[first].as_py()):
             notes.append(f"Read {quoted(cell)} as thousands. If it has decimals, set `decimal`.")
         return mark
 
-    for at in set(range(len(columns))).difference(worded):
+    for at in set(range(len(columns))).difference(textual):
         values[at] = table.columns[columns[at]].to_numpy(zero_copy_only=False)
-    if worded:
-        texts = [table.columns[columns[at]] for at in worded]
+    if textual:
+        texts = [table.columns[columns[at]] for at in textual]
         cells = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
-        context = _Context(refuse, settle, spec.decimal, spec.na_values)
-        if switches:
-            cells, context = _unswitched(cells), replace(context, fix=_CATEGORIES)
+        rules = _Rules(refuse, choose_mark, spec.decimal, spec.na_values)
+        if booleans:
+            cells, rules = _booleans_as_digits(cells), replace(rules, fix=_CATEGORIES)
         elif "\\time" in table.names[0].lower():
             # Eurostat's tables, headed geo\time, flag a value as provisional with '4.3 p'.
             cells = pc.replace_substring_regex(cells, " [a-z]{1,4}$", "")
-        parsed, marks = _parse(cells, context)
-        values[worded] = parsed.reshape(-1, height)
+        parsed, marks = _parse(cells, rules)
+        values[textual] = parsed.reshape(-1, height)
     flat, everywhere = values.reshape(-1), range(len(columns))
     for mark in spec.na_values:
         if (hit := flat == _as_number(mark)).any():
@@ -90,19 +101,30 @@ def read_numbers(
             f"lies far below every other value, like a code for a missing one. If so, set "
             f"`na_values: [{flat[cell]:g}]`; if it is real, set `na_values: [NA]`."
         )
-        raise refuse(cell, why, everywhere)
+        raise KeyNeededError(refuse(cell, why, everywhere), na_values=(f"{flat[cell]:g}",))
     counts = [f"{quoted(mark)} in {plural(n, 'cell')}" for mark, n in marks.most_common(MOST_NAMED)]
     return values, [*notes, f"Read as missing: {', '.join(counts)}."] if marks else notes
 
 
 def parse_numbers(column: Iterable[Any]) -> Floats:
-    """Text that a program wrote and a spreadsheet saved, so a lone comma or point is decimal."""
+    """Numbers that a program wrote and a spreadsheet saved, so a lone comma or point is decimal."""
     cells = pa.array([str(cell).strip() for cell in column], pa.string())
 
     def refuse(cell: int, why: str) -> InputError:
         return InputError(f"{quoted(cells[cell].as_py())} is not a number.")
 
-    return _parse(cells, _Context(refuse, lambda bare, doubt: _mark_in(bare[doubt].as_py())))[0]
+    return _parse(cells, _Rules(refuse, lambda bare, first: _mark_in(bare[first].as_py())))[0]
+
+
+def numbers_among(columns: Sequence[Column]) -> list[Floats]:
+    """The numbers in each column, with NaN for any other cell. Nothing is refused.
+
+    The decimal mark is the one that fits more of all the cells, or else the point.
+    """
+    bare = _without_units(pa.concat_arrays([as_strings(column) for column in columns]))
+    fits = {mark: matches(bare, style) for mark, style in _STYLES.items()}
+    mark = max(fits, key=lambda mark: fits[mark].sum())
+    return np.split(_cast_with_mark(pc.if_else(fits[mark], bare, None), mark), len(columns))
 
 
 def _mark_in(cell: str) -> str:
@@ -116,44 +138,45 @@ def _as_number(mark: str) -> float:
         return np.nan
 
 
-def _unswitched(cells: Column) -> Column:
-    found = pc.index_in(pc.ascii_lower(cells), pa.array(list(_SWITCHES)))
-    return pc.coalesce(pa.array(list(_SWITCHES.values())).take(found), cells)
+def _booleans_as_digits(cells: Column) -> Column:
+    found = pc.index_in(pc.ascii_lower(cells), pa.array(list(_BOOLEANS)))
+    return pc.coalesce(pa.array(list(_BOOLEANS.values())).take(found), cells)
 
 
-def _parse(cells: Column, context: _Context) -> tuple[Floats, Counter[str]]:
-    marked = pc.is_in(cells, pa.array([*_MARKS, *context.na_values], pa.string()))
+def _parse(cells: Column, rules: _Rules) -> tuple[Floats, Counter[str]]:
+    """The numbers, and how often each mark for a missing value was met."""
+    marked = pc.is_in(cells, pa.array([*_MARKS, *rules.na_values], pa.string()))
     marks = Counter[str]()
     if marked.true_count:
         counts = pc.value_counts(cells.filter(marked)).to_pylist()
         marks.update({count["values"]: count["counts"] for count in counts if count["values"]})
         cells = pc.if_else(marked, None, cells)
-    values = _cast_plain(cells, context)
-    return (_cast_dressed(cells, context) if values is None else values), marks
+    values = _cast_plain(cells, rules)
+    return (_cast_formatted(cells, rules) if values is None else values), marks
 
 
 def _cast(cells: Column) -> Floats:
     return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def _cast_plain(cells: Column, context: _Context) -> Floats | None:
-    """The fast path: numbers as a program writes them, where a point is surely decimal."""
+def _cast_plain(cells: Column, rules: _Rules) -> Floats | None:
+    """Numbers as a program writes them, where a point is surely decimal. None for any others."""
     sample = spread(cells)
     try:
         _cast(sample)
-        sure = context.decimal == "." or (not context.decimal and _only(sample, ".").any())
+        sure = rules.decimal == "." or (not rules.decimal and _needs_mark(sample, ".").any())
         return _cast(cells) if sure or not pc.match_substring(cells, ".").true_count else None
     except pa.ArrowInvalid:
         return None
 
 
-def _only(cells: Column, mark: str) -> Bools:
+def _needs_mark(cells: Column, mark: str) -> Bools:
     """Which cells are numbers with this decimal mark, and with no other."""
     return matches(cells, _STYLES[mark]) & ~matches(cells, _STYLES["," if mark == "." else "."])
 
 
-def _undressed(cells: Column) -> Column:
-    """Without units, and with a leading minus for each way to write a negative number."""
+def _without_units(cells: Column) -> Column:
+    """The cells without currency or percent signs, and with negatives as a leading minus."""
     for pattern, replacement in (
         (rf"^([-+−–(]?)[\s\pZ]*(?:{UNIT})[\s\pZ]*", r"\1"),
         (rf"[\s\pZ]*(?:{UNIT})(\)?)$", r"\1"),
@@ -164,29 +187,34 @@ def _undressed(cells: Column) -> Column:
     return cells
 
 
-def _cast_dressed(cells: Column, context: _Context) -> Floats:
-    bare = _undressed(cells)
+def _cast_formatted(cells: Column, rules: _Rules) -> Floats:
+    """Numbers as people write them: with units, grouped digits and either decimal mark."""
+    bare = _without_units(cells)
     absent = flags(cells.is_null())
     fits = {mark: matches(bare, style) | absent for mark, style in _STYLES.items()}
     if not (readable := fits["."] | fits[","]).all():
         others = pc.unique(cells.filter(~readable))[1:]
         more = f", nor {'is' if len(others) == 1 else 'are'} {listed(others)}" if others else ""
-        raise context.refuse(int(readable.argmin()), f"is not a number{more}. {context.fix}")
-    decimal = context.decimal or max(fits, key=lambda mark: fits[mark].sum())
+        raise rules.refuse(int(readable.argmin()), f"is not a number{more}. {rules.fix}")
+    decimal = rules.decimal or max(fits, key=lambda mark: fits[mark].sum())
     if not fits[decimal].all():
         why = f"is not a number with the decimal mark '{decimal}'. Correct it, or check `decimal`."
-        raise context.refuse(int(fits[decimal].argmin()), why)
-    if not context.decimal and all(fit.all() for fit in fits.values()):
-        doubtful = matches(bare, "[.,]")
-        decimal = context.settle(bare, int(doubtful.argmax())) if doubtful.any() else decimal
-    bare = pc.replace_substring_regex(bare, f"{SPACER}|[{',' if decimal == '.' else '.'}]", "")
-    values = _cast(pc.replace_substring(bare, ",", "."))
-    _check_units(cells, values, context)
+        raise rules.refuse(int(fits[decimal].argmin()), why)
+    if not rules.decimal and all(fit.all() for fit in fits.values()):
+        ambiguous = matches(bare, "[.,]")
+        decimal = rules.choose_mark(bare, int(ambiguous.argmax())) if ambiguous.any() else decimal
+    values = _cast_with_mark(bare, decimal)
+    _check_units(cells, values, rules)
     return values
 
 
-def _check_units(cells: Column, values: Floats, context: _Context) -> None:
-    """Dollars among euros, or 0.12 among percentages, are not on one scale."""
+def _cast_with_mark(bare: Column, decimal: str) -> Floats:
+    bare = pc.replace_substring_regex(bare, f"{SPACER}|[{',' if decimal == '.' else '.'}]", "")
+    return _cast(pc.replace_substring(bare, ",", "."))
+
+
+def _check_units(cells: Column, values: Floats, rules: _Rules) -> None:
+    """Refuse dollars among euros, or 0.12 among percentages: they are not on one scale."""
     units = pc.struct_field(pc.extract_regex(cells, f"(?P<unit>{UNIT})"), "unit")
     if not len(found := pc.unique(units).drop_null()):
         return
@@ -196,22 +224,22 @@ def _check_units(cells: Column, values: Floats, context: _Context) -> None:
         odd |= flags(units.is_null()) & (np.abs(values) > 0)
     if odd.any():
         why = f"is not in '{unit}', as other cells are. Put the column in one unit."
-        raise context.refuse(int(odd.argmax()), why)
+        raise rules.refuse(int(odd.argmax()), why)
 
 
-def _settle(table: Table, cells: Column, doubt: int) -> str | None:
-    """The decimal mark where every cell is like 1,234 or 1.234, if the file leaves no doubt."""
+def _mark_from_file(table: Table, cells: Column, first: int) -> str | None:
+    """The decimal mark for cells like 1,234 or 1.234, if the rest of the file settles it."""
     texts = [at for at in range(len(table.names))[:SAMPLE] if is_text(table.columns[at])]
     others = [cell for at in texts if table.kind(at) != "text" for cell in table.sample(at)]
-    bare = _undressed(pa.array(others, pa.string()))
-    shown = [mark for mark in ".," if _only(bare, mark).any()]
+    bare = _without_units(pa.array(others, pa.string()))
+    shown = [mark for mark in ".," if _needs_mark(bare, mark).any()]
     if len(shown) == 1:
         return shown[0]
     if table.separator == ";":
         return None
     # 987 beside 1.012 or 1,012 is a count that has passed a thousand.
     crossing = matches(cells, r"^-?[1-9]\d\d$").any() and matches(cells, r"^-?\d[.,]").any()
-    if _mark_in(cells[doubt].as_py()) == ".":
+    if _mark_in(cells[first].as_py()) == ".":
         return None if crossing else "."
     priced = any(sign in cell for cell in others for sign in "$£")
     english = table.separator == "," and not any(map(_CONTINENTAL.search, others))
@@ -219,7 +247,7 @@ def _settle(table: Table, cells: Column, doubt: int) -> str | None:
 
 
 def _sentinel(values: Floats) -> int | None:
-    """The first of a repeated value such as -200 or -999, with nothing else anywhere near it."""
+    """The position of a code for a missing value, such as -999, far below all other values."""
     lowest = np.fmin.reduce(values)
     if not lowest <= -99:
         return None

@@ -1,16 +1,20 @@
-"""Which columns hold the time, the value and the id: as the keys say, or beyond doubt."""
+"""Which columns hold the time, the value, the id and the rest.
+
+The keys say so. Without a key, the time, the value and the id are found where only one choice
+makes sense, and otherwise the message asks for the key.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
+from bench.data.reading.advice import KeyNeededError
 from bench.data.reading.cells import (
     CALENDAR_WORD,
     folded,
     is_id_name,
-    is_total,
     words_of,
 )
 from bench.data.reading.table import Table
@@ -22,6 +26,7 @@ from bench.data.reading.times import (
     is_time_part,
     part_named,
 )
+from bench.data.reading.totals import is_total_column
 from bench.data.wording import listed, quoted
 
 _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}
@@ -32,18 +37,22 @@ _MOST_LISTED = 12
 
 @dataclass(frozen=True)
 class Roles:
+    """The columns that have each role. Each field is named as its config key is."""
+
     time: tuple[int, ...]
     value: tuple[int, ...]
     id: tuple[int, ...]
     regressors: tuple[int, ...]
+    past_regressors: tuple[int, ...]
+    attributes: tuple[int, ...]
 
 
 def find_roles(table: Table, spec: DatasetSpec) -> Roles:
-    keyed = {key: keyed_columns(table, spec, key) for key in ("time", "value", "id", "regressors")}
+    keyed = {role.name: keyed_columns(table, spec, role.name) for role in fields(Roles)}
     taken: dict[int, str] = {}
     for key, columns in keyed.items():
         for column in columns:
-            if column in taken:
+            if column in taken and (taken[column], key) != ("id", "attributes"):
                 raise spec.where.at(key).error(
                     f"column {quoted(table.names[column])} is given under `{taken[column]}` and "
                     f"again under `{key}`. A column has one role."
@@ -57,10 +66,11 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
     if not time and not spec.time:
         check_undated(table, free)
     ids = keyed["id"] if spec.id else _find_id(table, free, time)
-    return Roles(time, value, ids, keyed["regressors"])
+    return Roles(**keyed | {"time": time, "value": value, "id": ids})
 
 
 def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
+    """The columns that a config key names, in its order."""
     names = getattr(spec, key)
     if key in ("id", "time") and names == ("none",) and not table.find("none"):
         return ()
@@ -70,17 +80,34 @@ def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
         if not columns:
             raise where.error(
                 f"{table.label} has no column {quoted(name)} for `{key}`. "
-                + suggest(name, table.names)
+                + (_header_with(table, name) or suggest(name, table.names))
             )
         if len(columns) > 1:
-            raise where.error(f"{table.label} has two columns named {quoted(name)}. Rename one.")
+            raise where.error(_two_columns(table, name, columns))
         found.append(columns[0])
     return tuple(found)
+
+
+def _header_with(table: Table, name: str) -> str:
+    """Advice to take another row as the header, if a skipped one has this name."""
+    for number, names in table.other_headers.items():
+        if folded(name) in map(folded, names):
+            return f"Row {number} has that name: set `header: {number}`."
+    return ""
+
+
+def _two_columns(table: Table, name: str, columns: Sequence[int]) -> str:
+    if len(set(table.named(columns))) > 1:
+        return f"{quoted(name)} could mean {listed(table.named(columns))}. Give the whole name."
+    rows = sorted({*table.other_headers, *table.header_rows})
+    joined = f", or set `header: {rows}` to join the names in those rows" * (len(rows) > 1)
+    return f"{table.label} has two columns named {quoted(name)}. Rename one{joined}."
 
 
 def _find_value(
     table: Table, free: Sequence[int], time: Sequence[int], spec: DatasetSpec
 ) -> tuple[int, ...]:
+    """The one column of values, or with `layout: columns` all of them."""
     kinds = ("number", "empty") if spec.layout == "columns" else ("number",)
     numeric = [at for at in free if table.kind(at) in kinds or _has_units(table, at)]
     tells_time = is_time_part if time else is_time_name if spec.time else lambda name: False
@@ -90,8 +117,8 @@ def _find_value(
         # A column that is mostly words may be a series with a mark for missing values.
         mixed = (at for at in free if table.kind(at) == "text" and _has_numbers(table, at))
         numeric = sorted((*numeric, *mixed))
-        totals = [at for at in numeric if is_total(table.names[at].split()[-1])]
-        if len(numeric) > 2 and totals == numeric[-1:]:
+        columns = [table.columns[at] for at in numeric]
+        if len(numeric) > 2 and is_total_column(table.names[numeric[-1]], columns):
             numeric.pop()
     if not numeric:
         numeric = [at for at in free if _has_numbers(table, at)]
@@ -112,22 +139,30 @@ def _find_value(
     keys = sum(words_of(name).endswith(_KEY_ENDINGS) for name in table.named(numeric))
     if len(measures) == 1 and (keys == len(numeric) - 1 or not time or _repeats(table, time)):
         return tuple(measures)
-    rows = "" if time else " If each row is a series, set `layout: rows`."
-    raise table.error(
+    message = (
         f"the columns {listed(table.named(numeric), _MOST_LISTED)} all hold numbers. Set `value` "
-        f"to the one to forecast, or to a list; `layout: columns` makes a series of each.{rows}"
+        "to the one to forecast, or to a list; `layout: columns` makes a series of each."
     )
+    if table.other_headers:
+        number = max(table.other_headers)
+        message += f" If the names are those in row {number}, also set `header: {number}`."
+    if not time:
+        raise table.error(f"{message} If each row is a series, set `layout: rows`.")
+    raise KeyNeededError(table.error(message), value=(table.names[(measures or numeric)[0]],))
 
 
 def _is_index(table: Table, column: int) -> bool:
-    """Row numbers in any order, as pandas leaves them after a sort or a filter."""
+    """Whether the column numbers the rows, in any order, as pandas leaves them after a sort."""
     unnamed = table.names[0] in ("column 1", "Unnamed: 0") and table.names[1:2] != ("column 2",)
     whole = column == 0 and all(cell.isdecimal() for cell in table.sample(0))
     return (unnamed and whole) or is_row_numbers(table, column)
 
 
 def _has_units(table: Table, column: int) -> bool:
-    """Amounts such as 1.2K or 5 kg cannot be read, but no other column may win for that."""
+    """Whether the column holds amounts such as 1.2K or 5 kg.
+
+    They cannot be read, but that must not make another column the value.
+    """
     if table.kind(column) != "text" or is_id_name(table.names[column]):
         return False
     return all(re.fullmatch(r"\W?\d[\d.,]*( \w+|[kKmMB])?", cell) for cell in table.sample(column))
@@ -138,10 +173,12 @@ def _has_numbers(table: Table, column: int) -> bool:
 
 
 def _repeats(table: Table, columns: Sequence[int]) -> int:
+    """How many rows repeat an earlier row in these columns."""
     return len(table.rows) - (table.count(columns) if columns else 1)
 
 
 def could_be_id(table: Table, column: int) -> bool:
+    """Whether the column is named as an id, or holds words that are not parts of dates."""
     sample = table.sample(column)
     if is_id_name(table.names[column]):
         return not is_row_numbers(table, column)
@@ -172,7 +209,10 @@ def _find_id(table: Table, free: Sequence[int], time: Sequence[int]) -> tuple[in
         for at in varied:
             if not _repeats(table, [*time, at]) and table.determines(at, varied):
                 return (at,)
-    raise table.error(
+    message = (
         f"the columns {listed(table.named(varied), _MOST_LISTED)} could each tell series apart. "
         "Set `id` to one or to a list, or `id: none` for a single series."
     )
+    # The example is all of them where that leaves no two rows alike, and else one, as for a log.
+    example = varied if time and not _repeats(table, [*time, *varied]) else varied[:1]
+    raise KeyNeededError(table.error(message), id=tuple(table.named(example)))

@@ -1,6 +1,6 @@
-"""Any source of data, as one table."""
+"""Reading any source as a table. A new file format is a branch of `read_table`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +8,11 @@ from typing import Any
 
 from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
-from bench.data.reading.csv import read_text, split_text
+from bench.data.reading.csv import decode, read_bytes, split_text
 from bench.data.reading.header import find_table
-from bench.data.reading.table import Table, as_strings
+from bench.data.reading.table import PARQUET_SUFFIXES, Table, as_strings
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq", ".parq")
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".bz2", ".xz", ".zst")
 
 
@@ -25,7 +24,7 @@ def label_of(path: Path) -> str:
 
 @contextmanager
 def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
-    """Gives the file's label, and turns a failure to read it into a message at `key`."""
+    """Yield the file's label, and turn a failure to read it into a message at `key`."""
     label, where = label_of(path), spec.where.at(key) if key else spec.where
     try:
         if not path.exists():
@@ -41,24 +40,34 @@ def opening(path: Path, spec: DatasetSpec, key: str) -> Iterator[str]:
 
 
 def read_table(source: Any, spec: DatasetSpec, key: str = "", footers: bool = True) -> Table:
-    """`source` is a path or a frame, and `key` is the config key that gave it, if any."""
+    """The table in a file, a Parquet folder or a frame. `key` is the config key that gave it."""
     if not isinstance(source, Path):
         from bench.data.reading.frames import read_frame
 
-        return read_frame(source, f"the frame of '{spec.name}'", spec.decimal)
+        label = f"the frame of '{spec.name}'"
+        refuse_keys(spec, ("header", "last_row"), f"{label} has named columns")
+        return read_frame(source, label, spec.decimal)
     with opening(source, spec, key) as label:
-        if source.suffix.lower() in _PARQUET:
+        if source.suffix.lower() in PARQUET_SUFFIXES or source.is_dir():
             from bench.data.reading.frames import read_parquet
 
+            refuse_keys(spec, ("header", "last_row"), f"{label} has named columns")
             return read_parquet(source, label, spec.decimal)
         if source.suffix.lower() in _WORKBOOKS:
-            from bench.data.reading.workbook import read_workbook
+            from bench.data.reading.workbook import day_zero, read_workbook
 
             cells, sheet = read_workbook(source, label, spec)
-            table = find_table(cells, label, spec, footers=footers)
-            return replace(table, label=f"{label}, sheet '{sheet}'")
-        cells, separator = split_text(read_text(source, label, spec), label, spec)
+            table = find_table(cells, f"{label}, sheet '{sheet}'", spec, footers=footers)
+            return replace(table, day_zero=day_zero(source))
+        cells, separator = split_text(decode(read_bytes(source, label), label, spec), label, spec)
         return find_table(cells, label, spec, separator, footers)
+
+
+def refuse_keys(spec: DatasetSpec, keys: Sequence[str], why: str) -> None:
+    """Refuse any of these keys that is set, because it can have no effect on this source."""
+    for key in keys:
+        if getattr(spec, key):
+            raise spec.where.at(key).error(f"{why}, so `{key}` has no meaning. Remove it.")
 
 
 def read_text_table(path: Path) -> Any:

@@ -1,7 +1,7 @@
 """The table that every format is read into: named Arrow columns, and the rows they came from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints
 from bench.core.errors import InputError
-from bench.data.reading.cells import Kind, folded, kind_of
+from bench.data.reading.cells import JOINER, Kind, folded, kind_of
 
 Column = Any
 """An Arrow array: trimmed text with no nulls, or the numbers or times of a typed source."""
 
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 SAMPLE = 200
+"""How many cells of a column are looked at to tell what it holds."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,17 @@ class Table:
     """Each row's number, as a spreadsheet would show it."""
     separator: str = ""
     notes: tuple[str, ...] = ()
+    header_rows: tuple[int, ...] = ()
+    """The numbers of the rows that gave the names."""
+    other_headers: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """Skipped rows that could also be the header, by their number."""
     day_zero: str = "1899-12-30"
     """The date that a spreadsheet's day numbers count from. Some workbooks use 1904-01-01."""
     _kinds: dict[int, Kind] = field(default_factory=dict, init=False, repr=False)
     _codes: dict[int, tuple[Ints, Column]] = field(default_factory=dict, init=False, repr=False)
 
     def error(self, message: str, row: int | None = None) -> InputError:
+        """An error that names the file and, given its index, the row."""
         place = "" if row is None else f", row {self.rows[row]}"
         return InputError(f"{self.label}{place}: {message}")
 
@@ -50,11 +57,18 @@ class Table:
         return found
 
     def find(self, name: str) -> list[int]:
-        """An exact name wins; otherwise case and spaces do not count, and 2 means 'column 2'."""
-        alike = self._by_name.get(folded(name)) or self._by_name.get(f"column {name}", [])
+        """The columns of this name, in any letter case unless one has it exactly.
+
+        Failing those, '2' finds 'column 2', and 'Price' finds the stacked name 'Real/Price'.
+        """
+        alike = self._by_name.get(folded(name)) or self._by_name.get(f"column {name}")
+        if not alike:
+            ending = JOINER + folded(name)
+            alike = [at for at, own in enumerate(self.names) if folded(own).endswith(ending)]
         return [column for column in alike if self.names[column] == name] or alike
 
     def factorized(self, column: int) -> tuple[Ints, Column]:
+        """A code for each cell of the column, and its distinct cells."""
         if column not in self._codes:
             self._codes[column] = factorize(self.columns[column])
         return self._codes[column]
@@ -75,7 +89,7 @@ class Table:
         return self.count([column, *others]) == self.count([column])
 
     def distinct(self, columns: Sequence[int]) -> tuple[Ints, Ints, list[Column]]:
-        """The codes, the first row of each, and the columns' cells in those rows."""
+        """Each row's code, the first row with each code, and the columns' cells in those rows."""
         codes = self.codes(columns)
         # Codes are numbered in order of appearance, so their running maximum is sorted.
         highest = np.maximum.accumulate(codes)
@@ -83,17 +97,18 @@ class Table:
         return codes, rows, [self.columns[column].take(rows) for column in columns]
 
     def blanks(self, column: int) -> int:
+        """How many cells of the column are empty text."""
         cells = self.columns[column]
         return int(pc.equal(cells, "").true_count) if is_text(cells) else 0
 
     def filled_down(self, column: int) -> "Table":
-        """With each blank cell of this column taking the label above it."""
+        """The table with each blank cell of this column replaced by the label above it."""
         cells = self.columns[column]
         cells = pc.fill_null_forward(pc.if_else(pc.equal(cells, ""), None, cells)).fill_null("")
         return replace(self, columns=(*self.columns[:column], cells, *self.columns[column + 1 :]))
 
     def sample(self, column: int) -> list[str]:
-        """Cells that are not empty, from all along a column."""
+        """Some cells of the column that are not empty, spread over its length."""
         cells = self.columns[column]
         found = [cell for cell in as_strings(spread(cells)).to_pylist() if kind_of(cell) != "empty"]
         if not found and len(cells) > SAMPLE:
@@ -102,7 +117,7 @@ class Table:
         return found
 
     def kind(self, column: int) -> Kind:
-        """What most of a column holds, so that one bad cell is reported and not overlooked."""
+        """What most of the column holds, so that one bad cell is reported and not overlooked."""
         if column not in self._kinds:
             votes = Counter(map(kind_of, self.sample(column)))
             self._kinds[column] = max(votes, key=lambda k: (votes[k], k != "text"), default="empty")
@@ -110,6 +125,7 @@ class Table:
 
 
 def spread(cells: Column, count: int = SAMPLE) -> Column:
+    """At most `count` of the cells, evenly spaced."""
     if len(cells) <= count:
         return cells
     return cells.take(np.linspace(0, len(cells) - 1, count).astype(np.int64))
@@ -124,17 +140,19 @@ def as_strings(cells: Column) -> Column:
 
 
 def trimmed(cells: Column) -> Column:
+    """The text without nulls, and without spaces around it."""
     cells = cells.fill_null("") if cells.null_count else cells
     return cells if all_above(cells, " ") else pc.utf8_trim_whitespace(cells)
 
 
 def all_above(cells: Column, character: str) -> bool:
-    """Whether the text is all ASCII beyond this character: a quick way to rule out a search."""
+    """Whether all the text is ASCII above this character, which cheaply rules out a search."""
     text = np.frombuffer(cells.buffers()[2] or b"", np.int8)
     return bool(text.min(initial=127) > ord(character))
 
 
 def flags(mask: Column) -> Bools:
+    """An Arrow mask as a NumPy one, with null as false."""
     return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -143,7 +161,7 @@ def matches(cells: Column, pattern: str) -> Bools:
 
 
 def all_match(cells: Column, pattern: str) -> bool:
-    """A sample goes first, because it usually says no."""
+    """Whether every cell matches. A sample is tried first, because it usually fails."""
     return all(matches(some, pattern).all() for some in (spread(cells), cells))
 
 
