@@ -197,3 +197,46 @@ def test_a_short_later_file_is_read_day_first_like_the_earlier(read, save):
 def test_a_later_file_that_does_not_follow_on_is_refused(refusal, save, rows, cause):
     later = save("id,ds,y\n" + rows, "test.csv")
     assert cause in refusal(long("id,ds,y", "a", "b"), test_path=later)
+
+
+LABELLED = (
+    "shop,item,family,area,zip,month,y,price,footfall\n"
+    "a,1,,30,007,2020-01,1,9,70\na,1,food,30,007,2020-02,2,8,71\n"
+    "b,1,toys,45.5,010,2020-01,3,7,72\nb,1,toys,45.5,010,2020-02,4,6,73\n"
+    "b,1,toys,45.5,010,2020-03,,5,74\n"
+)
+
+
+def test_id_columns_attributes_and_past_regressors_are_kept_apart(read):
+    dataset = read(
+        LABELLED,
+        id=("shop", "item"),
+        attributes=("family", "area", "zip"),
+        regressors=("price",),
+        past_regressors=("footfall",),
+    )
+    static = {**dataset.id_columns, **dataset.attributes}
+    assert {name: column.tolist() for name, column in static.items()} == {
+        "shop": ["a", "b"],
+        "item": ["1", "1"],
+        "family": ["food", "toys"],
+        "area": [30, 45.5],
+        "zip": ["007", "010"],
+    }
+    assert dataset.regressors.tolist() == [[9], [8], [7], [6]]
+    assert dataset.past_regressors.tolist() == [[70], [71], [72], [73]]
+    assert dataset.future.regressors.tolist() == [[5]]
+
+
+def test_attributes_follow_their_series_in_every_layout(read):
+    rows = read("sku,kind,2020,2021,2022\na,x,1,2,3\nb,y,,,\nc,z,1,2,3\n", attributes=("kind",))
+    assert rows.attributes["kind"].tolist() == ["x", "z"]
+    columns = read(LABELLED, id=("shop",), value=("y", "price"), attributes=("family",))
+    assert columns.ids.tolist() == ["a/y", "a/price", "b/y", "b/price"]
+    assert columns.id_columns["variable"].tolist() == ["y", "price"] * 2
+    assert columns.attributes["family"].tolist() == ["food", "food", "toys", "toys"]
+
+
+def test_an_attribute_that_changes_within_a_series_is_refused(refusal):
+    message = refusal(LABELLED, id=("shop",), value=("y",), attributes=("price",))
+    assert "row 3" in message and "row 2" in message and "one value for each series" in message

@@ -117,10 +117,16 @@ def _find_separator(lines: list[str], label: str, spec: DatasetSpec) -> str:
         best = " "
     if not scores[best] or _is_one_column(lines, best, label, spec):
         return NO_SEPARATOR
-    only_data = sum(all(map(is_datum, _cells(line, " "))) for line in lines)
-    if scores[" "] > scores[best] and 2 * only_data > len(lines):
+    # A line such as '2020-01 1,5' splits into numbers and dates either way. A header can tell.
+    either = [
+        line
+        for line in lines
+        if f"{best} " not in line and " " in line and all(map(is_datum, _cells(line, " ")))
+    ]
+    header = "".join(lines[: lines.index(either[0])][-1:]) if either else ""
+    if best != " " and 2 * len(either) > len(lines) and best not in header:
         raise KeyNeededError(
-            f"{label}: in lines such as {quoted(lines[len(lines) // 2])}, spaces or '{best}' could "
+            f"{label}: in lines such as {quoted(either[0])}, spaces or '{best}' could "
             f"separate the columns. Set `separator: space` or `separator: '{best}'`.",
             separator="space",
         )

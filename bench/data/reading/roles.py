@@ -33,6 +33,8 @@ _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_valu
 """Names that mean the value beside these others. Alone, 'Target' may well be a plan."""
 _KEY_ENDINGS = (" id", " code", " key")
 _MOST_LISTED = 12
+_MOST_LEVELS = 4
+"""The most rows that a message offers to join as one header."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _header_with(table: Table, name: str) -> str:
 def _two_columns(table: Table, name: str, columns: Sequence[int]) -> str:
     if len(set(table.named(columns))) > 1:
         return f"{quoted(name)} could mean {listed(table.named(columns))}. Give the whole name."
-    rows = sorted({*table.other_headers, *table.header_rows})
+    rows = sorted({*table.other_headers, *table.header_rows})[-_MOST_LEVELS:]
     joined = f", or set `header: {rows}` to join the names in those rows" * (len(rows) > 1)
     return f"{table.label} has two columns named {quoted(name)}. Rename one{joined}."
 
@@ -144,8 +146,8 @@ def _find_value(
         "to the one to forecast, or to a list; `layout: columns` makes a series of each."
     )
     if table.other_headers:
-        number = max(table.other_headers)
-        message += f" If the names are those in row {number}, also set `header: {number}`."
+        rows = sorted({*table.other_headers, *table.header_rows})[-_MOST_LEVELS:]
+        message += f" If the names run over several rows, also set `header: {rows}`."
     if not time:
         raise table.error(f"{message} If each row is a series, set `layout: rows`.")
     raise KeyNeededError(table.error(message), value=(table.names[(measures or numeric)[0]],))
