@@ -69,7 +69,7 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
             f"`name` names a folder, so it cannot be {top['name']!r}. Use --out for another place."
         )
     models = model_specs(top.get("models", DEFAULT_MODELS), base, where.at("models"))
-    resolved = {
+    resolved: dict[str, Any] = {
         "name": top.get("name") or name or _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))),
         "datasets": tuple(datasets.values()),
         "models": models,
