@@ -63,7 +63,7 @@ class Terms:
         def sums(array: Floats) -> Floats:
             columns = array.reshape(len(array), -1).T
             summed = np.column_stack([np.bincount(group, column, groups) for column in columns])
-            return summed.reshape(groups, *array.shape[1:])
+            return np.asarray(summed, float).reshape(groups, *array.shape[1:])
 
         return Terms(sums(self.numerator), sums(self.denominator))
 

@@ -111,8 +111,11 @@ def test_the_leaderboard_follows_from_the_stored_forecasts(here, make_panel):
             "kind": "error", "message": "RuntimeError: not today",
         }
     ]  # fmt: skip
-    points = done.forecasts.query("unique_id != '007' or cutoff < '2019-06-01'")
-    assert len(done.forecasts) - len(points) == 6
+    failed = done.forecasts.query("unique_id == '007' and cutoff == '2019-06-01'")
+    assert list(failed["model"]) == ["naive"] * 6
+    a_year_before = frame["y"].to_numpy()[42:48]
+    stand_in = failed.assign(model="sometimes", forecast=a_year_before)
+    points = pd.concat([done.forecasts, stand_in], ignore_index=True)
     errors = (points["y"] - points["forecast"]).abs()
     expected = errors.groupby([points["model"], points["unique_id"]]).mean()
     board = done.leaderboard.set_index("model")

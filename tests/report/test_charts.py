@@ -38,9 +38,13 @@ def panel(make_run, frame):
 
 @pytest.fixture(scope="module")
 def points(panel):
-    """The forecasts of the folds that every model completed."""
-    points = panel.run.forecasts()
-    return points[points.groupby(["unique_id", "cutoff"])["model"].transform("nunique") == 4]
+    """The scored forecasts. `picky` fails once, where the seasonal naive stands in."""
+    points, values = panel.run.forecasts(), panel.backtest.dataset.values
+    lacking = points.groupby(["unique_id", "cutoff"])["model"].transform("nunique") < 4
+    stand_in = points[lacking & (points["model"] == "naive")]
+    return pd.concat(
+        [points, stand_in.assign(model="picky", forecast=values[-36:-30])], ignore_index=True
+    )
 
 
 def shown(chart, title, model):
