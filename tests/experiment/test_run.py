@@ -111,7 +111,7 @@ def test_the_leaderboard_follows_from_the_stored_forecasts(here, make_panel):
             "kind": "error", "message": "RuntimeError: not today",
         }
     ]  # fmt: skip
-    failed = done.forecasts.query("unique_id == '007' and cutoff == '2019-06-01'")
+    failed = done.forecasts.query("unique_id == '007' and cutoff >= '2019-06-01'")
     assert list(failed["model"]) == ["naive"] * 6
     a_year_before = frame["y"].to_numpy()[42:48]
     stand_in = failed.assign(model="sometimes", forecast=a_year_before)
