@@ -123,7 +123,7 @@ def test_the_leaderboard_follows_from_the_stored_forecasts(here, make_panel):
     assert done.scores.set_index(["model", "series"])["mae"].to_dict() == pytest.approx(
         expected.to_dict()
     )
-    assert board["folds"].tolist() == [8, 8]
+    assert board["folds"].tolist() == [9, 9]
     assert board["failed"].to_dict() == {"naive": 0, "sometimes": 1}
 
 
