@@ -119,6 +119,9 @@ class DatasetSpec:
     start: str | None = key(TEXT, None, "The first time to keep.", "TIME")
     end: str | None = key(TEXT, None, "The last time to keep.", "TIME")
     time_format: str | None = _file_key(TEXT, None, "Such as %d/%m/%Y.", "FORMAT")
+    timezone: str | None = _file_key(
+        TEXT, None, "The data's own zone, for times with an offset.", "ZONE"
+    )
     decimal: Literal[".", ","] | None = _file_key(
         one_of(".", ","), None, "The decimal mark: . or ,", "MARK"
     )

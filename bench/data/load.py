@@ -8,6 +8,7 @@ from bench.core.dataset import Dataset
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
 from bench.data.builtin import BUILTIN_DATASETS, load_builtin
+from bench.data.trimming import within_range
 from bench.data.wording import quoted
 
 
@@ -34,7 +35,7 @@ def _builtin(spec: DatasetSpec) -> Dataset:
             f"`{key}` says how to read a file, and '{spec.name}' is built in. "
             f"Remove `{key}`, or give a `path`."
         )
-    return load_builtin(spec.name)
+    return within_range(load_builtin(spec.name), spec)
 
 
 def _chosen(dataset: Dataset, spec: DatasetSpec) -> Dataset:

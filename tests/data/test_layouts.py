@@ -147,23 +147,6 @@ def test_zeros_run_to_the_end_of_the_dataset_and_never_before_a_first_row(read):
     assert contents(dataset) == {"a": [1, 2, 0, 0, 0, 0, 3], "b": [4, 0, 0, 0]}
 
 
-@pytest.mark.parametrize(
-    ("frequency", "rule"), [("hourly", "h"), ("daily", "D"), ("weekly", "W-MON"), ("Q", "QS")]
-)
-def test_a_transaction_log_rolls_up_as_pandas_resamples_it(read, refusal, frequency, rule):
-    rng = np.random.default_rng(0)
-    at = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 400 * 86400, 600), "s")
-    log = pd.DataFrame(
-        {"at": at, "shop": rng.choice(["x", "y"], 600), "qty": rng.integers(1, 9, 600)}
-    )
-    text = log.to_csv(index=False)
-    assert "`frequency`" in refusal(text)
-    dataset = read(text, frequency=frequency, duplicates="sum", missing="zero", id=("none",))
-    expected = log.resample(rule, on="at", closed="left", label="left")["qty"].sum()
-    assert dataset.values.tolist() == expected.tolist()
-    assert dataset.times.tolist() == expected.index.tolist()
-
-
 def test_series_and_limit_take_a_part(read, refusal):
     text = long("id,ds,y", "c", "a", "b")
     assert list(contents(read(text, limit=2))) == ["c", "a"]

@@ -75,9 +75,9 @@ def test_quarters_are_dated_by_their_first_day(read, form):
         (["Okt 2020", "Nov 2020", "Dez 2020"], {}, "2020-10-01", "monthly"),
         (["0:00", "1:00", "2:00"], {"time": ("none",)}, "1", "none"),
         (
-            ["2024-11-03 01:00 EDT", "2024-11-03 01:00 EST"],
-            {},
-            "2024-11-03T05:00:00+00:00",
+            ["2024-11-03 00:00 EDT", "2024-11-03 01:00 EDT"],
+            {"time_format": "%Y-%m-%d %H:%M %Z"},
+            "2024-11-03T00:00:00",
             "hourly",
         ),
         (["Week 9", "Week 10", "Week 11"], {}, "9", "none"),
@@ -166,7 +166,7 @@ def test_days_across_a_clock_change_are_local_days(read, zone):
     for dataset in (read(series(times)), load_dataset(DatasetSpec("x", frame=frame))):
         assert dataset.times.tolist() == times.tz_localize(None).tolist()
         assert ahead(dataset) == ["2024-11-11", "2024-11-12"]
-    in_utc = read(series(times.tz_convert("UTC")))
+    in_utc = read(series(times.tz_convert("UTC")), timezone=zone)
     assert in_utc.times.tolist() == times.tz_localize(None).tolist()
 
 
@@ -211,3 +211,24 @@ def test_one_mistyped_year_is_refused_with_its_row(refusal, keys):
 
 def test_an_unknown_frequency_gets_a_suggestion(refusal):
     assert "Did you mean 'monthly'" in refusal(series([1, 2]), frequency="montly")
+
+
+@pytest.mark.parametrize("name", ["day", "Day Number", "week"])
+def test_numbers_like_years_are_steps_under_the_name_of_a_shorter_period(read, name):
+    dataset = read(series(range(1200, 1914), name))
+    assert (dataset.calendar.name, dataset.times[0]) == ("none", 1200)
+
+
+def test_local_midnights_saved_in_utc_ask_for_the_zone(read, refusal):
+    months = pd.date_range("2022", periods=24, freq="MS", tz="Europe/Berlin")
+    text = series(months.tz_convert("UTC"))
+    assert "`timezone`" in refusal(text)
+    assert read(text, timezone="Europe/Berlin").times.tolist() == months.tz_localize(None).tolist()
+    assert "Did you mean 'Europe/Berlin'" in refusal(text, timezone="Europe/Berln")
+    assert "Remove `timezone`" in refusal(series(months.date), timezone="UTC")
+
+
+def test_a_count_of_days_beside_the_year_and_month_is_no_part_of_the_time(read):
+    months = pd.date_range("2020", periods=14, freq="MS")
+    cells = (f"{month.year};{month.month};{20 + month.month % 3}" for month in months)
+    assert read(series(cells, "year;month;days"), value=("sales",)).times.tolist() == list(months)

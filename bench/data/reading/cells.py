@@ -42,11 +42,6 @@ WEEKDAY = (
     "|sun(?:day)?"
 )
 WEEK = "week|wk|kw|woche|semaine|semana"
-ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3} | {
-    f"{letter}{season}t": hours + (season == "d")
-    for letter, hours in (("e", -5), ("c", -6), ("m", -7), ("p", -8))
-    for season in "sd"
-}
 MONTH_NAME = re.compile(rf"(?i)(?:{_MONTHS})\.?")
 QUARTER_NAME = re.compile(r"(?i)(?:q|qtr|quarter) ?[1-4]")
 CALENDAR_WORD = re.compile(rf"(?i)(?:{_MONTHS}|{WEEKDAY})\.?")
@@ -70,7 +65,7 @@ _CLOCK = re.compile(
     r" ?([ap]m)?"
 )
 _DATE_WORDS = re.compile(
-    rf"{_MONTHS}|{WEEKDAY}|{'|'.join(ZONE_HOURS)}|{WEEK}|quarter|qtr|[ap]\.?m|st|nd|rd|th|fy"
+    rf"{_MONTHS}|{WEEKDAY}|utc|gmt|{WEEK}|quarter|qtr|[ap]\.?m|st|nd|rd|th|fy"
     "|[tzqwmhs年月日]"
 )
 _DATE_SHAPE = re.compile(rf"\d\D+\d|(?:{_MONTHS})\D*\d|\d\D*(?:{_MONTHS})|^fy ?\d{{4}}$")

@@ -6,20 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times
-from bench.core.calendar import Calendar, Unit, last_days
+from bench.core.calendar import DATE, MONTH, ONE_DAY, SHORTEST_DAY, TIME, Calendar, Unit, last_days
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
-from bench.data.reading.time_formats import TIME, ParsedTimes
+from bench.data.reading.retail import periods_in_year, retail_calendar, retail_years, week_dates
+from bench.data.reading.time_formats import ParsedTimes
 from bench.data.wording import quoted
 
 _NAMED = ("yearly", "quarterly", "monthly", "weekly", "daily", "business days", "hourly", "none")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SPELLINGS: dict[str, tuple[Unit, int]] = {
     "years?|yearly|annual(ly)?|[ya][se]?": ("month", 12),
     "half ?year(ly)?|semi ?annual(ly)?": ("month", 6),
     "quarters?|quarterly|q[se]?": ("month", 3),
     "months?|monthly|m[se]?": ("month", 1),
     "fortnight(ly)?|bi ?weekly": ("week", 2),
-    "weeks?|weekly|w( (mon|tue|wed|thu|fri|sat|sun))?": ("week", 1),
+    f"weeks?|weekly|w( (?P<weekday>{'|'.join(_WEEKDAYS)}))?": ("week", 1),
     "business( ?(days?|daily))?|weekdays?|b": ("business_day", 1),
     "days?|daily|d": ("day", 1),
     "half ?hour(ly)?": ("minute", 30),
@@ -29,35 +31,52 @@ _SPELLINGS: dict[str, tuple[Unit, int]] = {
     "none": ("step", 1),
 }
 _MICROSECONDS: dict[Unit, int] = {"hour": 3_600_000_000, "minute": 60_000_000, "second": 1_000_000}
-_HOUR = np.timedelta64(1, "h")
-_MONDAY = 4
-"""The first Monday, in days since 1970."""
+_FIRST_MONDAY = 4
+"""In days since 1970."""
 _NEARLY_ALL = 0.9
 _MOST = 0.8
 
+Neighbours = tuple[Ints, Ints]
+"""Pairs of times that follow each other in a series: the earlier ones, and the later ones."""
+
+
+class UnevenTimesError(Exception):
+    """The times are periods of a year that no calendar fits. The message says why."""
+
+    def __init__(self, why: str, periods_in_year: int) -> None:
+        super().__init__(why)
+        self.periods_in_year = periods_in_year
+
 
 @dataclass(frozen=True)
-class Grid:
-    """Two times of a series are `n` slots apart where their ticks differ by `n * step`."""
+class TimeGrid:
+    """Where each of a file's distinct times lies on a calendar."""
 
     calendar: Calendar
-    step: int
     ticks: Ints
+    """A number for each time's period. Two periods are `n` steps apart if these are `n * step`."""
+    step: int
     times: Times
-    """Each time, moved to the calendar's anchor."""
-    closed: Bools
-    """The calendar has no such day."""
+    """The time by which each one's period is dated."""
+    outside: Bools
+    """Whether the calendar has no period for the time, as business days have none for Sunday."""
+    bounds: tuple[Times, Times] | None = None
+    """In local time, where each one's period begins, and where the next one does."""
 
 
 def parse_frequency(text: str) -> Calendar | None:
+    """The calendar for a name such as 'monthly', '15 minutes' or 'W-SAT'. None if it is unknown."""
     plain = re.sub(r"[-_\s]+", " ", text.strip().lower())
     for names, (unit, every) in _SPELLINGS.items():
         if found := re.fullmatch(rf"(?:every )?([1-9]\d{{0,3}})? ?(?:{names})", plain):
-            return Calendar(unit, every * int(found[1] or 1))
+            weekday = found.groupdict().get("weekday")
+            week_end = _WEEKDAYS.index(weekday) if weekday else None
+            return Calendar(unit, every * int(found[1] or 1), week_end=week_end)
     return None
 
 
 def stated_calendar(spec: DatasetSpec) -> Calendar | None:
+    """The calendar that the key `frequency` asks for, if it is set."""
     if spec.frequency is None:
         return None
     if calendar := parse_frequency(spec.frequency):
@@ -69,38 +88,105 @@ def stated_calendar(spec: DatasetSpec) -> Calendar | None:
 
 
 def regularity(times: Times, stated: Calendar | None) -> float:
-    """The share of their calendar's slots that these times fill, one to a slot."""
+    """From 0 to 1: the share of their calendar's periods that these times fill."""
     times = np.unique(times)
     every = np.arange(len(times))
-    grid = fit_grid(ParsedTimes(times), every, (every[:-1], every[1:]), stated)
-    slots = len(np.unique(grid.ticks))
-    filled = slots / (np.ptp(grid.ticks) / grid.step + 1)
-    # Several times to a slot are usual in a log, so that only tips the balance.
-    return float(min(filled, 1) * (1 if slots == len(times) else 0.55))
+    try:
+        grid = fit_grid(ParsedTimes(times), every, (every[:-1], every[1:]), stated)
+    except UnevenTimesError:
+        return 1.0
+    periods = len(np.unique(grid.ticks))
+    filled = min(periods / (np.ptp(grid.ticks) / grid.step + 1), 1)
+    # Several times to a period count against a reading, but do not rule it out: logs have them.
+    return float(filled if periods == len(times) else 0.55 * filled)
+
+
+def date_numbered_weeks(parsed: ParsedTimes, stated: Calendar | None) -> ParsedTimes:
+    """The times, with numbered weeks dated in retail years if their week 53 is not ISO's."""
+    if parsed.year_weeks is None or (stated and not stated.dated):
+        return parsed
+    years = retail_years(parsed.year_weeks)
+    if years is None:
+        return parsed
+    if 1 in np.diff(years.longer):
+        raise UnevenTimesError(
+            "years in a row have a week 53, so these weeks are cut short at New Year, as a "
+            "spreadsheet's WEEKNUM cuts them. Whole weeks need their dates in place of numbers",
+            53,
+        )
+    return replace(parsed, local=week_dates(parsed.year_weeks, years).astype(TIME), years=years)
 
 
 def fit_grid(
-    reading: ParsedTimes, used: Ints, pairs: tuple[Ints, Ints], stated: Calendar | None
-) -> Grid:
-    """`used` are the times of series, and `pairs` some that follow each other in a series."""
-    wall, none = reading.local, np.zeros(len(reading.local), bool)
-    exact = reading.exact
-    if wall.dtype.kind != "M":
-        step = _step(wall[pairs[1]] - wall[pairs[0]])
-        return Grid(Calendar(every=step), step, wall, wall, none)
+    parsed: ParsedTimes, used: Ints, neighbours: Neighbours, stated: Calendar | None
+) -> TimeGrid:
+    """Every time's place on the stated calendar, or else on the one that the `used` times imply.
+
+    `used` and `neighbours` are positions among the parsed times.
+    """
+    local, exact, none = parsed.local, parsed.exact, np.zeros(len(parsed.local), bool)
+    if not parsed.dated:
+        step = _usual_step(_gaps(local, neighbours))
+        return TimeGrid(Calendar(every=step), local, step, local, none)
     if stated and not stated.dated:
-        order = np.searchsorted(np.unique(exact[used]), exact) + 1
-        return Grid(stated, 1, order, order, none)
-    gaps = exact[pairs[1]] - exact[pairs[0]]
+        order = (
+            np.searchsorted(np.union1d(exact[used], exact[exact > exact[used].max()]), exact) + 1
+        )
+        return TimeGrid(stated, order, 1, order, none)
+    gaps = _gaps(exact, neighbours)
     gaps = gaps[gaps > np.timedelta64(0, "us")]
-    within_day = bool(len(gaps)) and np.median(gaps) < 20 * _HOUR
-    if stated.within_day if stated else within_day:
-        return _within_day(reading, pairs, stated)
-    return _by_days(wall, used, pairs, stated)
+    if stated.within_day if stated else len(gaps) and np.median(gaps) < SHORTEST_DAY:
+        return _grid_within_day(parsed, neighbours, stated)
+    calendar = _calendar_of_days(local.astype(DATE), used, neighbours, stated)
+    if parsed.years and (calendar.unit, calendar.every) == ("week", 1):
+        calendar = replace(calendar, retail=parsed.years)
+    return _grid_of_days(local, used, neighbours, calendar, rolls_up=stated is not None)
 
 
-def _step(gaps: Ints) -> int:
-    """The usual gap if nearly all are multiples of it, so that a stray time is reported."""
+def steps_after(
+    calendar: Calendar, origins: Times, origin: Ints, parsed: ParsedTimes, codes: Ints
+) -> tuple[Ints, Bools]:
+    """How many whole steps time `codes[i]` lies after `origins[origin[i]]`, and whether exactly.
+
+    `origins` are times of a dataset on this calendar. Earlier times give negative steps.
+    """
+    if not calendar.dated:
+        steps, rest = np.divmod(parsed.local[codes] - origins[origin], calendar.every)
+        return steps, rest == 0
+    times = _instants(parsed, calendar.timezone) if calendar.timezone else parsed.local
+    if parsed.year_weeks is not None and calendar.retail and not calendar.retail_steps:
+        times = week_dates(parsed.year_weeks, calendar.retail).astype(TIME)
+    both, own = np.concatenate((origins, times)), np.arange(len(origins))
+    no_neighbours = (own[:0], own[:0])
+    if calendar.within_day:
+        grid = _grid_within_day(ParsedTimes(both), no_neighbours, calendar)
+    else:
+        grid = _grid_of_days(both, own, no_neighbours, calendar, rolls_up=False)
+    later = len(origins) + codes
+    steps, rest = np.divmod(grid.ticks[later] - grid.ticks[origin], grid.step)
+    return steps, (rest == 0) & ~grid.outside[later]
+
+
+def _instants(parsed: ParsedTimes, zone: str) -> Times:
+    """The times in UTC. Those with no zone of their own are local times of `zone`."""
+    if parsed.utc is not None:
+        return parsed.utc
+    import pandas as pd
+
+    summer = np.ones(len(parsed.local), bool)
+    local = pd.DatetimeIndex(parsed.local).tz_localize(zone, summer, nonexistent="shift_forward")
+    return np.asarray(local.tz_convert(None).to_numpy(), TIME)
+
+
+def _gaps(times: Times, neighbours: Neighbours) -> Times:
+    return np.asarray(times[neighbours[1]] - times[neighbours[0]])
+
+
+def _usual_step(gaps: Ints) -> int:
+    """The commonest gap if nearly all are multiples of it, and otherwise their common divisor.
+
+    A few times that are out of step are then reported, and do not make the step finer.
+    """
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return 1
@@ -109,122 +195,136 @@ def _step(gaps: Ints) -> int:
 
 
 def _mode(values: Ints) -> tuple[int, float]:
+    """The commonest value, and its share."""
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()]), counts.max() / len(values)
 
 
-def _fits(ticks: Ints, pairs: tuple[Ints, Ints], step: int) -> bool:
-    return not ((ticks[pairs[1]] - ticks[pairs[0]]) % step).any()
+def _in_step(ticks: Ints, neighbours: Neighbours, step: int) -> bool:
+    return not (_gaps(ticks, neighbours) % step).any()
 
 
-def _within_day(reading: ParsedTimes, pairs: tuple[Ints, Ints], stated: Calendar | None) -> Grid:
-    wall = reading.local.astype(np.int64)
-    ticks = reading.exact.astype(np.int64)
-    second, zone = _MICROSECONDS["second"], reading.zone
+def _grid_within_day(
+    parsed: ParsedTimes, neighbours: Neighbours, stated: Calendar | None
+) -> TimeGrid:
+    local, ticks = parsed.local.astype(np.int64), parsed.exact.astype(np.int64)
+    second, zone, bounds = _MICROSECONDS["second"], parsed.zone, None
     if stated:
         step = _MICROSECONDS[stated.unit] * stated.every
     else:
-        step = max(_step(ticks[pairs[1]] - ticks[pairs[0]]) // second, 1) * second
-    if step > _MICROSECONDS["hour"] and not _fits(ticks, pairs, step):
-        # Shifts of several hours keep to the wall clock when it changes.
-        ticks, zone = wall, None
-    if stated and not _fits(ticks, pairs, step):
-        ticks = ticks - wall % step
+        step = max(_usual_step(_gaps(ticks, neighbours)) // second, 1) * second
+    if step > _MICROSECONDS["hour"] and not _in_step(ticks, neighbours, step):
+        # Shifts of several hours keep to the local clock when it changes.
+        ticks, zone = local, None
+    if stated and not _in_step(ticks, neighbours, step):
+        ticks, begins = ticks - local % step, local - local % step
+        bounds = begins.astype(TIME), (begins + step).astype(TIME)
     unit = next(unit for unit, size in _MICROSECONDS.items() if step % size == 0)
     calendar = Calendar(unit, step // _MICROSECONDS[unit], timezone=zone)
-    return Grid(calendar, step, ticks, ticks.astype(TIME), np.zeros(len(ticks), bool))
+    return TimeGrid(calendar, ticks, step, ticks.astype(TIME), np.zeros(len(ticks), bool), bounds)
 
 
-def _by_days(wall: Times, used: Ints, pairs: tuple[Ints, Ints], stated: Calendar | None) -> Grid:
-    days = wall.astype("datetime64[D]")
-    clocks = np.unique((wall - days)[used])
-    if set((clocks / _HOUR).tolist()) in ({0, 23}, {22, 23}):
-        # European midnights that were saved in UTC, winter and summer.
-        days = (wall + 2 * _HOUR).astype("datetime64[D]")
-    clock = clocks[0] if len(clocks) == 1 else np.timedelta64(0, "us")
-    calendar = stated or _infer(days, used, pairs)
-    closed, step = np.zeros(len(days), bool), calendar.every
-    if calendar.unit == "business_day":
-        ticks, closed = np.busday_count(np.datetime64(0, "D"), days), ~np.is_busday(days)
-    elif calendar.unit == "month":
-        ticks = days.astype("datetime64[M]").astype(np.int64)
-        if stated and not _fits(ticks, pairs, step):
-            ticks = ticks - ticks % step
-            days = ticks.astype("datetime64[M]").astype("datetime64[D]")
-        calendar, days = _anchor_months(calendar, days, used)
-    else:
-        ticks, step = days.astype(np.int64), step * (7 if calendar.unit == "week" else 1)
-        if stated and not _fits(ticks, pairs, step):
-            phase, share = _mode(ticks[used] % step)
-            lead = step // 2 if share >= _MOST else 0
-            ticks = ticks + lead - (ticks + lead - (phase if share >= _MOST else _MONDAY)) % step
-            days = ticks.astype("datetime64[D]")
-    return Grid(calendar, step, ticks, (days + clock).astype(TIME), closed)
+def _calendar_of_days(
+    days: Times, used: Ints, neighbours: Neighbours, stated: Calendar | None
+) -> Calendar:
+    """The calendar of times that are a day or more apart, or that are to be rolled up to that."""
+    distinct = np.unique(days[used])
+    calendar = stated or _infer_frequency(days, used, neighbours)
+    if not (count := periods_in_year(distinct)):
+        return calendar
+    retail = retail_calendar(distinct, count)
+    if retail and (not stated or stated.season == count):
+        return retail
+    # Dates such as each month's last Friday are also four or five weeks apart.
+    if not retail and np.ptp(_day_of_month(distinct)) < 10:
+        return calendar
+    if retail:
+        raise UnevenTimesError(
+            f"the times are a retail calendar's {retail.name}, which cannot be made "
+            f"{calendar.name}. Remove `frequency` to read them as such",
+            count,
+        )
+    raise UnevenTimesError(
+        f"the times are about {count} periods of whole weeks a year, but their lengths follow no "
+        "retail calendar. Correct any date that is out of step",
+        count,
+    )
 
 
-def _infer(days: Times, used: Ints, pairs: tuple[Ints, Ints]) -> Calendar:
-    apart = days[pairs[0]] != days[pairs[1]]
-    earlier, later = days[pairs[0]][apart], days[pairs[1]][apart]
+def _infer_frequency(days: Times, used: Ints, neighbours: Neighbours) -> Calendar:
+    apart = days[neighbours[0]] != days[neighbours[1]]
+    earlier, later = days[neighbours[0]][apart], days[neighbours[1]][apart]
     gaps = (later - earlier).astype(np.int64)
     if (gaps % 28).any():
-        # Last trading days and first Mondays wander a little about their place in the month.
-        months = (later.astype("datetime64[M]") - earlier.astype("datetime64[M]")).astype(np.int64)
+        # Last trading days and first Mondays wander by up to six days in the month.
+        months = (later.astype(MONTH) - earlier.astype(MONTH)).astype(np.int64)
         monthly = (months > 0) & (np.abs(_day_of_month(later) - _day_of_month(earlier)) <= 6)
         if monthly.mean() >= _NEARLY_ALL:
-            return Calendar("month", _step(months))
-    step = _step(gaps)
+            return Calendar("month", _usual_step(months))
+    step = _usual_step(gaps)
     if step % 7 == 0:
         return Calendar("week", step // 7)
-    over_a_weekend = np.ptp(days[used]) > np.timedelta64(4, "D")
-    if step == 1 and over_a_weekend and np.is_busday(days[used]).all():
+    spans_a_weekend = np.ptp(days[used]) > 4 * ONE_DAY
+    if step == 1 and spans_a_weekend and np.is_busday(days[used]).all():
         return Calendar("business_day")
     return Calendar("day", step)
 
 
+def _grid_of_days(
+    local: Times, used: Ints, neighbours: Neighbours, calendar: Calendar, rolls_up: bool
+) -> TimeGrid:
+    """With `rolls_up`, times that are out of step with the calendar move into its periods."""
+    days = local.astype(DATE)
+    times_of_day = np.unique((local - days)[used])
+    time_of_day = times_of_day[0] if len(times_of_day) == 1 else np.timedelta64(0, "us")
+    outside, step = np.zeros(len(days), bool), calendar.every
+    begins, ends = days, days + ONE_DAY
+    if periods := calendar.retail_steps:
+        ticks, step = periods.numbers(days), 1
+        outside = periods.dates(ticks) != days
+    elif calendar.unit == "business_day":
+        ticks, outside = np.busday_count(np.datetime64(0, "D"), days), ~np.is_busday(days)
+    elif calendar.unit == "month":
+        ticks = days.astype(MONTH).astype(np.int64)
+        if rolls_up and not _in_step(ticks, neighbours, step):
+            ticks = ticks - ticks % step
+            days = ticks.astype(MONTH).astype(DATE)
+        begins, ends = ticks.astype(MONTH), (ticks + step).astype(MONTH)
+        calendar, days = _date_months(calendar, days, used)
+    else:
+        ticks, step = days.astype(np.int64), step * (7 if calendar.unit == "week" else 1)
+        phase, share = _mode(ticks[used] % step)
+        # Each period is dated on the day `phase` of the cycle, and begins `lead` days before it.
+        if calendar.week_end is not None:
+            on_week_end = share >= _MOST and (phase - _FIRST_MONDAY) % 7 == calendar.week_end
+            phase, lead = phase if on_week_end else _FIRST_MONDAY + calendar.week_end, step - 1
+        else:
+            phase, lead = (phase, step // 2) if share >= _MOST else (_FIRST_MONDAY, 0)
+        if calendar.week_end is not None or (rolls_up and not _in_step(ticks, neighbours, step)):
+            ticks = ticks + lead - (ticks + lead - phase) % step
+            days = ticks.astype(DATE)
+            begins, ends = days - lead * ONE_DAY, days + (step - lead) * ONE_DAY
+    bounds = (begins.astype(TIME), ends.astype(TIME)) if rolls_up else None
+    return TimeGrid(calendar, ticks, step, (days + time_of_day).astype(TIME), outside, bounds)
+
+
 def _day_of_month(days: Times) -> Ints:
-    return np.asarray((days - days.astype("datetime64[M]")).astype(np.int64) + 1)
+    return np.asarray((days - days.astype(MONTH)).astype(np.int64) + 1)
 
 
-def _anchor_months(calendar: Calendar, days: Times, used: Ints) -> tuple[Calendar, Times]:
-    """Months keep the day that dates most of them; failing that, their nearer end."""
-    months = days.astype("datetime64[M]")
-    month_ends = last_days(months)
-    first_days = months.astype("datetime64[D]")
+def _date_months(calendar: Calendar, days: Times, used: Ints) -> tuple[Calendar, Times]:
+    """The calendar with the day that dates its months, and each day moved to that one.
+
+    It is the day of the month that most of the data has. Failing that it is the last day, if most
+    dates lie near it, and otherwise the first.
+    """
+    months = days.astype(MONTH)
+    month_ends, first_days = last_days(months), months.astype(DATE)
     day, _ = _mode(_day_of_month(days[used]))
-    anchored = np.minimum(first_days + np.timedelta64(day - 1, "D"), month_ends)
-    share = (days == anchored)[used].mean()
+    on_that_day = np.minimum(first_days + (day - 1) * ONE_DAY, month_ends)
+    share = (days == on_that_day)[used].mean()
     if share >= _MOST and share > (days == month_ends)[used].mean():
-        return replace(calendar, day=day if day > 28 else None), anchored
+        return replace(calendar, day=day if day > 28 else None), on_that_day
     if (_day_of_month(days[used]) >= 24).mean() >= _MOST:
         return replace(calendar, month_end=True), month_ends
     return calendar, first_days
-
-
-def steps_after(
-    calendar: Calendar, origins: Times, origin: Ints, reading: ParsedTimes, codes: Ints
-) -> tuple[Ints, Bools]:
-    """How many whole steps time `codes[i]` lies after `origins[origin[i]]`, and whether exactly.
-
-    `origins` are times of a dataset on this calendar. Earlier times give negative steps.
-    """
-    if not calendar.dated:
-        steps, rest = np.divmod(reading.local[codes] - origins[origin], calendar.every)
-        return steps, rest == 0
-    times = _instants(reading, calendar.timezone) if calendar.timezone else reading.local
-    own = np.arange(len(origins))
-    grid = fit_grid(
-        ParsedTimes(np.concatenate((origins, times))), own, (own[:0], own[:0]), calendar
-    )
-    steps, rest = np.divmod(grid.ticks[len(origins) + codes] - grid.ticks[origin], grid.step)
-    return steps, (rest == 0) & ~grid.closed[len(origins) + codes]
-
-
-def _instants(reading: ParsedTimes, zone: str) -> Times:
-    """Times with no zone of their own are the data's local times."""
-    if reading.utc is not None:
-        return reading.utc
-    import pandas as pd
-
-    summer = np.ones(len(reading.local), bool)
-    local = pd.DatetimeIndex(reading.local).tz_localize(zone, summer, nonexistent="shift_forward")
-    return np.asarray(local.tz_convert(None).to_numpy(), TIME)

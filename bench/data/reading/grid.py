@@ -1,4 +1,4 @@
-"""From observations to a dataset: regular series, with gaps as missing values."""
+"""From observations to a dataset: regular series on one calendar, with gaps as missing values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +13,22 @@ from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.reading.frequency import Grid, fit_grid
-from bench.data.reading.times import RowTimes
+from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.frequency import TimeGrid, UnevenTimesError, date_numbered_weeks, fit_grid
+from bench.data.reading.times import NO_TIME, RowTimes
+from bench.data.trimming import RollUp, incomplete_periods, range_notes, stated_range
 from bench.data.wording import left_out, listed, quoted
+
+MOST_SLOTS = 100_000_000
+"""Values in one dataset, missing ones included."""
+MOST_ABSENT = 0.2
+"""With a larger share of its times absent, a dataset must say what a gap means."""
+_LEAST_FILLED = 0.01
+"""Times within the day that fill less of their calendar than this are a log, and have none."""
+_SAMPLED_NEIGHBOURS = 100_000
+"""The frequency is inferred from at most this many pairs of consecutive times."""
+_LOG_FREQUENCIES = {"daily": 24, "weekly": 7 * 24, "monthly": 730}
+"""What a log may be advised to roll up to, with the hours in each period."""
 
 MergeRule = Literal["mean", "max", "weighted", "value"]
 """How a further column is merged where rows share a series and a period.
@@ -77,93 +90,236 @@ class Observations:
         return InputError(f"{' and '.join(places) or self.label}: {message}")
 
 
-_SAMPLED_PAIRS = 100_000
-
-
 @dataclass(frozen=True)
-class Placed:
-    """Some observations, sorted by series and then time."""
+class _Placed:
+    """Some of the observations, with their places on the calendar. Sorted by series, then time."""
 
     source: Observations
-    grid: Grid
-    which: Ints
-    """Their positions in `source`."""
+    grid: TimeGrid
+    positions: Ints
+    """Where each is in `source`."""
     series: Ints
     codes: Ints
-    """Their times, as positions in the grid's arrays."""
+    """Each one's time, as a position in the grid's arrays."""
 
-    def __getitem__(self, kept: np.ndarray) -> "Placed":
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, kept: Ints | Bools) -> "_Placed":
         return replace(
-            self, which=self.which[kept], series=self.series[kept], codes=self.codes[kept]
+            self, positions=self.positions[kept], series=self.series[kept], codes=self.codes[kept]
         )
 
     @cached_property
     def ticks(self) -> Ints:
         return self.grid.ticks[self.codes]
 
+    @cached_property
+    def repeats(self) -> Bools:
+        """For each but the last, whether the next one has the same series and period."""
+        return np.asarray((np.diff(self.series) == 0) & (np.diff(self.ticks) == 0))
+
     def name(self, at: int) -> str:
+        """An observation's series, for a message."""
         many = len(self.source.ids) > 1
         return f"series {quoted(self.source.ids[self.series[at]])}" if many else "the series"
 
     def when(self, at: int) -> str:
-        return self.grid.calendar.labels(self.grid.times[self.codes[[at]]])[0]
+        """An observation's own time, for a message. Its period may be dated otherwise."""
+        parsed, calendar = self.source.times.parsed, self.grid.calendar
+        if parsed.dated and not calendar.dated:
+            calendar = Calendar("day")
+        times = parsed.exact if calendar.timezone else parsed.local
+        return calendar.labels(times[self.codes[[at]]])[0]
 
     def error(self, places: Sequence[int], message: str) -> InputError:
-        return self.source.error([int(self.which[at]) for at in places], message)
+        return self.source.error([int(self.positions[at]) for at in places], message)
 
 
-def place(source: Observations, stated: Calendar | None) -> tuple[Placed, Placed]:
-    """Those with a value, and those without."""
-    reading, codes = source.times.parsed, source.times.codes
-    valued = ~np.isnan(source.values)
-    if not valued.any():
-        raise source.error([], "every value is missing. Check `value` and `na_values`.")
-    if (timeless := valued & (codes == -1) & (source.series >= 0)).any():
-        at = int(timeless.argmax())
-        why = f"the value {source.values[at]:.10g} has no time. Fill it in, or remove the row."
-        raise source.error([at], why)
-    _, ranks = np.unique(reading.exact, return_inverse=True)
-    ordered = _in_order(source, ranks)
-    which, series, codes = ordered
-    used = np.flatnonzero(np.bincount(codes))
-    follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
-    if len(follows) > _SAMPLED_PAIRS:
-        # At random, because every nth pair could always be the same one of each series.
-        follows = np.random.default_rng(0).choice(follows, _SAMPLED_PAIRS)
-    rising = used[np.argsort(ranks[used])]
-    pairs = (codes[follows], codes[follows + 1]) if len(follows) else (rising[:-1], rising[1:])
-    placed = Placed(source, fit_grid(reading, used, pairs, stated), *ordered)
-    valued = valued[which]
-    return placed if valued.all() else placed[valued], placed[~valued]
+@dataclass(frozen=True)
+class _Spans:
+    """The stretch of the calendar that each series with a value covers: a slot for each step."""
+
+    kept: Ints
+    """Those series' positions among the observations' ids."""
+    first_ticks: Ints
+    first_times: Times
+    lengths: Ints
+
+    def locate(self, placed: _Placed) -> tuple[Ints, Ints, Bools]:
+        """Each observation's series among those kept, its slot, and whether it lies on one."""
+        is_kept, renumbered = np.zeros((2, len(placed.source.ids)), np.int64)
+        is_kept[self.kept], renumbered[self.kept] = 1, np.arange(len(self.kept))
+        series = renumbered[placed.series]
+        slots, rest = np.divmod(placed.ticks - self.first_ticks[series], placed.grid.step)
+        on_grid = (rest == 0) & ~placed.grid.outside[placed.codes]
+        return series, slots, on_grid & (is_kept == 1)[placed.series]
+
+    def times(self, calendar: Calendar) -> Times:
+        """The time of every slot. Each distinct start is advanced once, as months are slow."""
+        starts, start = np.unique(self.first_times, return_inverse=True)
+        longest = np.zeros(len(starts), np.int64)
+        np.maximum.at(longest, start, self.lengths)
+        times = calendar.advance(np.repeat(starts, longest), ranges(0 * longest, longest))
+        return times[ranges(offsets_of(longest)[start], self.lengths)]
 
 
-def _in_order(source: Observations, ranks: Ints) -> tuple[Ints, Ints, Ints]:
+def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None) -> Dataset:
+    """The observations as regular series, on the stated calendar or the one that they imply."""
+    _check_times(source)
+    try:
+        valued, empty, notes = _place(source, spec, stated)
+    except UnevenTimesError as uneven:
+        season = uneven.periods_in_year
+        why = f"{uneven}, or set `frequency: none` and `season: {season}` to take them in order."
+        raise KeyNeededError(source.error([], why), frequency="none", season=season) from None
+    _check_no_stray_time(valued)
+    spans = _spans(valued, spec)
+    _check_size(valued, spans, spec, stated)
+    series, slots, on_grid = spans.locate(valued)
+    if not on_grid.all():
+        raise _off_grid_error(valued, int(on_grid.argmin()), stated)
+    if valued.repeats.any() and not spec.duplicates:
+        raise _repeated_time_error(valued)
+
+    offsets, calendar = offsets_of(spans.lengths), valued.grid.calendar
+    merged, present, columns = _merge_repeats(valued, spec.duplicates)
+    filled = offsets[series] + slots
+    filled = filled if merged is valued else filled[np.append(True, ~valued.repeats)]
+    values = np.full(offsets[-1], np.nan)
+    values[filled] = present
+
+    # A row with no value still shows that its time is not absent, and may hold regressors.
+    series, slots, on_grid = spans.locate(empty)
+    inside = on_grid & (slots >= 0) & (slots < spans.lengths[series])
+    blank = offsets[series[inside]] + slots[inside]
+    absent = np.isnan(values) & (not source.positional)
+    absent[blank] = False
+    if spec.missing is None and absent.mean() > MOST_ABSENT:
+        raise _absent_times_error(merged, float(absent.mean()), stated)
+    regressors = future = None
+    if columns is not None and source.regressors is not None:
+        regressors = np.full((len(values), columns.shape[1]), np.nan)
+        regressors[blank] = source.regressors[empty.positions[inside]]
+        regressors[filled] = columns
+        future = _future_rows(empty[on_grid & (slots >= spans.lengths[series])], spans, spec)
+
+    notes += left_out(np.delete(source.ids, spans.kept), "with no values")
+    if count := len(valued) - len(merged):
+        notes.append(
+            f"Merged {plural(count, 'row')} into others of the same time, by {spec.duplicates}."
+        )
+    notes += _unused_rows_notes(empty[~inside], future)
+    notes += _missing_notes(values, int(absent.sum()), spec)
+    return Dataset(
+        spec.name,
+        source.ids[spans.kept],
+        offsets,
+        np.nan_to_num(values) if spec.missing == "zero" else values,
+        merged.grid.times[merged.codes] if len(filled) == len(values) else spans.times(calendar),
+        calendar,
+        seasons=((calendar if calendar.dated or not stated else stated).season,),
+        horizon=source.horizon,
+        regressors=regressors,
+        regressor_names=source.regressor_names,
+        id_columns={name: cells[spans.kept] for name, cells in source.id_columns.items()},
+        attributes={name: cells[spans.kept] for name, cells in source.attributes.items()},
+        future=future,
+        reading=source.reading,
+        notes=(*source.notes, *source.times.notes, *notes),
+    )
+
+
+def _place(
+    source: Observations, spec: DatasetSpec, stated: Calendar | None
+) -> tuple[_Placed, _Placed, list[str]]:
+    """The observations whose values are used, the others, and notes on what was left out.
+
+    Rows after `end` and those of an incomplete period count as having no value, so that their
+    regressors can still serve a forecast.
+    """
+    parsed = date_numbered_weeks(source.times.parsed, stated)
+    source = replace(source, times=replace(source.times, parsed=parsed))
+    _, ranks = np.unique(parsed.exact, return_inverse=True)
+    positions, series, codes = _sorted(source, ranks)
+    has_value = ~np.isnan(source.values)[positions]
+    valued_times = np.bincount(codes[has_value], minlength=len(ranks))
+    kept = stated_range(spec, parsed.local[valued_times > 0])
+    before, after = kept.before(parsed.local), kept.after(parsed.local)
+    notes = range_notes(spec, int(valued_times[before].sum()), int(valued_times[after].sum()))
+    in_range = ~(before | after)[codes] if (before | after).any() else slice(None)
+
+    used, neighbours = _neighbours(series[in_range], codes[in_range], ranks)
+    grid = fit_grid(parsed, used, neighbours, stated)
+    placed = _Placed(source, grid, positions, series, codes)
+    if grid.calendar.retail:
+        notes.append(_retail_note(grid.calendar, grid.times[used].max()))
+    has_value &= ~(before | after)[codes]
+    if spec.duplicates and grid.bounds:
+        rolled = RollUp(series[has_value], codes[has_value], parsed.local, *grid.bounds)
+        cut = parsed.local[(before | after) & (valued_times > 0)]
+        incomplete, more_notes = incomplete_periods(rolled, source.ids, spec, kept, cut)
+        has_value[has_value] = ~incomplete
+        notes += more_notes
+    return placed if has_value.all() else placed[has_value], placed[~has_value], notes
+
+
+def _sorted(source: Observations, ranks: Ints) -> tuple[Ints, Ints, Ints]:
+    """The positions, series and time codes of the observations that have both, in that order."""
     series, codes = source.series, source.times.codes
-    which = np.flatnonzero((codes >= 0) & (series >= 0))
-    if len(which) < len(series):
-        series, codes = series[which], codes[which]
+    positions = np.flatnonzero((codes >= 0) & (series >= 0))
+    if len(positions) < len(series):
+        series, codes = series[positions], codes[positions]
     keys = series * len(ranks) + ranks[codes]
     if (keys[1:] >= keys[:-1]).all():
-        return which, series, codes
+        return positions, series, codes
     if int(keys.max()) * len(keys) < 2**62:
         # With the position in each key a plain sort is stable, and several times quicker.
         order = np.sort(keys * len(keys) + np.arange(len(keys))) % len(keys)
     else:
         order = np.argsort(keys, kind="stable")
-    return which[order], series[order], codes[order]
+    return positions[order], series[order], codes[order]
 
 
-def merge_repeats(placed: Placed, how: str | None) -> tuple[Placed, Floats, Floats | None]:
-    """One observation for each series and time, with its value and its regressors."""
-    source, ticks = placed.source, placed.ticks
-    values = source.values[placed.which]
-    regressors = None if source.regressors is None else source.regressors[placed.which]
-    repeats = (placed.series[1:] == placed.series[:-1]) & (ticks[1:] == ticks[:-1])
-    if not repeats.any():
+def _neighbours(series: Ints, codes: Ints, ranks: Ints) -> tuple[Ints, tuple[Ints, Ints]]:
+    """The times that are in use, and pairs of them that follow each other in a series."""
+    used = np.flatnonzero(np.bincount(codes))
+    earlier = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
+    if not len(earlier):
+        ascending = used[np.argsort(ranks[used])]
+        return used, (ascending[:-1], ascending[1:])
+    if len(earlier) > _SAMPLED_NEIGHBOURS:
+        # At random, because every nth pair could always be the same one of each series.
+        earlier = np.random.default_rng(0).choice(earlier, _SAMPLED_NEIGHBOURS)
+    return used, (codes[earlier], codes[earlier + 1])
+
+
+def _spans(valued: _Placed, spec: DatasetSpec) -> _Spans:
+    firsts = np.flatnonzero(np.diff(valued.series, prepend=-1))
+    first, last = valued[firsts], valued[np.append(firsts[1:], len(valued)) - 1]
+    end = last.ticks.max() if spec.missing == "zero" else last.ticks
+    lengths = (end - first.ticks) // valued.grid.step + 1
+    return _Spans(first.series, first.ticks, valued.grid.times[first.codes], lengths)
+
+
+def _future_rows(later: _Placed, spans: _Spans, spec: DatasetSpec) -> FutureRows | None:
+    """The regressors in the rows that come after their series' last value."""
+    if later.repeats.any() and not spec.duplicates:
+        raise _repeated_time_error(later)
+    later, _, regressors = _merge_repeats(later, spec.duplicates)
+    if regressors is None or np.isnan(regressors).all():
+        return None
+    return FutureRows(spans.locate(later)[0], later.grid.times[later.codes], regressors)
+
+
+def _merge_repeats(placed: _Placed, how: str | None) -> tuple[_Placed, Floats, Floats | None]:
+    """One observation for each series and period, with its value and its further columns."""
+    source = placed.source
+    values = source.values[placed.positions]
+    regressors = None if source.regressors is None else source.regressors[placed.positions]
+    if how is None or not placed.repeats.any():
         return placed, values, regressors
-    if how is None:
-        raise _repeated(placed, int(repeats.argmax()), int(repeats.sum()))
-    firsts = np.flatnonzero(np.concatenate(([True], ~repeats)))
+    firsts = np.flatnonzero(np.append(True, ~placed.repeats))
     if regressors is not None:
         regressors = merged_regressors(regressors, firsts, how, source.merge_by, values)
     return placed[firsts], _reduce(values, firsts, how), regressors
@@ -193,6 +349,7 @@ def merged_regressors(
 
 
 def _reduce(values: Floats, firsts: Ints, how: str) -> Floats:
+    """The `sum`, `mean` or `last` of each run. The first two pass over NaN."""
     if how == "last":
         return values[np.append(firsts[1:], len(values)) - 1]
     totals = np.add.reduceat(np.nan_to_num(values), firsts)
@@ -200,225 +357,173 @@ def _reduce(values: Floats, firsts: Ints, how: str) -> Floats:
     return np.where(counts > 0, totals / (np.maximum(counts, 1) if how == "mean" else 1), np.nan)
 
 
-def _repeated(placed: Placed, at: int, count: int) -> InputError:
-    more = f", and {count - 1:,} more rows repeat a time" if count > 1 else ""
-    fix = "Set `duplicates: sum`, `mean` or `last`."
-    if placed.source.unused and count > 0.05 * len(placed.which):
-        fix += (
-            f" If another column ({listed(placed.source.unused)}) tells the rows apart, add it to "
-            "`id` or `time`."
-        )
-    return placed.error(
-        [at, at + 1], f"{placed.name(at)} has two values for {placed.when(at)}{more}. {fix}"
-    )
+# What is refused, and the keys that would settle it.
 
 
-MOST_SLOTS = 100_000_000
-"""Values in one dataset, missing ones included."""
-MOST_ABSENT = 0.2
-"""With more of its timestamps absent, a dataset must say what a gap means."""
-_LEAST_FILLED = 0.01
-"""Times within the day that fill less of their calendar are a log, and have none."""
+def _check_times(source: Observations) -> None:
+    valued = ~np.isnan(source.values) & (source.series >= 0)
+    if (timeless := valued & (source.times.codes == NO_TIME)).any():
+        at = int(timeless.argmax())
+        why = f"the value {source.values[at]:.10g} has no time. Fill it in, or remove the row."
+        raise source.error([at], why)
+    if not (valued & (source.times.codes >= 0)).any():
+        raise source.error([], "every value is missing. Check `value` and `na_values`.")
 
 
-@dataclass(frozen=True)
-class _Spans:
-    """Where each series that has a value lies on the grid."""
-
-    kept: Ints
-    """Their numbers among the observations' series."""
-    first_ticks: Ints
-    first_times: Times
-    lengths: Ints
-
-    def locate(self, placed: Placed) -> tuple[Ints, Ints, Bools]:
-        """Each observation's series, its slot in it, and whether it truly lies on one."""
-        number = np.full(len(placed.source.ids), -1)
-        number[self.kept] = np.arange(len(self.kept))
-        series = number[placed.series]
-        slots, rest = np.divmod(placed.ticks - self.first_ticks[series], placed.grid.step)
-        return series, slots, (series >= 0) & (rest == 0) & ~placed.grid.closed[placed.codes]
-
-
-def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None) -> Dataset:
-    raw, empty = place(source, stated)
-    _check_strays(raw)
-    spans = _spans(raw, spec)
-    _check_calendar(raw, spans, stated)
-    offsets, calendar = offsets_of(spans.lengths), raw.grid.calendar
-    series, slots, on_grid = spans.locate(raw)
-    if not on_grid.all():
-        raise _off_grid(raw, int(on_grid.argmin()), stated)
-    full, present, known = merge_repeats(raw, spec.duplicates)
-    filled = offsets[series] + slots
-    filled = filled if full is raw else filled[np.diff(filled, prepend=-1) > 0]
-    values = np.full(offsets[-1], np.nan)
-    values[filled] = present
-
-    series, slots, on_grid = spans.locate(empty)
-    inside = np.flatnonzero(on_grid & (slots >= 0) & (slots < spans.lengths[series]))
-    listed = offsets[series[inside]] + slots[inside]
-    absent = np.isnan(values) & (not source.positional)
-    absent[listed] = False
-    if spec.missing is None and absent.mean() > MOST_ABSENT:
-        raise _too_many_absent(full, int(absent.sum()), len(values))
-    regressors = future = None
-    if known is not None and source.regressors is not None:
-        regressors = np.full((len(values), known.shape[1]), np.nan)
-        regressors[listed] = source.regressors[empty.which[inside]]
-        regressors[filled] = known
-        future = _future(empty[on_grid & (slots >= spans.lengths[series])], spans, spec)
-    notes = [
-        *source.notes,
-        *source.times.notes,
-        *left_out(np.delete(source.ids, spans.kept), "with no values"),
-        *_merged_note(raw, full, spec),
-        *_trimmed_note(source, len(empty.which) - len(inside), future),
-        *_missing_notes(values, int(absent.sum()), spec),
-    ]
-    return Dataset(
-        spec.name,
-        source.ids[spans.kept],
-        offsets,
-        np.nan_to_num(values) if spec.missing == "zero" else values,
-        full.grid.times[full.codes] if len(filled) == len(values) else _times(spans, calendar),
-        calendar,
-        ((calendar if calendar.dated or not stated else stated).season,),
-        source.horizon,
-        regressors,
-        source.regressor_names,
-        future=future,
-        id_columns={name: cells[spans.kept] for name, cells in source.id_columns.items()},
-        attributes={name: cells[spans.kept] for name, cells in source.attributes.items()},
-        reading=source.reading,
-        notes=tuple(notes),
-    )
-
-
-def _spans(full: Placed, spec: DatasetSpec) -> _Spans:
-    firsts = np.flatnonzero(np.diff(full.series, prepend=-1))
-    first, last = full[firsts], full[np.append(firsts[1:], len(full.series)) - 1]
-    end = last.ticks.max() if spec.missing == "zero" else last.ticks
-    lengths = (end - first.ticks) // full.grid.step + 1
-    return _Spans(first.series, first.ticks, full.grid.times[first.codes], lengths)
-
-
-def _times(spans: _Spans, calendar: Calendar) -> Times:
-    """Each distinct start is advanced once, because month arithmetic is slow."""
-    starts, start = np.unique(spans.first_times, return_inverse=True)
-    longest = np.zeros(len(starts), np.int64)
-    np.maximum.at(longest, start, spans.lengths)
-    times = calendar.advance(np.repeat(starts, longest), ranges(0 * longest, longest))
-    return times[ranges(offsets_of(longest)[start], spans.lengths)]
-
-
-def _future(later: Placed, spans: _Spans, spec: DatasetSpec) -> FutureRows | None:
-    later, _, regressors = merge_repeats(later, spec.duplicates)
-    if regressors is None or np.isnan(regressors).all():
-        return None
-    return FutureRows(spans.locate(later)[0], later.grid.times[later.codes], regressors)
-
-
-def _check_strays(full: Placed) -> None:
-    """A mistyped year stands far from all other times, and would stretch its series."""
-    used = np.flatnonzero(np.bincount(full.codes))
-    ticks, firsts = np.unique(full.grid.ticks[used], return_index=True)
+def _check_no_stray_time(valued: _Placed) -> None:
+    """Refuse a few times that lie far from all the others, as a mistyped year does."""
+    used = np.flatnonzero(np.bincount(valued.codes))
+    ticks, firsts = np.unique(valued.grid.ticks[used], return_index=True)
     if len(ticks) < 10:
         return
     gaps = np.diff(ticks)
     widest = int(gaps.argmax())
-    fewer = min(widest + 1, len(ticks) - widest - 1)
-    if gaps[widest] > 3 * (gaps.sum() - gaps[widest]) and fewer <= max(1, 0.02 * len(ticks)):
-        sides = (widest, widest + 1) if fewer == widest + 1 else (widest + 1, widest)
-        stray, near = (int((full.codes == used[firsts[side]]).argmax()) for side in sides)
-        raise full.error(
+    strays = min(widest + 1, len(ticks) - widest - 1)
+    if gaps[widest] > 3 * (gaps.sum() - gaps[widest]) and strays <= max(1, 0.02 * len(ticks)):
+        early = strays == widest + 1
+        key = "start" if early else "end"
+        sides = (widest, widest + 1) if early else (widest + 1, widest)
+        stray, near = (int((valued.codes == used[firsts[side]]).argmax()) for side in sides)
+        raise valued.error(
             [stray],
-            f"{full.when(stray)} lies far from the other times, of which the nearest is "
-            f"{full.when(near)}. Correct it, or remove the row.",
+            f"{valued.when(stray)} lies far from the other times, of which the nearest is "
+            f"{valued.when(near)}. Correct it, or leave it out with `{key}`.",
         )
 
 
-def _check_calendar(full: Placed, spans: _Spans, stated: Calendar | None) -> None:
-    slots, calendar = float(spans.lengths.sum(dtype=float)), full.grid.calendar
-    if calendar.within_day and not stated and len(full.which) < _LEAST_FILLED * slots:
-        raise full.error(
-            [0, 1],
-            f"the times, such as {full.when(0)} and {full.when(1)}, follow no regular calendar. "
-            "To roll them up, set `frequency` (such as daily) and `duplicates: sum` or `mean`; "
-            "for sales, also `missing: zero`.",
-        )
+def _check_size(valued: _Placed, spans: _Spans, spec: DatasetSpec, stated: Calendar | None) -> None:
+    """Refuse a log that has not been rolled up, and series too long to hold."""
+    slots, calendar = float(spans.lengths.sum(dtype=float)), valued.grid.calendar
+    if calendar.dated and not stated:
+        irregular = calendar.within_day and len(valued) < _LEAST_FILLED * slots
+        repeats = 0 if spec.duplicates else int(valued.repeats.sum())
+        sparse = len(valued) - repeats < (1 - MOST_ABSENT) * slots
+        if irregular or (sparse and repeats > 0.01 * len(valued)):
+            raise _log_error(valued, irregular)
     if slots > MOST_SLOTS:
-        at = _widest_gap(full)
-        raise full.error(
+        at = _widest_gap(valued)
+        raise valued.error(
             [at, at + 1],
-            f"with gaps like that from {full.when(at)} to {full.when(at + 1)}, the series would "
-            f"hold {slots:,.0f} values, and the limit is {MOST_SLOTS:,}. Correct a mistyped "
-            "time, or set a coarser `frequency`.",
+            f"with gaps like that from {valued.when(at)} to {valued.when(at + 1)}, the series "
+            f"would hold {slots:,.0f} values, and the limit is {MOST_SLOTS:,}. Correct a mistyped "
+            "time, or set a coarser `frequency` and `duplicates`.",
         )
 
 
-def _widest_gap(full: Placed) -> int:
-    return int((np.diff(full.ticks) * (np.diff(full.series) == 0)).argmax())
+def _widest_gap(placed: _Placed) -> int:
+    """The observation after which its series has the longest gap of all."""
+    return int((np.diff(placed.ticks) * (np.diff(placed.series) == 0)).argmax())
 
 
-def _off_grid(full: Placed, at: int, stated: Calendar | None) -> InputError:
-    calendar = full.grid.calendar
-    if full.grid.closed[full.codes[at]]:
-        why = "is not a business day. Remove the row, or set `frequency: daily`."
-    elif stated or not calendar.dated:
-        why = "is out of step with the other times. Correct it, or remove the row."
+def _log_error(valued: _Placed, irregular: bool) -> InputError:
+    frequency = _log_frequency(valued)
+    if irregular:
+        at = 0
+        why = f"times such as {valued.when(0)} and {valued.when(1)} follow no regular calendar"
     else:
+        at = int(valued.repeats.argmax())
         why = (
-            f"is out of step with the other times, which are {calendar.name}. Correct it, or set "
-            f"`frequency: {calendar.name}` to move each time to its period."
+            f"{valued.name(at)} has two values for {valued.when(at)}, and none for many other times"
         )
-    # Steps are counted from a series' first time, which may itself be the stray.
-    own = np.flatnonzero(full.series == full.series[at])
-    phases = (full.ticks[own] - full.ticks[at]) % full.grid.step
-    if not full.grid.closed[full.codes[at]] and (phases == 0).mean() > 0.5:
-        at = int(own[0])
-    return full.error([at], f"{full.when(at)} {why}")
-
-
-def _too_many_absent(full: Placed, absent: int, slots: int) -> InputError:
-    at, calendar = _widest_gap(full), full.grid.calendar
-    read = f", read as {calendar.name}," if calendar.dated else ""
-    return full.error(
-        [at, at + 1],
-        f"{absent / slots:.0%} of the timestamps{read} have no row; the longest gap, in "
-        f"{full.name(at)}, is from "
-        f"{full.when(at)} to {full.when(at + 1)}. Set `missing: zero` if no row means no sale, "
-        "`missing: fill` if the values are unknown, or another `frequency`.",
+    why += (
+        f", as in a log of orders. To add them up, set `frequency: {frequency}` or another, "
+        "`duplicates: sum` and `missing: zero`. For measurements, use `mean` and `fill`."
     )
+    if valued.source.unused and not irregular:
+        why += f" If another column ({listed(valued.source.unused)}) names series, add it to `id`."
+    error = valued.error([at, at + 1], why)
+    return KeyNeededError(error, frequency=frequency, duplicates="sum", missing="zero")
 
 
-def _merged_note(raw: Placed, full: Placed, spec: DatasetSpec) -> list[str]:
-    if not (merged := len(raw.which) - len(full.which)):
-        return []
-    notes = [f"Merged {plural(merged, 'row')} into others of the same time, by {spec.duplicates}."]
-    wall, calendar = raw.source.times.parsed.local, raw.grid.calendar
-    if spec.duplicates == "sum" and spec.frequency and calendar.unit in ("week", "month"):
-        used = np.flatnonzero(np.bincount(raw.codes))
-        _, counts = np.unique(raw.grid.ticks[used], return_counts=True)
-        for end, count, time in (("first", counts[0], np.min), ("last", counts[-1], np.max)):
-            if count < 0.8 * np.median(counts):
-                day = time(wall[used]).astype("datetime64[D]")
-                notes.append(f"The {end} period may be incomplete: the {end} row is of {day}.")
-    return notes
+def _log_frequency(valued: _Placed) -> str:
+    """The finest frequency at which most periods of a log's series would have a row."""
+    hours = valued.source.times.parsed.local.astype("datetime64[h]").astype(np.int64)[valued.codes]
+    same_series, advice = np.diff(valued.series) == 0, "hourly"
+    for frequency, length in _LOG_FREQUENCIES.items():
+        if np.ptp(hours) < 10 * length:
+            break  # There would be too few periods to forecast from.
+        advice, steps = frequency, np.diff(hours // length)[same_series]
+        if 2 * (steps > 0).sum() >= steps.sum():
+            break
+    return advice
 
 
-def _trimmed_note(source: Observations, outside: int, future: FutureRows | None) -> list[str]:
+def _off_grid_error(valued: _Placed, at: int, stated: Calendar | None) -> InputError:
+    calendar = valued.grid.calendar
+    if valued.grid.outside[valued.codes[at]]:
+        why = "is not a business day. Remove the row, or set `frequency: daily`."
+        return KeyNeededError(valued.error([at], f"{valued.when(at)} {why}"), frequency="daily")
+    # Steps are counted from a series' first time. If most agree with this one, that is the stray.
+    own = np.flatnonzero(valued.series == valued.series[at])
+    if ((valued.ticks[own] - valued.ticks[at]) % valued.grid.step == 0).mean() > 0.5:
+        at = int(own[0])
+    why = f"{valued.when(at)} is out of step with the other times"
+    if stated or not calendar.dated:
+        return valued.error([at], f"{why}. Correct it, or remove the row.")
+    why += (
+        f", which are {calendar.name}. Correct it, or set `frequency: {calendar.name}` to move "
+        "each time to its period."
+    )
+    return KeyNeededError(valued.error([at], why), frequency=calendar.name)
+
+
+def _repeated_time_error(placed: _Placed) -> InputError:
+    at, count = int(placed.repeats.argmax()), int(placed.repeats.sum())
+    first, second = placed.when(at), placed.when(at + 1)
+    when = f"for {first}" if first == second else f"in one period, for {first} and {second}"
+    more = f", and {count - 1:,} more rows repeat a time" if count > 1 else ""
+    fix = "Set `duplicates: sum`, `mean` or `last`."
+    if placed.source.unused and count > 0.05 * len(placed) and first == second:
+        fix = (
+            f"If another column ({listed(placed.source.unused)}) tells the rows apart, add it to "
+            "`id` or `time`. Otherwise, set `duplicates: sum`, `mean` or `last`."
+        )
+    why = f"{placed.name(at)} has two values {when}{more}. {fix}"
+    return KeyNeededError(placed.error([at, at + 1], why), duplicates="sum")
+
+
+def _absent_times_error(merged: _Placed, share: float, stated: Calendar | None) -> InputError:
+    at, calendar = _widest_gap(merged), merged.grid.calendar
+    read_as = f", read as {calendar.name}," if calendar.dated else ""
+    why = (
+        f"{share:.0%} of the timestamps{read_as} have no row; the longest gap, in "
+        f"{merged.name(at)}, is from {merged.when(at)} to {merged.when(at + 1)}. Set `missing: "
+        "zero` if no row means no sale, or `missing: fill` if the values are unknown."
+    )
+    if calendar.dated and not stated:
+        why += " To add up longer periods, also set `frequency` and `duplicates: sum`."
+    return KeyNeededError(merged.error([at, at + 1], why), missing="zero")
+
+
+# Notes on how the data was read.
+
+
+def _retail_note(calendar: Calendar, last: np.datetime64) -> str:
+    assert calendar.retail is not None
+    periods = calendar.retail
+    if not calendar.retail_steps:
+        return (
+            "The weeks are numbered in a retail calendar, whose week 53 is not ISO's. They are "
+            f"taken in a row, and dated so that the first year begins on {periods.first}."
+        )
+    dates = periods.dates(np.array(periods.longer, np.int64) + 1)
+    if not len(coming := dates[dates > last]):
+        return "The times are a retail calendar's. Coming years are taken to have 52 weeks."
+    return f"The times are a retail calendar's. Its next 53rd week is expected before {coming[0]}."
+
+
+def _unused_rows_notes(outside: _Placed, future: FutureRows | None) -> list[str]:
+    """On the rows with no value that lie before or after their series."""
     if future is not None:
         return [f"{plural(len(future.series), 'row')} with regressors alone: kept for forecasting."]
-    if source.positional or not outside:
+    count = int(np.isnan(outside.source.values[outside.positions]).sum())
+    if outside.source.positional or not count:
         return []
-    return [f"{plural(outside, 'empty value')} before a series starts or after it ends: left out."]
+    return [f"{plural(count, 'empty value')} before a series starts or after it ends: left out."]
 
 
 def _missing_notes(values: Floats, absent: int, spec: DatasetSpec) -> list[str]:
-    notes, empty = [], int(np.isnan(values).sum()) - absent
-    counts = {"absent timestamp": absent, "empty value": empty}
-    if what := " and ".join(plural(count, noun) for noun, count in counts.items() if count):
-        fate = "filled inside each training window and never scored"
-        notes.append(f"{what}: {'taken as zero' if spec.missing == 'zero' else fate}.")
-    return notes
+    counts = {"absent timestamp": absent, "empty value": int(np.isnan(values).sum()) - absent}
+    what = " and ".join(plural(count, noun) for noun, count in counts.items() if count)
+    fate = "filled inside each training window and never scored"
+    return [f"{what}: {'taken as zero' if spec.missing == 'zero' else fate}."] if what else []
