@@ -14,7 +14,6 @@ from perf.timing import CHECKOUT, run_command, timed
 def verdict_seconds(run: StoredRun) -> float:
     """The tests, the sentences and the mean ranks, with the import that only they need."""
     seconds, _ = timed(lambda: import_module("scipy.special"))
-    from bench.scoring.bridge import keyed
     from bench.scoring.leaderboard import set_aside
     from bench.scoring.metrics import builtin_metrics
     from bench.scoring.ranks import summarise_ranks
@@ -25,7 +24,7 @@ def verdict_seconds(run: StoredRun) -> float:
     metric = builtin_metrics(())[run.manifest["metrics"][0]]
 
     def on_dataset(name: str) -> float:
-        backtest = keyed(run.backtest(name))
+        backtest = run.backtest(name)
         names = [model for model in backtest.models if model not in set_aside(backtest)]
         scores = score(backtest, [metric], names)[metric.name]
 

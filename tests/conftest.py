@@ -17,6 +17,14 @@ def pytest_sessionstart(session):
         ensure_compiled(["arima", "ets"], print)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state_folder(tmp_path_factory):
+    """Keeps the record of what the tests wrote out of the user's own state folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def checkout():
     return Path(__file__).parent.parent

@@ -1,7 +1,9 @@
 """`forebench run`, `init` and `check`."""
 
 import json
+import os
 import shlex
+import subprocess
 import sys
 from textwrap import indent
 from typing import Any
@@ -9,7 +11,8 @@ from typing import Any
 import click
 
 import bench
-from bench.cli.options import PATH, backtest_options, cache_dir_option, jobs_option
+from bench.cli.options import PATH, backtest_options, cache_dir_option, force_option, jobs_option
+from bench.cli.output import tell
 from bench.core.errors import InputError, plural
 from bench.core.text import printable
 
@@ -17,6 +20,7 @@ from bench.core.text import printable
 @click.command()
 @click.argument("source", metavar="CONFIG|DATAFILE")
 @click.option("--out", type=PATH, metavar="DIR", help="The run folder. Default: results/<name>")
+@force_option
 @jobs_option
 @click.option("--no-cache", is_flag=True, help="Refit everything, and store nothing.")
 @cache_dir_option
@@ -45,11 +49,13 @@ def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
 @click.command()
 @click.argument("datafile")
 @click.option("--out", type=PATH, metavar="FILE.yaml", help="Default: <the file's name>.yaml")
+@force_option
 @backtest_options
 def init(datafile: str, **options: Any) -> None:
     """Write a commented config from what a data file holds."""
     path = bench.init(datafile, **options)
-    click.echo(f"Wrote {path}. Next: forebench run {shlex.quote(path.as_posix())}", err=True)
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    tell(f"Wrote {path}. Next: {quote(['forebench', 'run', path.as_posix()])}")
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import bench
-from bench.cli.options import PATH, dataset_options
+from bench.cli.options import PATH, dataset_options, force_option
 
 
 @click.command()
@@ -28,6 +28,7 @@ from bench.cli.options import PATH, dataset_options
 )
 @click.option("--horizon", metavar="N", help="Steps to forecast. Default: two seasons.")
 @click.option("--out", type=PATH, metavar="DIR", help="Default: results/<name>-diagnosis")
+@force_option
 @dataset_options
 def diagnose(source: str, **options: Any) -> None:
     """Take one series through the Box-Jenkins method.

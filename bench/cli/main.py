@@ -1,6 +1,7 @@
 """The `forebench` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import atexit
+import errno
 import gc
 import sys
 from typing import Any
@@ -9,22 +10,34 @@ import click
 
 import bench
 from bench.cli import backtest, catalogue, diagnose, results
+from bench.cli.output import discard_output, tell, use_utf8
 from bench.core.errors import InputError
-from bench.core.text import printable
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        use_utf8()
+        try:
+            return super().main(*args, **options)
+        except OSError as error:  # each file that we write has a message of its own
+            if error.errno not in _NO_ROOM:
+                raise
+            discard_output()
+            tell(f"Cannot write the output: {error.strerror}. Make room, or send it elsewhere.")
+            sys.exit(BAD_INPUT)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(printable(str(error)), err=True)
+            tell(str(error))
             sys.exit(BAD_INPUT)
-        except KeyboardInterrupt:
-            click.echo("\nStopped. Earlier results are unchanged.", err=True)
+        except KeyboardInterrupt as stop:
+            tell(" ".join(["\nStopped.", *getattr(stop, "__notes__", ())]))
             sys.exit(INTERRUPTED)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -47,6 +47,9 @@ format_option = click.option(
     default="table",
     help="How to print the table.",
 )
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file that is not Forebench's own earlier output."
+)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers. Default: every core."
 )

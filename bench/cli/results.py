@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 import bench
-from bench.cli.options import PATH, format_option, jobs_option
-from bench.core.errors import InputError, plural
-from bench.core.text import printable
+from bench.cli.options import PATH, force_option, format_option, jobs_option
+from bench.cli.output import print_data, tell
+from bench.core.errors import plural
+from bench.core.files import legal_name
 
 
 @click.command()
@@ -57,7 +58,7 @@ def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style:
     else:
         _echo(*export(comparison.table, comparison.notes, style))
     if worse:
-        click.echo(printable("\n".join(worse)), err=True)
+        tell("\n".join(worse))
         sys.exit(1)
 
 
@@ -67,6 +68,7 @@ def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style:
 @click.option("--horizon", type=click.IntRange(min=1), metavar="H", help="Default: the run's.")
 @click.option("--future", type=PATH, metavar="FILE", help="The regressors' future values.")
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Default: print the CSV.")
+@force_option
 @jobs_option
 def forecast(
     run: Path,
@@ -74,25 +76,18 @@ def forecast(
     horizon: int | None,
     future: Path | None,
     out: Path | None,
+    force: bool,
     jobs: int | None,
 ) -> None:
     """Refit the winner on all the data and forecast the future."""
-    from bench.runs.csv import save_csv, write_csv
+    from bench.runs.csv import as_quantity, csv_chunks
 
-    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
-        raise InputError(f"{out}: forecasts are written as CSV. End the name in .csv.")
-    table = bench.load(run).forecast(model, horizon, future, jobs=jobs)
+    table = bench.load(run).forecast(model, horizon, future, out=out, force=force, jobs=jobs)
     if out is None:
-        write_csv(table, sys.stdout)
-        return
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        save_csv(table, out)
-    except OSError as error:
-        raise InputError(
-            f"{out}: cannot write it: {error.strerror}. Choose another --out."
-        ) from None
-    click.echo(f"Wrote {plural(len(table), 'forecast')} to {out}", err=True)
+        for chunk in csv_chunks(table, as_quantity):
+            print_data(chunk)
+    else:
+        tell(f"Wrote {plural(len(table), 'forecast')} to {out}")
 
 
 @click.command()
@@ -100,14 +95,15 @@ def forecast(
 @click.option("--series", required=True, metavar="ID", help="The series to draw.")
 @click.option("--dataset", metavar="NAME", help="Its dataset, if several have that id.")
 @click.option("--out", type=PATH, metavar="FILE.png|svg|pdf", help="Default: <ID>.png")
-def plot(run: Path, series: str, dataset: str | None, out: Path | None) -> None:
+@force_option
+def plot(run: Path, series: str, dataset: str | None, out: Path | None, force: bool) -> None:
     """Draw one series with its backtest forecasts."""
-    out = out or Path(re.sub(r"[^\w-]+", "_", series) + ".png")
-    bench.load(run).plot(series, out, dataset)
-    click.echo(f"Wrote {out}", err=True)
+    out = out or Path(legal_name(re.sub(r"[^\w-]+", "_", series) + ".png"))
+    bench.load(run).plot(series, out, dataset, force=force)
+    tell(f"Wrote {out}")
 
 
 def _echo(document: str, aside: str) -> None:
-    click.echo(document, nl=False)
+    print_data(document)
     if aside:
-        click.echo(printable(aside), err=True)
+        tell(aside)

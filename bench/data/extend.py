@@ -8,45 +8,31 @@ from bench.core.arrays import Floats, Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds, FutureRows
 from bench.core.errors import InputError
 
-MOST_FORECASTS = 50_000_000
-MOST_HORIZON = 100_000
-
 
 def extend(
     whole: Dataset, series: Ints, horizon: int, future: FutureRows | None, with_regressors: bool
 ) -> tuple[Dataset, Folds]:
     """The given series with `horizon` unknown values after each, and a fold that ends on them."""
-    if horizon > MOST_HORIZON or horizon * len(series) > MOST_FORECASTS:
-        raise InputError(
-            f"{whole.name}: a forecast may have at most {MOST_HORIZON:,} steps, and "
-            f"{MOST_FORECASTS:,} values in all. Use a shorter --horizon."
-        )
     dataset = replace(whole, future=future).take(series)
-    offsets = offsets_of(dataset.lengths + horizon)
-    known, end = ranges(offsets[:-1], dataset.lengths), offsets[1:] - horizon
-    folds = Folds(np.arange(len(series)), offsets[:-1], end, horizon, origin=np.zeros_like(end))
-    ahead = folds.test_rows
+    future, lengths = dataset.future, dataset.lengths
+    if not with_regressors:
+        dataset = replace(dataset, regressors=None, regressor_names=())
+    everyone, offsets = np.arange(len(series)), offsets_of(lengths + horizon)
+    last_rows = np.repeat(dataset.offsets[1:] - 1, lengths + horizon)
+    rows = np.minimum(ranges(dataset.offsets[:-1], lengths + horizon), last_rows)
+    extended = dataset.excerpt(everyone, rows, offsets)
 
-    values = np.full(offsets[-1], np.nan)
-    values[known] = dataset.values
-    times = np.empty(offsets[-1], dataset.times.dtype)
-    times[known] = dataset.times
+    end = offsets[1:] - horizon
+    folds = Folds(everyone, offsets[:-1], end, horizon, origin=np.zeros_like(end))
+    ahead, times = folds.test_rows, extended.times
     times[ahead] = dataset.calendar.advance(times[end - 1, None], np.arange(1, horizon + 1))
-    regressors = None
-    if with_regressors and dataset.regressors is not None:
-        regressors = np.empty((offsets[-1], len(dataset.regressor_names)))
-        regressors[known] = dataset.regressors
-        regressors[ahead] = _future_regressors(dataset, times[ahead])
-    names = () if regressors is None else dataset.regressor_names
-    extended = replace(
-        dataset,
-        offsets=offsets,
-        values=values,
-        times=times,
-        regressors=regressors,
-        regressor_names=names,
-        future=None,
-    )
+    extended.values[ahead] = np.nan
+    if extended.past_regressors is not None:
+        extended.past_regressors[ahead] = np.nan
+    if extended.regressors is not None:
+        extended.regressors[ahead] = _future_regressors(
+            replace(dataset, future=future), times[ahead]
+        )
     return extended, folds
 
 

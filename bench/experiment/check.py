@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from bench.config.load import config_for, is_yaml
+from bench.core.arrays import Floats
 from bench.core.dataset import Dataset, Folds
-from bench.core.results import Status
+from bench.core.forecasts import Status
 from bench.data.summary import summarise
-from bench.experiment.bridge import Job, Settings, run_jobs
 from bench.experiment.narration import narrator
 from bench.experiment.plan import Plan, make_plan, opening_lines
+from bench.runner.driver import Settings, Workload, fit_models
 
 _TRIAL_LENGTH = 72
 _TRIAL_SEASONS = 3
+_TRIAL_PANEL = 8
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Checked:
 
 
 def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
-    """Validate a config, read its data, and try each of its models once on a made-up series."""
+    """Validate a config, read its data, and try each of its models once on made-up data."""
     plan = make_plan(config_for(config, keys))
     own_roster = is_yaml(config) or isinstance(config, dict)
     return Checked(
@@ -42,40 +44,69 @@ def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
 
 
 def _try_models(plan: Plan, quiet: bool) -> dict[str, str]:
-    """Each model meets the dataset with the most to offer: regressors first, then a season."""
-    dataset, folds = max(
-        plan.splits, key=lambda split: (len(split[0].regressor_names), split[0].season > 1)
-    )
+    """Each failed model's message, on data like the dataset that has the most to offer."""
+
+    def richness(split: tuple[Dataset, Folds]) -> tuple[int, bool]:
+        dataset = split[0]
+        columns = (*dataset.regressor_names, *dataset.past_regressor_names, *dataset.attributes)
+        return len(columns), dataset.season > 1
+
+    dataset, folds = max(plan.splits, key=richness)
+    workloads = [
+        Workload(*_made_up(dataset, folds, series), models)
+        for panel, series in ((False, 1), (True, _TRIAL_PANEL))
+        if (models := tuple(model for model in plan.models if model.panel == panel))
+    ]
     config = plan.config
     settings = Settings(
-        config.levels, (), config.seed, config.timeout, say=narrator(quiet), progress=False
+        config.levels,
+        config.quantiles,
+        config.seed,
+        config.timeout,
+        say=narrator(quiet),
+        progress=False,
     )
-    with closing(run_jobs([Job(*_made_up(dataset, folds), plan.models)], settings)) as results:
-        _, block, fits = next(results)
-    return {
-        model.name: message
-        for model, status, message in zip(
-            plan.models, block.status[0], fits.message[0], strict=True
-        )
-        if status not in (Status.OK, Status.NOT_APPLICABLE)
-    }
+    problems: dict[str, str] = {}
+    with closing(fit_models(workloads, settings)) as blocks:
+        for _, block in blocks:
+            for name, forecasts in block.items():
+                failed = ~forecasts.ok & (forecasts.status != Status.NOT_APPLICABLE)
+                if failed.any():
+                    problems.setdefault(name, forecasts.message[failed][0])
+    return problems
 
 
-def _made_up(like: Dataset, folds: Folds) -> tuple[Dataset, Folds]:
-    """A positive series with a trend and a season, on the real calendar, and one fold of it."""
+def _made_up(like: Dataset, folds: Folds, series: int) -> tuple[Dataset, Folds]:
+    """Positive series with a trend and a season, and one fold of each.
+
+    They have the real dataset's calendar, columns and attributes.
+    """
     train = max(_TRIAL_LENGTH, _TRIAL_SEASONS * like.season)
-    steps = np.arange(train + folds.gap + folds.horizon)
+    steps = np.arange(train + folds.steps)
+    everyone, offsets = np.arange(series), np.arange(series + 1) * len(steps)
     rng = np.random.default_rng(0)
-    season = 10 * np.sin(2 * np.pi * steps / like.season)
-    shape = (len(steps), len(like.regressor_names))
+    pattern = 100 + 20 * steps / train + 10 * np.sin(2 * np.pi * steps / like.season)
+    values = (pattern + rng.normal(0, 2, (series, len(steps)))) * (1 + everyone[:, None])
+    times = like.calendar.advance(like.times[:1], steps)
+
+    def regressors(names: tuple[str, ...]) -> Floats | None:
+        return rng.uniform(1, 2, (values.size, len(names))) if names else None
+
     dataset = replace(
-        like,
-        ids=np.array(["made_up"], dtype=object),
-        offsets=np.array([0, len(steps)]),
-        values=100 + 20 * steps / train + season + rng.normal(0, 2, len(steps)),
-        times=like.calendar.advance(like.times[:1], steps),
-        regressors=rng.uniform(1, 2, shape) if like.regressor_names else None,
-        future=None,
+        like.excerpt(everyone % len(like.ids), np.zeros(values.size, np.int64), offsets),
+        ids=np.array([f"made_up_{number + 1}" for number in everyone], dtype=object),
+        values=values.ravel(),
+        times=np.tile(times, series),
+        regressors=regressors(like.regressor_names),
+        past_regressors=regressors(like.past_regressor_names),
     )
-    first = np.zeros(1, np.int64)
-    return dataset, Folds(first, first, first + train, folds.horizon, folds.gap, origin=first)
+    start = offsets[:-1]
+    return dataset, Folds(
+        everyone,
+        start,
+        start + train,
+        folds.horizon,
+        folds.gap,
+        origin=np.zeros_like(start),
+        cutoffs=times[train - 1 : train],
+    )

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bench.core.errors import InputError
 from bench.experiment.load import Run
-from bench.runs.folder import MANIFEST, earlier_runs, read_manifest
+from bench.runs.folder import earlier_runs, read_manifest
+from bench.runs.manifest import MANIFEST
 from bench.scoring.compare import Comparison, compare_runs
 
 

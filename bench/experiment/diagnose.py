@@ -1,7 +1,7 @@
 """`bench.diagnose`: one series through the Box-Jenkins method, and the files that record it."""
 
+import filecmp
 import json
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from bench.config.load import config_for
+from bench.config.plain import plain_config
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError, Location, suggest
+from bench.core.files import HISTORY, OutputFolder, legal_name
 from bench.core.specs import Config, DatasetSpec, ModelSpec
 from bench.data.load import load_dataset
 from bench.data.summary import describe
@@ -26,7 +28,7 @@ from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.report.diagnosis.page import notebook_frame, render_diagnosis
 from bench.report.diagnosis.text import diagnosis_text
-from bench.runs.folder import writing_to
+from bench.runs.redaction import Redaction
 
 PAGE, RECORD = "diagnosis.html", "diagnosis.json"
 MOST_STEPS_AHEAD = 10_000
@@ -76,6 +78,7 @@ def diagnose(
     *,
     dataset: str | None = None,
     quiet: bool = False,
+    force: bool = False,
     **keys: Any,
 ) -> Diagnosis:
     """Work up one series, and write diagnosis.html and diagnosis.json to `out`.
@@ -83,11 +86,13 @@ def diagnose(
     `source` is a built-in dataset's name, a data file, a config, a frame, a pandas Series or an
     array. `series` and `dataset` default to the first. `models` are built-ins' names or orders,
     such as "0,1,1x0,1,1". `keys` are dataset keys, such as `season=12`, and `horizon`.
+
+    An earlier, different diagnosis in the folder moves to its history. So does, with `force`, a
+    file of the user's that has one of the two names.
     """
     say, transforms = narrator(quiet), parse_transforms(transform)
     config = config_for(_as_source(source), keys)
-    folder = Path(out) if out is not None else Path("results") / f"{config.name}-diagnosis"
-    _refuse_foreign_files(folder)
+    folder = Path("results", legal_name(f"{config.name}-diagnosis")) if out is None else Path(out)
     spec, notes = _pick_dataset(config, dataset)
     if (spec.split.horizon or 0) > MOST_STEPS_AHEAD:
         raise InputError(
@@ -102,20 +107,24 @@ def diagnose(
     engines = {engine for entry in entries for engine in resolve(entry).engines}
     for note in notes:
         say(note)
-    ensure_compiled({"arima", *engines}, say)
 
-    subject = single_series(one, spec.split.horizon, config.seed)
-    description = describe(one).removeprefix(f"{one.name}: 1 series, ")
-    with threadpool_limits(1):  # the tests' tall, thin regressions are slower on several threads
-        analysis = analyse(subject, transforms, entries, description, notes)
-    found = Diagnosis(
-        folder.absolute(), record_of(analysis), diagnosis_text(analysis), render_diagnosis(analysis)
-    )
-    _write(
-        folder, {RECORD: json.dumps(found.data, indent=1, allow_nan=False) + "\n", PAGE: found.html}
-    )
+    earlier = len(list(folder.glob(f"{HISTORY}/*/{RECORD}")))
+    with OutputFolder(folder, (PAGE, RECORD), _own_files, _repeats).staged(force) as stage:
+        ensure_compiled({"arima", *engines}, say)
+        subject = single_series(one, spec.split.horizon, config.seed)
+        redaction = Redaction(plain_config(config), config.models[0].base)
+        description = redaction.text(describe(one).removeprefix(f"{one.name}: 1 series, "))
+        notes = tuple(map(redaction.text, notes))
+        with threadpool_limits(1):  # tall, thin regressions are slower on several threads
+            analysis = analyse(subject, transforms, entries, description, notes)
+        record, page = record_of(analysis), render_diagnosis(analysis)
+        text = json.dumps(record, indent=1, allow_nan=False) + "\n"
+        (stage / RECORD).write_text(text, encoding="utf-8")
+        (stage / PAGE).write_text(page, encoding="utf-8")
+    if len(kept := sorted(folder.glob(f"{HISTORY}/*/{RECORD}"))) > earlier:
+        say(f"The earlier diagnosis has moved to {kept[-1].parent}")
     say(f"Wrote {folder / PAGE} and {RECORD}")
-    return found
+    return Diagnosis(folder.absolute(), record, diagnosis_text(analysis), page)
 
 
 def _as_source(source: Any) -> Any:
@@ -159,27 +168,14 @@ def _pick_series(spec: DatasetSpec, wanted: Any) -> Dataset:
     return replace(dataset.take(np.array([place])), notes=notes)
 
 
-def _refuse_foreign_files(folder: Path) -> None:
-    with writing_to(folder):
-        for name, signature in _SIGNATURES.items():
-            path = folder / name
-            if not (path.exists() or path.is_symlink()):
-                continue
-            with path.open("rb") as file:
-                if signature.encode() not in file.read(_SIGNED_WITHIN):
-                    raise InputError(
-                        f"{path} was not written by Forebench, and the diagnosis would replace "
-                        "it. Move it, or choose another folder with --out."
-                    )
+def _own_files(folder: Path) -> list[str]:
+    def is_signed(name: str) -> bool:
+        with (folder / name).open("rb") as file:
+            return _SIGNATURES[name].encode() in file.read(_SIGNED_WITHIN)
+
+    return [name for name in _SIGNATURES if (folder / name).is_file() and is_signed(name)]
 
 
-def _write(folder: Path, texts: dict[str, str]) -> None:
-    """Both files are complete on the disk before either takes its place."""
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".diagnosis-", dir=folder) as stage:
-            for name, text in texts.items():
-                (Path(stage) / name).write_text(text, encoding="utf-8")
-            _refuse_foreign_files(folder)
-            for name in texts:
-                (Path(stage) / name).replace(folder / name)
+def _repeats(folder: Path, stage: Path) -> bool:
+    same, _, _ = filecmp.cmpfiles(folder, stage, _SIGNATURES, shallow=False)
+    return len(same) == len(_SIGNATURES)

@@ -7,8 +7,11 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import InputError
+from bench.core.files import check_output, output_file
 from bench.core.specs import Config
-from bench.runs.folder import MANIFEST, earlier_runs
+from bench.runs.csv import as_quantity, save_csv
+from bench.runs.folder import earlier_runs
+from bench.runs.manifest import MANIFEST, input_names
 from bench.runs.store import StoredRun
 
 
@@ -71,23 +74,40 @@ class Run:
         horizon: int | None = None,
         future: Any = None,
         *,
+        out: str | Path | None = None,
+        force: bool = False,
         jobs: int | None = None,
         quiet: bool = False,
     ) -> pd.DataFrame:
         """Refit each dataset's winner, or `model`, on all the data and forecast beyond its end.
 
-        `future` is a file or a frame with the regressors' future values.
+        `future` is a file or a frame with the regressors' future values. `out` is a CSV file to
+        write the table to. It replaces only an earlier forecast, unless `force` is given.
         """
         from bench.experiment.forecast import forecast_run
 
         future = Path(future) if isinstance(future, str) else future
-        return forecast_run(self.stored, self._config, model, horizon, future, jobs, quiet)
+        inputs = input_names(self.manifest) | ({future.name} if isinstance(future, Path) else set())
+        if out is not None:
+            if Path(out).suffix.lower() not in ("", ".csv", ".txt"):
+                raise InputError(f"{out}: forecasts are written as CSV. End the name in .csv.")
+            check_output(Path(out), force, inputs)
+        table = forecast_run(self.stored, self._config, model, horizon, future, jobs, quiet)
+        if out is not None:
+            with output_file(Path(out), force, inputs) as temporary:
+                save_csv(table, temporary, as_quantity)
+        return table
 
-    def plot(self, series: str, out: str | Path, dataset: str | None = None) -> None:
-        """Draw one series and its backtest forecasts to a PNG, SVG or PDF file."""
+    def plot(
+        self, series: str, out: str | Path, dataset: str | None = None, *, force: bool = False
+    ) -> None:
+        """Draw one series and its backtest forecasts to a PNG, SVG or PDF file.
+
+        It replaces only an earlier plot, unless `force` is given.
+        """
         from bench.report.plot import plot_series
 
-        plot_series(self.stored, str(series), Path(out), dataset)
+        plot_series(self.stored, str(series), Path(out), dataset, force)
 
     def __repr__(self) -> str:
         from bench.report.terminal.results import run_text

@@ -1,19 +1,21 @@
-"""What run.json says of a run."""
+"""Gathers what run.json says of a run."""
 
-import os
 import platform
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bench.config.plain import plain_config
+from bench.config.load import is_yaml
 from bench.core.version import __version__
 from bench.data.summary import describe, summarise
+from bench.experiment.fit_log import FitLog
 from bench.experiment.plan import Plan
-from bench.experiment.tally import Tally
+from bench.runs.manifest import FORMAT, DatasetEntry, Manifest
+from bench.runs.redaction import Redaction, way_to
 
 _LIBRARIES = ("numpy", "numba", "pandas", "scipy")
 _MOST_WARNINGS = 200
@@ -21,31 +23,33 @@ _MOST_WARNINGS = 200
 
 def build_manifest(
     plan: Plan,
-    tallies: list[Tally],
+    logs: Sequence[FitLog],
     rows: dict[str, dict[str, list[int]]],
     findings: dict[str, Any],
-    timings: dict[str, float],
+    redaction: Redaction,
     folder: Path,
-) -> dict[str, Any]:
-    config = plan.config
+) -> Manifest:
+    """All of the manifest but the timings and what it records of the other files."""
+    config, first = plan.config, plan.config.models[0]
     libraries = {*_LIBRARIES, *(name for model in plan.models for name in model.packages)}
-    warnings = sum((tally.warnings for tally in tallies), Counter())
-    base = config.models[0].base.resolve()
-    near = (
-        os.path.relpath(base, folder.resolve()) if base.anchor == folder.resolve().anchor else base
-    )
+    warnings = sum((log.warnings for log in logs), Counter())
+    way = way_to(first.base, folder)
     return {
+        "format": FORMAT,
         "name": config.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "config": plain_config(config),
-        "config_folder": {"absolute": base.as_posix(), "relative": Path(near).as_posix()},
+        "config": redaction.config,
+        "config_file": Path(first.where.file).name if is_yaml(first.where.file) else None,
+        "config_folder": {"relative": way} if way else {},
         "models": list(plan.roster),
         "fingerprints": {model.name: model.identity for model in plan.models},
         "metrics": [metric.name for metric in plan.metrics],
         "baseline": config.baseline,
         "levels": list(config.levels),
-        "datasets": [_dataset_entry(tally, rows[tally.dataset.name]) for tally in tallies],
+        "quantiles": list(config.quantiles),
+        "datasets": [_dataset_entry(log, rows[log.dataset.name], redaction) for log in logs],
         "findings": findings,
+        "leaderboard": [],
         "warnings": [
             {"model": model, "message": message, "count": count}
             for (model, message), count in warnings.most_common(_MOST_WARNINGS)
@@ -56,29 +60,38 @@ def build_manifest(
             **{library: version(library) for library in sorted(libraries)},
         },
         "counts": {
-            "fits": sum(tally.fits for tally in tallies),
-            "reused": sum(tally.reused for tally in tallies),
-            "failed": sum(len(tally.failures) for tally in tallies),
+            "fits": sum(log.fits for log in logs),
+            "reused": sum(log.reused for log in logs),
+            "failed": sum(len(log.failures) for log in logs),
         },
-        "timings": {phase: round(seconds, 3) for phase, seconds in timings.items()},
+        "timings": {},
+        "results": "",
+        "files": {},
     }
 
 
-def _dataset_entry(tally: Tally, rows: dict[str, list[int]]) -> dict[str, Any]:
-    dataset, folds = tally.dataset, tally.folds
+def _dataset_entry(log: FitLog, rows: dict[str, list[int]], redaction: Redaction) -> DatasetEntry:
+    dataset, folds = log.dataset, log.folds
+    notes = [redaction.text(note) for note in (*dataset.notes, *folds.notes)]
     return {
         "name": dataset.name,
         "hash": dataset.digest(),
         "season": int(dataset.season),
+        "seasons": [int(season) for season in dataset.seasons],
         "calendar": asdict(dataset.calendar),
         "regressors": list(dataset.regressor_names),
+        "past_regressors": list(dataset.past_regressor_names),
+        "id_columns": list(dataset.id_columns),
+        "attributes": {name: column.dtype.str for name, column in dataset.attributes.items()},
         "nonnegative": dataset.nonnegative,
         "horizon": int(folds.horizon),
         "gap": int(folds.gap),
-        "description": describe(dataset),
-        "split": folds.description,
-        "notes": [*dataset.notes, *folds.notes],
-        "summary": summarise(dataset, folds),
-        "reasons": tally.reasons,
+        "window": folds.window,
+        "cutoffs": None if folds.cutoffs is None else folds.cutoffs.astype(str).tolist(),
+        "description": redaction.text(describe(dataset)),
+        "split": redaction.text(folds.description),
+        "notes": notes,
+        "summary": summarise(dataset, folds) | {"notes": notes},
+        "reasons": log.reasons,
         "rows": rows,
     }

@@ -1,35 +1,66 @@
 """A run from end to end: config -> data -> folds -> forecasts -> scores -> run folder."""
 
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
+import numpy as np
+
+from bench.config.plain import plain_config
 from bench.core.errors import plural
+from bench.core.files import HISTORY
+from bench.core.forecasts import Backtest, Forecasts
 from bench.core.specs import Config
-from bench.experiment.bridge import Job, Settings, run_jobs
+from bench.core.text import listed
+from bench.experiment.fit_log import FitLog, failures_table
 from bench.experiment.load import Run
 from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, opening_lines
-from bench.experiment.tally import Tally, failures_table
+from bench.experiment.selection import choose_in_backtest
+from bench.experiment.stored_roster import remember_folders
+from bench.models.combinations import with_combinations
+from bench.runner.driver import Settings, Workload, fit_models
 from bench.runs.csv import save_csv
-from bench.runs.folder import TABLES, staged, write_manifest
-from bench.runs.store import StoredRun, stored_backtest
+from bench.runs.folder import REPORT, TABLES, keep_report, run_folder, write_manifest
+from bench.runs.manifest import Manifest
+from bench.runs.redaction import Redaction
+from bench.runs.store import ParquetSource, StoredRun, read_back
 from bench.runs.writer import RunWriter
-from bench.scoring.bridge import keyed
-from bench.scoring.combine import combine
 from bench.scoring.leaderboard import score_run
+
+SLOW_SECONDS = 2.0
+"""A plugin whose fits take this long in all would gain from the cache."""
 
 
 def run_config(
-    config: Config, settings: Settings, folder: Path, report: bool, started: float
+    config: Config, settings: Settings, folder: Path, report: bool, force: bool, started: float
 ) -> Run:
+    """`started` is the `perf_counter` at which the command began."""
     say = settings.say
     plan = make_plan(config)
     for line in opening_lines(plan):
         say(line)
-    with staged(folder) as stage:
-        manifest = _write_run(plan, settings, stage, folder, report, perf_counter() - started)
+    redaction = Redaction(plain_config(config), config.models[0].base)
+    reading = perf_counter() - started
+    had_report = (folder / REPORT).exists()
+    with run_folder(folder).staged(force) as stage:
+        manifest, backtests = _fit_and_score(plan, settings, redaction, stage, folder)
+        manifest["timings"] = {"reading": round(reading, 3), **manifest["timings"]}
+        write_manifest(stage, manifest)
+        if report:
+            from bench.report.html.page import render_report
+
+            page = render_report(StoredRun(stage, backtests))
+            (stage / REPORT).write_text(page, encoding="utf-8")
+        else:
+            keep_report(folder, stage)
+        write_manifest(stage, manifest)
+        remember_folders(manifest, config, redaction)
+    if had_report and not (folder / REPORT).exists():
+        say(f"The earlier {REPORT} has moved to {folder / HISTORY} with the results that it shows.")
     counts = manifest["counts"]
     say(
         f"{plural(counts['fits'], 'fit')} in {perf_counter() - started:.1f} s: "
@@ -39,66 +70,79 @@ def run_config(
     return Run(folder, plan.config)
 
 
-def _write_run(
-    plan: Plan, settings: Settings, stage: Path, folder: Path, report: bool, reading: float
-) -> dict[str, Any]:
-    started, levels = perf_counter(), plan.config.levels
+def _fit_and_score(
+    plan: Plan, settings: Settings, redaction: Redaction, stage: Path, folder: Path
+) -> tuple[Manifest, list[Backtest]]:
+    """Write every table to `stage`, which will become `folder`."""
+    started, config = perf_counter(), plan.config
     datasets = [dataset for dataset, _ in plan.splits]
-    with closing(RunWriter(stage, datasets, plan.roster, levels)) as writer:
-        tallies = _fit(plan, settings, writer)
+    with closing(RunWriter(stage, datasets, config.levels, config.quantiles)) as writer:
+        logs = _fit(plan, settings, writer, redaction)
+    _suggest_caching(plan, logs, settings)
     fitted = perf_counter()
 
-    backtests = {}
-    for tally in tallies:
-        first_row, _ = writer.rows[tally.dataset.name]["forecasts"]
-        backtests[tally.dataset.name] = stored_backtest(
-            stage,
-            first_row,
-            tally.dataset,
-            tally.folds,
-            plan.roster,
-            levels,
-            tally.status,
-            tally.reasons,
+    backtests = [
+        read_back(
+            lambda file: ParquetSource(stage / f"{file}.parquet"),
+            writer.rows[log.dataset.name],
+            dataset=log.dataset,
+            folds=log.folds,
+            models=plan.roster,
+            levels=config.levels,
+            quantiles=config.quantiles,
+            status=log.status,
+            reasons=log.reasons,
         )
-    scored = score_run(list(map(keyed, backtests.values())), plan.metrics, plan.config.baseline)
-    tables = scored.tables | {"failures": failures_table(tallies)}
-    for name in TABLES:
-        if name in tables:
-            save_csv(tables[name], stage / f"{name}.csv")
-
-    timings = {"reading": reading, "fitting": fitted - started, "scoring": perf_counter() - fitted}
-    manifest = build_manifest(plan, tallies, writer.rows, scored.findings, timings, folder)
-    write_manifest(stage, manifest, report)
-    if report:
-        from bench.report.html.page import render_report
-
-        page = render_report(StoredRun(stage, backtests))
-        (stage / "report.html").write_text(page, encoding="utf-8")
-    return manifest
+        for log in logs
+    ]
+    scored = score_run(backtests, plan.metrics, config.baseline)
+    manifest = build_manifest(plan, logs, writer.rows, scored.findings, redaction, folder)
+    manifest["files"].update(writer.files)
+    for name, table in (scored.tables | {"failures": failures_table(logs)}).items():
+        if name in TABLES:
+            save_csv(table, stage / f"{name}.csv")
+            manifest["files"][f"{name}.csv"] = {"rows": len(table)}
+    manifest["leaderboard"] = (stage / "leaderboard.csv").read_bytes().decode().split("\n")[:-1]
+    timings = {"fitting": fitted - started, "scoring": perf_counter() - fitted}
+    manifest["timings"] = {phase: round(seconds, 3) for phase, seconds in timings.items()}
+    return manifest, backtests
 
 
-def _fit(plan: Plan, settings: Settings, writer: RunWriter) -> list[Tally]:
-    tallies = [Tally(dataset, folds, plan.roster) for dataset, folds in plan.splits]
-    jobs = [Job(dataset, folds, plan.models) for dataset, folds in plan.splits]
-    fitted = [model.name for model in plan.models]
-    with closing(run_jobs(jobs, settings)) as results:
-        for index, block, fits in results:
+def _fit(plan: Plan, settings: Settings, writer: RunWriter, redaction: Redaction) -> list[FitLog]:
+    logs = [FitLog(dataset, folds, plan.roster) for dataset, folds in plan.splits]
+    workloads = [Workload(dataset, folds, plan.models) for dataset, folds in plan.splits]
+    with closing(fit_models(workloads, settings)) as blocks:
+        for index, block in blocks:
             dataset, folds = plan.splits[index]
-            if block.span.start == 0:
+            if dataset.name not in writer.rows:
                 writer.write_data(dataset, folds)
-            if plan.combinations:
-                block, fits = combine(
-                    dataset,
-                    folds,
-                    block,
-                    fits,
-                    fitted,
-                    plan.roster,
-                    plan.combinations,
-                    plan.metrics[0],
-                    plan.config.levels,
-                )
-            writer.write_block(dataset, folds, block, fits)
-            tallies[index].add(block, fits)
-    return tallies
+            block = {name: _redacted(each, redaction.text) for name, each in block.items()}
+            choose = partial(choose_in_backtest, dataset, folds, plan.metrics[0])
+            block = with_combinations(block, plan.combinations, choose)
+            block = {name: block[name] for name in plan.roster}
+            writer.write_block(dataset, folds, block)
+            logs[index].add(block)
+    return logs
+
+
+def _redacted(forecasts: Forecasts, clean: Callable[[str], str]) -> Forecasts:
+    """A model's messages and forms may quote a path or a key."""
+    for field in ("message", "spec"):
+        texts = getattr(forecasts, field).tolist()
+        cleaned = {text: clean(text) for text in set(texts)}
+        if any(text != cleaned[text] for text in cleaned):
+            column = np.array([cleaned[text] for text in texts], object)
+            forecasts = replace(forecasts, **{field: column})  # type: ignore[arg-type]
+    return forecasts
+
+
+def _suggest_caching(plan: Plan, logs: Sequence[FitLog], settings: Settings) -> None:
+    undecided = {spec.name for spec in plan.config.models if spec.cache is None}
+    uncached = [m.name for m in plan.models if m.name in undecided and not m.cacheable]
+    slow = [name for name in uncached if sum(log.seconds[name] for log in logs) >= SLOW_SECONDS]
+    if slow and settings.cache_dir:
+        settings.say(
+            f"Your own code is fitted anew in every run, which is slow for {listed(slow)}. If a "
+            "model's forecasts depend on its code and its input alone, add `cache: true` to its "
+            "entry."
+        )

@@ -1,16 +1,18 @@
 """Everything that can be checked before a fit: the roster, the metrics, the data and the folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.specs import Config
+from bench.core.text import listed
+from bench.data.history import check_shared_clock
 from bench.data.load import load_dataset
 from bench.data.splits import make_folds
 from bench.data.summary import describe
+from bench.models.combinations import Combination, is_combination, resolve_combinations
 from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.models.transforms import check_domain
-from bench.scoring.combinations import Combination, is_combination, resolve_combinations
 from bench.scoring.metrics import Metric, resolve_metrics
 
 
@@ -39,7 +41,10 @@ def make_plan(config: Config) -> Plan:
         dataset = load_dataset(spec)
         for entry in fitted:
             check_domain(entry, dataset)
-        splits.append((dataset, make_folds(dataset, spec.split)))
+        folds = make_folds(dataset, spec.split)
+        panels = [model.name for model in models if model.panel]
+        notes = check_shared_clock(listed(panels), dataset, folds) if panels else []
+        splits.append((dataset, replace(folds, notes=(*folds.notes, *notes))))
     return Plan(config, models, combinations, metrics, tuple(splits))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bench.config.load import config_for
 from bench.core.errors import InputError
+from bench.core.files import legal_name
 from bench.experiment.narration import narrator
 from bench.models.needs import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER
@@ -27,25 +28,28 @@ def run(
     report: bool = True,
     scheduler: Any = None,
     quiet: bool = False,
+    force: bool = False,
     **keys: Any,
 ) -> "Run":
     """Backtest a roster and write its run folder, by default `results/<name>`.
 
     `config` is a YAML file, a dict with the same keys, a data file, a frame, or a built-in
     dataset's name. `keys` are dataset and split keys, such as `horizon=6`, for every dataset.
-    `scheduler` is a Dask address or Client.
+    `scheduler` is a Dask address or Client. With `force`, a file in the folder that Forebench did
+    not write, and whose name the run needs, moves to the folder's history.
     """
     started = perf_counter()
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise InputError(f"`jobs` must be a whole number of at least 1, not {jobs!r}.")
     resolved = config_for(config, keys)
-    folder = Path(out) if out is not None else Path("results", resolved.name)
+    folder = Path(out) if out is not None else Path("results", legal_name(resolved.name))
     local = scheduler is None
     with early_worker(slow_loads(resolved.models)) if local else nullcontext() as worker:
         from bench.experiment.pipeline import run_config
 
         settings = Settings(
             levels=resolved.levels,
+            quantiles=resolved.quantiles,
             seed=resolved.seed,
             timeout=resolved.timeout,
             workers=jobs,
@@ -55,4 +59,4 @@ def run(
             progress=not quiet,
             first_worker=worker,
         )
-        return run_config(resolved, settings, folder, report, started)
+        return run_config(resolved, settings, folder, report, force, started)

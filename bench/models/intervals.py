@@ -11,9 +11,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bench.core.arrays import Floats
+from bench.core.arrays import Floats, Ints
 from bench.core.contract import Forecast, Task, all_quantiles, bounds_of
 from bench.core.errors import FitError
+from bench.core.forecasts import Backtest
 
 PATHS = 5_000  # puts the coverage of a 95% interval within about 0.3 points of its aim
 BLOCK_VALUES = 4_000_000  # paths times steps simulated at once: 32 MB
@@ -97,6 +98,60 @@ def bootstrap(
     return with_simulated_quantiles(forecast, task, simulate)
 
 
+def backtest_error_quantiles(
+    backtest: Backtest, model: str, series: Ints, horizon: int, probabilities: tuple[float, ...]
+) -> Floats:
+    """(series, probabilities, horizon): the quantiles of a model's errors, from its backtest.
+
+    A few origins cannot give a deviation for each series and step, so it is the product of the
+    series' RMSE and a rising curve over the steps that all series share. Errors from one origin
+    move together, so the shape is Student's t with a degree of freedom for each origin, and one
+    more for the steps. A series with no errors borrows the typical ratio of RMSE to size. The
+    result is NaN if no series has any.
+    """
+    from scipy.optimize import isotonic_regression
+    from scipy.special import stdtrit
+
+    dataset, gap = backtest.dataset, backtest.folds.gap
+    squares, counts, origins = _squared_errors(backtest, model)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = squares.sum(axis=1) / counts.sum(axis=1)
+        varied = variance > 0
+        curve = (squares[varied] / variance[varied, None]).sum(axis=0) / counts[varied].sum(axis=0)
+        if (unscored := np.isnan(variance)).any() and not unscored.all():
+            sums = np.add.reduceat(np.nan_to_num(dataset.values) ** 2, dataset.offsets[:-1])
+            size = sums / dataset.lengths
+            typical = np.median(variance[varied] / size[varied]) if varied.any() else 0.0
+            variance[unscored] = typical * size[unscored]
+
+    by_step = np.ones(horizon)
+    if len(tested := np.flatnonzero(np.isfinite(curve))):
+        steps = np.arange(1, tested[-1] + gap + 2)
+        rising = np.interp(steps, tested + gap + 1, isotonic_regression(curve[tested]).x)
+        by_step = _continued(np.sqrt(rising), horizon)
+    shape = stdtrit(np.maximum(origins[series, None], 1) + 1, probabilities)
+    return np.asarray((shape * np.sqrt(variance[series, None]))[:, :, None] * by_step)
+
+
+def _squared_errors(backtest: Backtest, model: str) -> tuple[Floats, Floats, Floats]:
+    """Their sums and counts for each series and step, and each series' number of scored folds."""
+    shape = (len(backtest.dataset.ids), backtest.folds.horizon)
+    squares, counts, origins = np.zeros(shape), np.zeros(shape), np.zeros(shape[0])
+    for block in backtest.blocks():
+        folds = backtest.folds[block[model].fold]
+        errors = backtest.dataset.values[folds.test_rows] - block[model].point
+        np.add.at(squares, folds.series, np.nan_to_num(errors) ** 2)
+        np.add.at(counts, folds.series, np.isfinite(errors))
+        np.add.at(origins, folds.series, np.isfinite(errors).any(axis=1))
+    return squares, counts, origins
+
+
+def _continued(sd: Floats, horizon: int) -> Floats:
+    """The first steps' deviations, over a horizon: past them it grows as a random walk's does."""
+    beyond = sd[-1] * np.sqrt(np.arange(len(sd) + 1, horizon + 1) / len(sd))
+    return np.concatenate((sd[:horizon], beyond))
+
+
 def is_sound(forecast: Forecast, task: Task) -> bool:
     """Whether it is safe to compute with. Arithmetic could hide a fault from the runner's check."""
     shape = (len(task.levels), task.horizon)
@@ -174,7 +229,6 @@ def _error_quantiles(errors: Floats, probabilities: tuple[float, ...]) -> Floats
     size = np.sqrt(np.nanmean(errors[:, :seen] ** 2, axis=0))
     shape = errors[:, :seen] / np.where(size > 0, size, 1.0)
     shape = shape[np.isfinite(shape)]
-    beyond = size[-1] * np.sqrt(np.arange(seen + 1, errors.shape[1] + 1) / seen)
     # Errors from neighbouring origins overlap, and are too few to show a skew.
     symmetric = np.concatenate((shape, -shape))[:, None]
-    return sample_quantiles(symmetric, probabilities) * np.concatenate((size, beyond))
+    return sample_quantiles(symmetric, probabilities) * _continued(size, errors.shape[1])

@@ -10,7 +10,8 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager, get_f
 from matplotlib.text import Text
 
 from bench.core.errors import InputError, suggest
-from bench.core.results import Backtest, Status
+from bench.core.files import output_file
+from bench.core.forecasts import Backtest, Status
 from bench.report.figures import FULL, add_panels, house_style, new_figure
 from bench.report.formats import levels_text, number, shorten
 from bench.report.html.view import rows_of
@@ -25,7 +26,9 @@ _HEAD, _LEAD, _ROW = 66, 320, 190
 """The heights of the heading, the first model's panel and each row of the others."""
 
 
-def plot_series(run: StoredRun, series: str, out: Path, dataset: str | None = None) -> None:
+def plot_series(
+    run: StoredRun, series: str, out: Path, dataset: str | None = None, force: bool = False
+) -> None:
     """Draw the series with a panel for each model, in the order of the leaderboard."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(
@@ -38,13 +41,8 @@ def plot_series(run: StoredRun, series: str, out: Path, dataset: str | None = No
         figure = _figure(backtest, trace, dict(list(titles.items())[:MOST_PANELS]))
         _add_heading(figure, backtest, trace, len(titles))
         _add_fonts(figure)
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(out, dpi=144)
-        except OSError as error:
-            raise InputError(
-                f"{out} cannot be written ({error.strerror}). Choose another --out."
-            ) from error
+        with output_file(out, force) as temporary:
+            figure.savefig(temporary, dpi=144)
 
 
 def _find(run: StoredRun, series: str, dataset: str | None) -> tuple[Backtest, int]:

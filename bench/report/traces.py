@@ -13,7 +13,7 @@ from matplotlib.dates import date2num
 from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import plural
-from bench.core.results import Backtest
+from bench.core.forecasts import Backtest
 from bench.report.figures import fit_y_labels, outline, time_axis
 from bench.report.palette import GRID, INK, MUTED, Look
 
@@ -72,14 +72,15 @@ def read_traces(backtest: Backtest, wanted: list[int]) -> list[Trace]:
     forecast = np.empty((len(needed), len(backtest.models), folds.horizon))
     lower, upper = np.empty((2, *forecast.shape[:2], len(backtest.levels), folds.horizon))
     for block in backtest.blocks():
-        here = (block.span.start <= needed) & (needed < block.span.stop)
-        at = needed[here] - block.span.start
-        forecast[here], lower[here], upper[here] = (
-            block.forecast[at],
-            block.lower[at],
-            block.upper[at],
-        )
-        if block.span.stop > needed.max(initial=-1):
+        parts = [block[model] for model in backtest.models]
+        keys = parts[0].fold
+        here = np.isin(needed, keys)
+        at = np.searchsorted(keys, needed[here])
+        for column, part in enumerate(parts):
+            forecast[here, column] = part.point[at]
+            for row, level in enumerate(backtest.levels):
+                lower[here, column, row], upper[here, column, row] = part[at].interval(level)
+        if keys[-1] >= needed.max(initial=-1):
             break
 
     traces = []

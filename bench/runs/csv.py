@@ -1,7 +1,8 @@
-"""The CSV files of a run: ten significant digits, and names that no spreadsheet will run."""
+"""Tables as CSV: ten significant digits, and names that no spreadsheet will run."""
 
-import csv
 import re
+from collections.abc import Callable, Iterator
+from io import StringIO
 from pathlib import Path
 from typing import TextIO
 
@@ -9,12 +10,26 @@ import numpy as np
 import pandas as pd
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _TEXT_COLUMNS = ("dataset", "series", "model", "against", "cutoff", "note", "kind", "message")
+_ROWS_AT_ONCE = 100_000
 NOT_FLOATS = {
     **dict.fromkeys(("rank", "folds", "failed"), "Int64"),
     **dict.fromkeys(("step", "origin"), "int64"),
     "tied_with_best": "boolean",
 }
+
+Spelling = Callable[[float], str]
+
+
+def as_score(number: float) -> str:
+    """Ten significant digits, which are the same on every processor."""
+    return f"{number:.10g}"
+
+
+def as_quantity(number: float) -> str:
+    """The same, but a large amount keeps all its digits, down to the hundredths."""
+    return repr(round(number, 2)).removesuffix(".0") if abs(number) >= 1e8 else f"{number:.10g}"
 
 
 def protect(text: str) -> str:
@@ -26,47 +41,61 @@ def unprotect(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def write_csv(table: pd.DataFrame, stream: TextIO) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(protect, table.columns))
-    writer.writerows(zip(*(_cells(column) for _, column in table.items()), strict=True))
+def csv_chunks(table: pd.DataFrame, spell: Spelling = as_score) -> Iterator[str]:
+    """The table's text, some rows at a time, so that a large one is never held whole."""
+    yield ",".join(_cell(name, spell) for name in table.columns) + "\n"
+    columns = [_cells(column, spell) for _, column in table.items()]
+    for first in range(0, len(table), _ROWS_AT_ONCE):
+        rows = zip(*(cells(slice(first, first + _ROWS_AT_ONCE)) for cells in columns), strict=True)
+        yield "\n".join(map(",".join, rows)) + "\n"
 
 
-def save_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, stream: TextIO, spell: Spelling = as_score) -> None:
+    stream.writelines(csv_chunks(table, spell))
+
+
+def save_csv(table: pd.DataFrame, path: Path, spell: Spelling = as_score) -> None:
     with path.open("w", encoding="utf-8", newline="") as stream:
-        write_csv(table, stream)
+        write_csv(table, stream, spell)
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    """The inverse of `save_csv`. The id `007` and the model `NA` stay text."""
-    header = pd.read_csv(path, nrows=0).columns
-    text = [column for column in header if column in _TEXT_COLUMNS]
+def parse_csv(text: str) -> pd.DataFrame:
+    """The inverse of `save_csv`. The id `007` and the model `NA` stay text.
+
+    A spreadsheet that writes decimal commas saves the table with semicolons, which is read too.
+    """
+    marks = {"sep": ";", "decimal": ","} if re.match(r'"?\w+"?;', text) else {}
+    header = pd.read_csv(StringIO(text), nrows=0, **marks).columns
+    names = [column for column in header if column in _TEXT_COLUMNS]
     table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(header, float) | dict.fromkeys(text, str) | NOT_FLOATS,
+        StringIO(text),
+        dtype=dict.fromkeys(header, float) | dict.fromkeys(names, str) | NOT_FLOATS,
         keep_default_na=False,
-        na_values={column: [""] for column in header if column not in text},
+        na_values={column: [""] for column in header if column not in names},
         float_precision="round_trip",
+        **marks,
     )
-    for column in text:
-        table[column] = table[column].map(
-            {name: unprotect(name) for name in table[column].unique()}
-        )
+    for column in names:
+        plain = {name: unprotect(name) for name in table[column].unique()}
+        table[column] = table[column].map(plain).astype(table[column].dtype)
     return table.rename(columns=unprotect)
 
 
-def _cells(column: pd.Series) -> list[str]:
+def _cells(column: pd.Series, spell: Spelling) -> Callable[[slice], list[str]]:
+    """A function that gives the column's cells in some rows."""
     if column.dtype == np.float64:
-        return [f"{x:.10g}" if x == x else "" for x in (column.to_numpy() + 0.0).tolist()]
+        numbers = column.to_numpy()
+        return lambda rows: [spell(x) if x == x else "" for x in (numbers[rows] + 0.0).tolist()]
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.DatetimeIndex):
         distinct = distinct.astype(str)  # dates alone, where every time is midnight
-    texts = [_cell(value) for value in distinct]
-    return list(np.array([*texts, ""], dtype=object)[codes].tolist())
+    texts = np.array([*(_cell(value, spell) for value in distinct), ""], dtype=object)
+    return lambda rows: texts[codes[rows]].tolist()
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, str):
-        # The csv module quotes only the line ends that it writes, so a lone \r would end the row.
-        return protect(re.sub(r"\r(?!\n)", "\n", value))
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+def _cell(value: object, spell: Spelling) -> str:
+    if not isinstance(value, str):
+        return spell(value) if isinstance(value, float) else str(value)
+    # Not the csv module, which before Python 3.13 leaves a lone \r unquoted, to end the row.
+    text = protect(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

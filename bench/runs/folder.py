@@ -1,48 +1,45 @@
-"""A run folder appears whole or not at all, keeps its history, and spares the user's files.
-
-A run is built in a hidden folder. Renaming that to `.incoming` commits it; its files then take
-their places. If the process dies between the two, whoever next opens the folder finishes the job.
-"""
+"""The files of a run folder, and how a new run takes the place of an earlier one."""
 
 import hashlib
-import json
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock
 
 from bench.core.errors import InputError
+from bench.core.files import HISTORY, OutputFolder, file_digest
+from bench.runs.manifest import MANIFEST, Manifest, parse_manifest, save_manifest
 
-FORMAT = 1
-MANIFEST = "run.json"
-HISTORY = "history"
 TABLES = (
     *("leaderboard", "overall", "scores", "failures"),
     *("by_step", "by_origin", "mean_ranks", "win_rates"),
 )
-_RESULTS = (*(f"{table}.csv" for table in TABLES), "forecasts.parquet", "data.parquet")
-_FILES = (*_RESULTS, "folds.parquet", "fits.parquet", "report.html", MANIFEST)
-_PARTIAL, _INCOMING, _LOCK = ".forebench-partial-", ".incoming", ".lock"
+REPORT = "report.html"
+RESULT_FILES = (
+    *(f"{table}.csv" for table in TABLES),
+    *("forecasts.parquet", "data.parquet", "series.parquet"),
+)
+"""The files that have the same bytes whenever a config is run again."""
+_FILES = (*RESULT_FILES, "folds.parquet", "fits.parquet", REPORT, MANIFEST)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    if (folder / _INCOMING).is_dir():
-        with writing_to(folder), FileLock(folder / _LOCK):
-            _settle(folder)
-    return _parse_manifest(folder)
+def run_folder(path: Path) -> OutputFolder:
+    return OutputFolder(path, _FILES, _own_files, _repeats)
 
 
-def write_manifest(folder: Path, manifest: dict[str, Any], report: bool) -> None:
-    """Call this once every file but the report is written."""
-    files = [name for name in _FILES if (folder / name).exists()]
-    own = {"results": _digest(folder), "files": [*files, *["report.html"] * report, MANIFEST]}
-    text = json.dumps({"format": FORMAT} | manifest | own, indent=1, allow_nan=False)
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+def read_manifest(folder: Path) -> Manifest:
+    run_folder(folder).finish_publishing()
+    return parse_manifest(folder)
+
+
+def write_manifest(stage: Path, manifest: Manifest) -> None:
+    """Record the files that have been written to `stage` so far, and write run.json beside them."""
+    files = manifest["files"]
+    for name in _FILES[:-1]:
+        if (stage / name).exists() and "sha256" not in files.setdefault(name, {}):
+            files[name]["sha256"] = file_digest(stage / name)
+    manifest["results"] = _results_hash({name: files[name].get("sha256", "") for name in files})
+    files[MANIFEST] = {}
+    save_manifest(manifest, stage)
 
 
 def earlier_runs(folder: Path) -> list[Path]:
@@ -51,124 +48,43 @@ def earlier_runs(folder: Path) -> list[Path]:
     return sorted((path.parent for path in leaderboards), reverse=True)
 
 
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """An empty folder to write a run in. It is published as `folder` if the block ends well."""
-    with writing_to(folder):
-        home = folder if folder.exists() else folder.parent
-        home.mkdir(parents=True, exist_ok=True)
-        if (folder / _INCOMING).is_dir():
-            read_manifest(folder)
-        _own_files(folder)
-        _sweep(home)
-        with (
-            tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=home) as workshop,
-            FileLock(Path(workshop) / _LOCK),
-        ):
-            stage = Path(workshop) / "run"
-            stage.mkdir()
-            yield stage
-            _publish(stage, folder)
+def keep_report(folder: Path, stage: Path) -> None:
+    """Give a run that wrote no report the earlier run's, if that shows the very same results."""
+    if (folder / REPORT).exists() and _repeats(folder, stage):
+        shutil.copy2(folder / REPORT, stage)
 
 
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write there: {error.strerror or error}. Earlier results are "
-            "unchanged. Make room or allow writing, or choose another folder with --out."
-        ) from error
+def results_hash(folder: Path) -> str:
+    """The manifest's `results`, computed from the files as they are now."""
+    return _results_hash(_digests(folder, RESULT_FILES))
 
 
-def _parse_manifest(folder: Path) -> dict[str, Any]:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        newer, _ = manifest["format"] > FORMAT, manifest["files"]
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(
-            f"{folder} is not a run folder: it has no {MANIFEST}. `forebench run` writes one."
-        ) from None
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{folder / MANIFEST} is damaged, or was not written by Forebench. "
-            "Move it away and run the config again."
-        ) from None
-    if newer:
-        raise InputError(
-            f"{folder} has format {manifest['format']}, and this Forebench reads up to {FORMAT}. "
-            "Upgrade Forebench."
-        )
-    return dict(manifest)
+def _digests(folder: Path, names: Collection[str]) -> dict[str, str]:
+    return {name: file_digest(folder / name) for name in names if (folder / name).exists()}
 
 
-def _own_files(folder: Path) -> list[str]:
-    """The files of the run in `folder`. Refuses a folder where we would replace someone else's."""
-    present = [name for name in _FILES if (folder / name).exists()]
-    own = _parse_manifest(folder)["files"] if MANIFEST in present else []
-    if "leaderboard.csv" in present and not own:  # as git keeps it, without the rest of its run
+def _results_hash(digests: Mapping[str, str]) -> str:
+    joined = "".join(digests.get(name, "") for name in RESULT_FILES)
+    return hashlib.sha256(bytes.fromhex(joined)).hexdigest()[:32]
+
+
+def _own_files(folder: Path) -> Collection[str]:
+    if (folder / MANIFEST).exists():
+        return parse_manifest(folder)["files"]
+    if (folder / "leaderboard.csv").is_file():  # as git keeps it, without the rest of its run
         with (folder / "leaderboard.csv").open("rb") as file:
-            own = ["leaderboard.csv"] if file.readline().startswith(b"dataset,rank,model,") else []
-    for name in present:
-        if name not in own:
-            raise InputError(
-                f"{folder / name} was not written by Forebench, and the run would replace it. "
-                "Move it, or choose another folder with --out."
-            )
-    return present
+            if file.readline().startswith(b"dataset,rank,model,"):
+                return ["leaderboard.csv"]
+    return []
 
 
-def _sweep(home: Path) -> None:
-    """Remove what killed runs left. A live run holds its lock."""
-    for stage in home.glob(f"{_PARTIAL}*/run"):
-        with suppress(OSError):
-            with FileLock(stage.parent / _LOCK, timeout=0):
-                pass
-            shutil.rmtree(stage.parent)
-
-
-def _digest(folder: Path) -> str:
-    """Identifies the results, whatever the timings and the cache."""
-    digest = hashlib.sha256()
-    for name in _RESULTS:
-        if (folder / name).exists():
-            with (folder / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
-
-
-def _publish(stage: Path, folder: Path) -> None:
-    if not folder.exists():
-        with suppress(OSError):  # another run may have just made it
-            stage.rename(folder)
-            return
-    with FileLock(folder / _LOCK):
-        _settle(folder)
-        earlier = _own_files(folder)
-        if earlier and _digest(folder) != _parse_manifest(stage)["results"]:
-            _archive(folder, earlier, stage.with_name("earlier"))
-        stage.rename(folder / _INCOMING)
-        _settle(folder)
-
-
-def _archive(folder: Path, names: list[str], scratch: Path) -> None:
-    scratch.mkdir()
-    for name in names:
-        shutil.copy2(folder / name, scratch)
-    (folder / HISTORY).mkdir(exist_ok=True)
-    scratch.rename(folder / HISTORY / datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S.%fZ"))
-
-
-def _settle(folder: Path) -> None:
-    """Move a committed run's files into place, run.json last. Safe to repeat."""
-    incoming = folder / _INCOMING
-    if (incoming / MANIFEST).exists():
-        arriving = _parse_manifest(incoming)["files"]
-        for name in _FILES:
-            if name not in arriving:
-                (folder / name).unlink(missing_ok=True)
-            elif (incoming / name).exists():
-                (incoming / name).replace(folder / name)
-    if incoming.is_dir():
-        incoming.rmdir()
+def _repeats(folder: Path, stage: Path) -> bool:
+    """Whether `folder` has the results in `stage`, and no file that someone has edited or added."""
+    try:
+        earlier = parse_manifest(folder)
+    except InputError:
+        return False
+    return earlier["results"] == parse_manifest(stage)["results"] and all(
+        digest == earlier["files"].get(name, {}).get("sha256")
+        for name, digest in _digests(folder, _FILES[:-1]).items()
+    )

@@ -1,10 +1,12 @@
 """Streams a run's data, fits and forecasts to Parquet, a block at a time.
 
-Rows are in order of dataset, series, cutoff, model and step. A failed fit has a row in
-fits.parquet and none in forecasts.parquet. `bench.runs.store` relies on both rules.
+Rows are written in the order of their keys: dataset, series, cutoff, model and step. A fit that
+gave no forecast has a row in fits.parquet and none in forecasts.parquet.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,109 +14,127 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench.core.arrays import Ints, ranges
+from bench.core.arrays import Floats, Ints, Times, ranges
 from bench.core.dataset import Dataset, Folds
-from bench.core.results import BLOCK_POINTS, Block, Fits, Status
+from bench.core.forecasts import BLOCK_POINTS, Block, Status
+from bench.runs.manifest import FileRecord
 from bench.runs.parquet import (
-    REGRESSOR_PREFIX,
+    ATTRIBUTE,
+    CHECKSUM_MODULUS,
+    FIT_NUMBERS,
+    ID_COLUMN,
+    PAST_REGRESSOR,
+    REGRESSOR,
     STATUS_NAMES,
-    bound_names,
+    checksum,
     name_column,
+    open_parquet,
+    quantile_columns,
     time_column,
     time_type,
 )
 
-_FIT_NUMBERS = ("loglik", "aicc", "seconds", "cached", "train_mae", "train_rmse", "train_mape")
-
 
 class RunWriter:
+    """Every dataset's rows have the columns of all of them, empty where a column is another's."""
+
     def __init__(
         self,
         folder: Path,
-        datasets: list[Dataset],
-        models: tuple[str, ...],
-        levels: tuple[float, ...],
+        datasets: Sequence[Dataset],
+        levels: Iterable[float],
+        quantiles: Iterable[float],
     ) -> None:
-        self._folder, self._models, self._levels = folder, models, levels
+        self._folder = folder
+        self._quantiles = quantile_columns(levels, quantiles)
         self._time_type = time_type(dataset.calendar for dataset in datasets)
-        self._regressors = list(dict.fromkeys(n for d in datasets for n in d.regressor_names))
-        self._files: dict[str, pq.ParquetWriter] = {}
-        self._written: Counter[str] = Counter()
+        self._row_names = list(dict.fromkeys(n for d in datasets for n in _row_columns(d)))
+        self._series_names = list(dict.fromkeys(n for d in datasets for n in _series_columns(d)))
+        self._open = ExitStack()
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self.files: dict[str, FileRecord] = {}
         self.rows: dict[str, dict[str, list[int]]] = defaultdict(dict)
         """For each dataset and file, its first row and the row after its last."""
 
     def close(self) -> None:
-        for file in self._files.values():
-            file.close()
+        self._open.close()
 
     def write_data(self, dataset: Dataset, folds: Folds) -> None:
-        lengths = dataset.lengths
+        lengths, everyone = dataset.lengths, np.arange(len(dataset.ids))
+        own = _series_columns(dataset)
+        texts = {
+            name: pa.array(map(str, own[name].tolist()) if name in own else [""] * len(everyone))
+            for name in self._series_names
+        }
+        self._append("series", dataset, everyone, {"position": everyone, **texts})
+
         _, firsts = np.unique(dataset.offsets[:-1] // BLOCK_POINTS, return_index=True)
-        for series in np.split(np.arange(len(lengths)), firsts[1:]):
+        for series in np.split(everyone, firsts[1:]):
             rows = ranges(dataset.offsets[series], lengths[series])
-            self._write_observations(
-                dataset,
-                np.repeat(series, lengths[series]),
-                dataset.times[rows],
-                dataset.values[rows],
-                None if dataset.regressors is None else dataset.regressors[rows],
-                future=False,
-            )
+            columns = {name: column[rows] for name, column in _row_columns(dataset).items()}
+            owners = np.repeat(series, lengths[series])
+            self._write_rows(dataset, owners, dataset.times[rows], dataset.values[rows], columns)
         if (later := dataset.future) is not None and len(later.series):
-            unknown = np.full(len(later.series), np.nan)
-            self._write_observations(
-                dataset, later.series, later.times, unknown, later.regressors, future=True
-            )
+            columns = _named(REGRESSOR, dataset.regressor_names, later.regressors)
+            self._write_rows(dataset, later.series, later.times, None, columns)
+
         first = dataset.offsets[folds.series]
-        spans = {"start": folds.start - first, "end": folds.end - first}
+        spans = {"start": folds.start - first, "end": folds.end - first, "origin": folds.origin}
         self._append("folds", dataset, folds.series, spans)
 
-    def _write_observations(
-        self, dataset: Dataset, series: Ints, times: Any, y: Any, regressors: Any, future: bool
+    def _write_rows(
+        self, dataset: Dataset, series: Ints, times: Times, y: Floats | None, own: dict[str, Floats]
     ) -> None:
+        """Rows of data.parquet. With no `y`, they lie after their series' ends."""
+        blank = np.full(len(series), np.nan)
         columns = {
             "ds": time_column(times, dataset.calendar, self._time_type),
-            "y": y,
-            "future": np.full(len(y), future),
+            "y": blank if y is None else y,
+            "future": np.full(len(series), y is None),
+            **{name: own.get(name, blank) for name in self._row_names},
         }
-        for name in self._regressors:
-            columns[REGRESSOR_PREFIX + name] = (
-                regressors[:, dataset.regressor_names.index(name)]
-                if name in dataset.regressor_names
-                else np.full(len(y), np.nan)
-            )
         self._append("data", dataset, series, columns)
 
-    def write_block(self, dataset: Dataset, folds: Folds, block: Block, fits: Fits) -> None:
-        folds = folds[block.span]
-        fold, model = np.indices(block.status.shape, dtype=np.int32).reshape(2, -1)
+    def write_block(self, dataset: Dataset, all_folds: Folds, block: Block) -> None:
+        """`block` has every entry of the roster, in the roster's order."""
+        models, parts = list(block), list(block.values())
+        folds = all_folds[parts[0].fold]
+
+        def by_fold(field: str) -> Any:
+            return np.stack([getattr(part, field) for part in parts], axis=1).ravel()
+
+        status = by_fold("status")
+        fold, model = np.indices((len(folds), len(models)), dtype=np.int32).reshape(2, -1)
         cutoffs = time_column(dataset.times[folds.end - 1], dataset.calendar, self._time_type)
         columns = {
-            "model": name_column(self._models, model),
+            "model": name_column(models, model),
             "cutoff": cutoffs.take(fold),
-            "status": name_column(STATUS_NAMES, block.status.ravel()),
-            "spec": pa.array(fits.spec.ravel(), pa.string()),
-            **{name: getattr(fits, name).ravel() for name in _FIT_NUMBERS},
-            "message": pa.array(fits.message.ravel(), pa.string()),
+            "status": name_column(STATUS_NAMES, status),
+            "spec": pa.array(by_fold("spec"), pa.string()).dictionary_encode(),
+            **{name: by_fold(name) for name in FIT_NUMBERS},
+            "message": pa.array(by_fold("message"), pa.string()).dictionary_encode(),
         }
         self._append("fits", dataset, folds.series[fold], columns)
 
-        ok = block.status == Status.OK
-        fold, model = fold[ok.ravel()], model[ok.ravel()]
-        horizon, rows = folds.horizon, folds.test_rows
+        horizon, rows, ok = folds.horizon, folds.test_rows, status == Status.OK
+
+        def by_point(values: list[Floats]) -> Floats:
+            fits = np.stack(values, axis=1).reshape(-1, horizon)
+            return (fits if ok.all() else fits[ok]).ravel()
+
+        fold, model = fold[ok], model[ok]
         point = (fold[:, None] * horizon + np.arange(horizon, dtype=np.int32)).ravel()
         times = time_column(dataset.times[rows.ravel()], dataset.calendar, self._time_type)
         columns = {
-            "model": name_column(self._models, np.repeat(model, horizon)),
+            "model": name_column(models, np.repeat(model, horizon)),
             "cutoff": cutoffs.take(np.repeat(fold, horizon)),
             "ds": times.take(point),
             "step": np.tile(np.arange(1, horizon + 1, dtype=np.int32) + folds.gap, len(fold)),
             "y": dataset.values[rows][fold].ravel(),
-            "forecast": block.forecast[ok].ravel(),
+            "forecast": by_point([part.point for part in parts]),
         }
-        for index, level in enumerate(self._levels):
-            for name, bounds in zip(bound_names(level), (block.lower, block.upper), strict=True):
-                columns[name] = bounds[:, :, index][ok].ravel()
+        for name, probability in self._quantiles.items():
+            columns[name] = by_point([part.quantile(probability) for part in parts])
         self._append("forecasts", dataset, np.repeat(folds.series[fold], horizon), columns)
 
     def _append(self, file: str, dataset: Dataset, series: Ints, columns: dict[str, Any]) -> None:
@@ -128,16 +148,41 @@ class RunWriter:
         )
         # Parquet is the driver's largest cost. Null masks and dictionaries of numbers double it.
         table = table.cast(pa.schema(field.with_nullable(False) for field in table.schema))
-        if file not in self._files:
-            self._files[file] = pq.ParquetWriter(
-                self._folder / f"{file}.parquet",
+        if file not in self._writers:
+            writer = pq.ParquetWriter(
+                self._open.enter_context(open_parquet(self._folder / f"{file}.parquet", "w")),
                 table.schema,
                 use_dictionary=[f.name for f in table.schema if not pa.types.is_primitive(f.type)],
                 compression="lz4",
                 write_statistics=False,
                 store_schema=False,  # so that names come back as text, not as categories
             )
-        self._files[file].write_table(table)
-        span = self.rows[dataset.name].setdefault(file, [self._written[file]] * 2)
-        self._written[file] += len(table)
-        span[1] = self._written[file]
+            self._writers[file] = self._open.enter_context(writer)
+        self._writers[file].write_table(table)
+
+        record = self.files.setdefault(f"{file}.parquet", {"rows": 0, "columns": {}})
+        span = self.rows[dataset.name].setdefault(file, [record["rows"]] * 2)
+        span[1] = record["rows"] = record["rows"] + len(table)
+        sums = record["columns"]
+        for name in table.column_names:
+            sums[name] = (sums.get(name, 0) + checksum(table[name])) % CHECKSUM_MODULUS
+
+
+def _named(prefix: str, names: Sequence[str], table: Floats | None) -> dict[str, Floats]:
+    return {} if table is None else {prefix + name: table[:, i] for i, name in enumerate(names)}
+
+
+def _row_columns(dataset: Dataset) -> dict[str, Floats]:
+    """What data.parquet holds beside each value."""
+    return {
+        **_named(REGRESSOR, dataset.regressor_names, dataset.regressors),
+        **_named(PAST_REGRESSOR, dataset.past_regressor_names, dataset.past_regressors),
+    }
+
+
+def _series_columns(dataset: Dataset) -> dict[str, Any]:
+    """What series.parquet holds of each series."""
+    return {
+        **{ID_COLUMN + name: column for name, column in dataset.id_columns.items()},
+        **{ATTRIBUTE + name: column for name, column in dataset.attributes.items()},
+    }

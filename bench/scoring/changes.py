@@ -1,7 +1,7 @@
 """What two runs have in common and what differs: their configs, data, software and folds."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from bench.core.arrays import Bools, Ints, offsets_of, ranges
 from bench.core.forecasts import Backtest
 from bench.core.text import listed
 
-Plain = dict[str, Any]
+Plain = Mapping[str, Any]
 SUMMARY_KEYS = ("series", "observations", "missing", "first", "last", "frequency", "season", "sum")
 
 

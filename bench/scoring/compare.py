@@ -15,7 +15,6 @@ from bench.core.forecasts import Backtest, Status
 from bench.core.text import listed
 from bench.runs.csv import unprotect
 from bench.runs.store import StoredRun
-from bench.scoring.bridge import keyed
 from bench.scoring.changes import matching_folds, what_changed
 from bench.scoring.measures import Measures, Terms
 from bench.scoring.metrics import LABEL_COLUMNS, builtin_metrics, builtin_named
@@ -192,7 +191,7 @@ def _pair(name: str, old: _Leaderboard, new: _Leaderboard) -> _DatasetPair:
 
 def _side(run: StoredRun, dataset: str) -> _Side:
     """A leaderboard of format 1 may stand on just the folds that all its models completed."""
-    backtest, table = keyed(run.backtest(dataset)), run.table("leaderboard")
+    backtest, table = run.backtest(dataset), run.table("leaderboard")
     ranked = table[(table["dataset"] == dataset) & table["rank"].notna()]
     folds = np.ones(len(backtest.folds), dtype=bool)
     if ranked["folds"].max() < len(folds):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.core import results
+from bench.core import forecasts as core_forecasts
 from bench.runs.store import StoredRun
 
 BUILT_IN = [
@@ -66,7 +66,7 @@ def test_jobs_cache_and_block_size_do_not_change_a_byte_of_the_leaderboard(here,
     }
     run(config, out="one", jobs=1)
     run(config, out="two", jobs=2, cache=True)
-    monkeypatch.setattr(results, "BLOCK_POINTS", 1000)
+    monkeypatch.setattr(core_forecasts, "BLOCK_POINTS", 1000)
     cached = run(config, out="cached", cache=True)
     assert cached.fits.query("status == 'ok'")["cached"].all()
     for name in ("leaderboard.csv", "scores.csv", "overall.csv"):

@@ -129,7 +129,7 @@ def test_forms_and_failures_are_counted(panel):
 
 
 def test_a_trace_holds_the_stored_forecasts_at_their_own_times(make_run, frame, monkeypatch):
-    monkeypatch.setattr("bench.core.results.BLOCK_POINTS", 100)
+    monkeypatch.setattr("bench.core.forecasts.BLOCK_POINTS", 100)
     run = make_run({"d": frame}, split=SPLIT | {"gap": 2}, levels=[80])
     for trace in read_traces(run.backtest("d"), [3, 1]):
         stored = run.forecasts().query("unique_id == @trace.series and model == 'drift'")

@@ -64,7 +64,7 @@ def test_an_id_in_two_datasets_needs_the_dataset(run, tmp_path):
         ("north", "a.png", "second", "dataset 'second' .* has no series 'north'"),
         ("north", "a.png", "frist", "Did you mean 'first'"),
         ("north", "a.jpg", None, "Try 'a.png'"),
-        ("north", "file/a.png", None, "cannot be written"),
+        ("north", "file/a.png", None, "cannot write there"),
     ],
 )
 def test_a_bad_request_is_refused_with_the_fix(run, tmp_path, series, name, dataset, message):

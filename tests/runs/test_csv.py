@@ -3,9 +3,27 @@ import csv
 import numpy as np
 import pandas as pd
 
-from bench.runs.csv import read_csv, save_csv
+from bench.runs.csv import parse_csv, save_csv
 
-NAMES = ["007", "NA", "=1+1", "+a", "-b", "@c", " =d", "'=e", "'f", 'a,"b"', "two\nlines", "日本"]
+NAMES = [
+    "007",
+    "NA",
+    "=1+1",
+    "+a",
+    "-b",
+    "@c",
+    " =d",
+    "'=e",
+    "'f",
+    'a,"b"',
+    "two\nlines",
+    "日本",
+    "a\rb",
+]
+
+
+def read_csv(path):
+    return parse_csv(path.read_bytes().decode())
 
 
 def test_names_round_trip_and_none_starts_a_formula(tmp_path):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.core.results import Status
+from bench.core.forecasts import Status
 from bench.report.formats import shorten
 from bench.report.html.view import View
 from bench.report.terminal.results import grouped

@@ -8,6 +8,7 @@ import yaml
 from bench.core.errors import plural
 from bench.core.text import listed
 from bench.report.formats import levels_text
+from bench.runs.manifest import Manifest
 from bench.scoring.metrics import POINT_METRICS, level_in
 from bench.scoring.ranks import ALPHA
 from bench.scoring.significance import PANEL
@@ -22,14 +23,14 @@ _NAMES = {
 }
 
 
-def methods_paragraph(manifest: dict[str, Any]) -> str:
+def methods_paragraph(manifest: Manifest) -> str:
     ranking = ["No model could be ranked."]
     if any(found["metric"] for found in manifest["findings"].values()):
         ranking = [*_scoring(manifest), *_testing(manifest)]
     return " ".join([*_data(manifest), *_fitting(manifest), *ranking, *_software(manifest)])
 
 
-def _data(manifest: dict[str, Any]) -> list[str]:
+def _data(manifest: Manifest) -> list[str]:
     models, datasets = manifest["models"], manifest["datasets"]
     roster = f" ({', '.join(models)})" if len(models) <= MOST_SPELT_OUT else ""
     sentences = [
@@ -52,7 +53,7 @@ def _data(manifest: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _fitting(manifest: dict[str, Any]) -> list[str]:
+def _fitting(manifest: Manifest) -> list[str]:
     sentences = [
         "At each origin, every model was fitted afresh to the training window alone, as was any "
         "transformation or choice of form."
@@ -69,7 +70,7 @@ def _fitting(manifest: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _scoring(manifest: dict[str, Any]) -> list[str]:
+def _scoring(manifest: Manifest) -> list[str]:
     first = manifest["metrics"][0]
     described = {metric.name: metric.description.partition(";")[0] for metric in POINT_METRICS}
     name = f"{first.upper()} ({described[first].lower()})" if first in described else first
@@ -94,7 +95,7 @@ def _scoring(manifest: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _testing(manifest: dict[str, Any]) -> list[str]:
+def _testing(manifest: Manifest) -> list[str]:
     if len(manifest["models"]) < 2:
         return []
     sizes = [entry["summary"]["series"] for entry in manifest["datasets"]]
@@ -122,7 +123,7 @@ def _testing(manifest: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _software(manifest: dict[str, Any]) -> list[str]:
+def _software(manifest: Manifest) -> list[str]:
     versions = dict(manifest["versions"])
     ours, python = versions.pop("forebench"), versions.pop("python")
     libraries = ", ".join(f"{name} {version}" for name, version in versions.items())
@@ -145,7 +146,7 @@ def metric_glossary(metrics: list[str]) -> dict[str, str]:
     return {metric: known.get(metric, "A plugin's metric; lower is better") for metric in metrics}
 
 
-def config_text(manifest: dict[str, Any]) -> str:
+def config_text(manifest: Manifest) -> str:
     """The config as YAML, with a bare name for an entry that says no more."""
     config = dict(manifest["config"])
     for key in ("datasets", "models"):

@@ -9,7 +9,6 @@ from bench.core.arrays import Bools, Floats
 from bench.report.formats import numbers
 from bench.report.html.rows import Column, RowChart, extent, ticked
 from bench.report.html.view import View
-from bench.scoring.bridge import keyed
 from bench.scoring.metrics import POINT_METRICS
 from bench.scoring.scores import in_sample, score
 
@@ -65,13 +64,11 @@ def _out_of_sample(
         steps = view.tables["by_step"]
         first = steps[steps["step"] == steps["step"].min()].set_index("model")
         return view.board.loc[models, metrics], first.loc[models, metrics[0]].to_numpy()
-    scores = score(keyed(view.backtest), [_METRICS[metric] for metric in metrics], models, usable)
+    scores = score(view.backtest, [_METRICS[metric] for metric in metrics], models, usable)
     overall = pd.DataFrame({name: each.overall for name, each in scores.items()}, index=models)
     return overall, scores[metrics[0]].by_step[0]
 
 
 def _in_sample(view: View, models: list[str], usable: Bools, metric: str) -> Floats:
     errors = view.fits("train_mae" if metric == "mase" else f"train_{metric}")
-    return in_sample(
-        keyed(view.backtest), _METRICS[metric], errors[:, view.columns(models)], usable
-    )
+    return in_sample(view.backtest, _METRICS[metric], errors[:, view.columns(models)], usable)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bench.core.arrays import Bools
-from bench.core.results import Backtest, Status
+from bench.core.forecasts import Backtest, Status
 from bench.report.palette import Look, looks
 from bench.runs.store import StoredRun
 from bench.scoring.metrics import builtin_metrics

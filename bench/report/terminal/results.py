@@ -1,13 +1,12 @@
 """Leaderboards, failures and comparisons as plain text that reads well at 80 columns."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from bench.core.errors import plural
 from bench.report.formats import shorten
 from bench.report.terminal.layout import aligned, cells, wrapped
+from bench.runs.manifest import Manifest
 from bench.runs.store import StoredRun
 
 _MOST_GROUPS = 10
@@ -27,7 +26,7 @@ def run_text(run: StoredRun) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _board_text(name: str, board: pd.DataFrame, manifest: dict[str, Any]) -> str:
+def _board_text(name: str, board: pd.DataFrame, manifest: Manifest) -> str:
     metrics, baseline = manifest["metrics"], manifest["baseline"]
     ranked, unranked = board[board["rank"].notna()], board[board["rank"].isna()]
     lines = [wrapped(f"{name}: no model could be ranked")]
