@@ -9,7 +9,7 @@ from bench.config.load import config_for
 from bench.core.errors import InputError
 from bench.core.files import legal_name
 from bench.experiment.narration import narrator
-from bench.models.needs import slow_loads
+from bench.models.roster import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER
 from bench.runner.jobs import Settings
 from bench.runner.process import early_worker

@@ -7,7 +7,7 @@ from typing import Any
 
 from bench.core.contract import Forecast
 from bench.core.specs import ModelSpec
-from bench.models.identity import builtin_fingerprint
+from bench.models.identity import builtin_identity
 from bench.models.model import Forecaster, Model
 from bench.models.params import checked_params, parameters_of
 
@@ -34,7 +34,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
     return Model(
         spec.name,
         partial(_load, name, params),
-        builtin_fingerprint(name, params),
+        builtin_identity(name, params),
         builtin=True,
         needs_season=_needs_season(name, params),
         uses_regressors=family == "arima",

@@ -67,13 +67,14 @@ def list_models() -> list[ModelInfo]:
 
 def suggest_model(word: str) -> str:
     """The library that has a class of this very name, or else the nearest name of ours."""
-    from bench.models.external.library_index import model_names
+    from bench.models.external.libraries import library_classes
 
     names = [*BUILTIN_MODULES, *SHORT_NAMES, *(info.name for info in _COMBINATIONS)]
     names += [point.name for point in installed_plugins()]
-    for library in ("statsforecast", "sktime"):
-        if word.lower() not in names and word in model_names(library):
-            return f"Did you mean '{library}:{word}'?"
+    if word[:1].isupper() and word.lower() not in names:  # only then are the imports worth it
+        for library in ("statsforecast", "sktime"):
+            if word in library_classes(library):
+                return f"Did you mean '{library}:{word}'?"
     return suggest(word, names)
 
 
@@ -85,16 +86,10 @@ def _info(name: str, source: str, target: Any) -> ModelInfo:
 
 
 def _short_names() -> Iterator[ModelInfo]:
-    from bench.models.external.library_index import statsforecast_outlines
-
     for name, short in SHORT_NAMES.items():
-        parameters = {
-            key: parameter.replace(default=short.params.get(key, parameter.default))
-            for key, parameter in statsforecast_outlines()[short.target].parameters.items()
-            if key not in ("season_length", "alias", "prediction_intervals")
-        }
-        source = f"statsforecast:{short.target}"
-        yield ModelInfo(name, source, describe_parameters(parameters), short.description)
+        fixed = [f"{key}={value!r}" for key, value in short.params.items()]
+        parameters = ", ".join(fixed) or "the class's own"
+        yield ModelInfo(name, f"statsforecast:{short.target}", parameters, short.description)
 
 
 def _entry_points() -> Iterator[ModelInfo]:
@@ -103,8 +98,8 @@ def _entry_points() -> Iterator[ModelInfo]:
     for point in installed_plugins():
         source = point.dist.name if point.dist else point.module
         try:
-            reference, survey = find_plugin(f"{point.module}:{point.attr}", None, Location())
+            reference, snapshot = find_plugin(f"{point.module}:{point.attr}", None, Location())
         except InputError as error:  # one broken package should not hide the rest
             yield ModelInfo(point.name, source, "", str(error).partition("\n")[0])
         else:
-            yield _info(point.name, source, survey.sources.call(reference.load))
+            yield _info(point.name, source, snapshot.call(reference.load))

@@ -10,31 +10,35 @@ from bench.core.errors import FitError
 from bench.core.specs import TransformSpec
 from bench.engine.compiled import load_family
 from bench.models.intervals import bootstrap
-from bench.models.transforms import forecast_transformed
+from bench.models.transforms import forecast_transformed, transform_task
 
 Forecaster = Callable[[Task], Forecast]
 PanelForecaster = Callable[[Panel], Sequence[Forecast | FitError]]
+"""Returns an entry for each of `panel.ids`. A FitError fails that series alone."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """Unpickling one runs no foreign code and imports no library: `warm_up` or a call does."""
+    """Unpickling one runs no external code and imports no library: `warm_up` or a call does."""
 
     name: str
-    load: Callable[[], Forecaster]
-    """Imports the model and binds its parameters."""
+    load: Callable[[], Any]
+    """Imports the model, and returns a Forecaster or, if `panel`, an unused PanelForecaster."""
     identity: str
     """A hash of the model's code, settings and libraries."""
     cacheable: bool = True
-    """Whether the identity and the input are known to decide the forecast."""
+    """Whether the identity and the input are taken to decide the forecast."""
+    suggest_cache: bool = False
+    """Whether it is a user's code whose entry does not say if it may be cached."""
     packages: tuple[str, ...] = ()
     """The installed distributions that a remote worker must have in the driver's builds."""
     builtin: bool = False
-    """Foreign code may print, warn, use global random state or hang."""
+    """Other code may print, warn, use global random state or hang."""
     needs_season: bool = False
     uses_regressors: bool = False
-    engines: tuple[str, ...] = ()
     uses_past_regressors: bool = False
+    engines: tuple[str, ...] = ()
+    """The families of compiled kernels that it calls."""
     panel: bool = False
     """Whether it forecasts all series at once, through `panel_forecaster`."""
     refit: int = 1
@@ -44,23 +48,24 @@ class Model:
     bootstrap: bool = False
 
     def __call__(self, task: Task) -> Forecast:
-        if task.regressors is not None and not self.uses_regressors:
-            task = replace(task, regressors=None, future_regressors=None, regressor_names=())
-        return self._forecaster(task)
+        return self._forecaster(self._visible(task))
 
     def panel_forecaster(self) -> PanelForecaster:
         """A fresh forecaster, to call once for each of up to `refit` origins, oldest first."""
-        return self.load()()  # type: ignore[call-arg, return-value]
+        return partial(self._forecast_panel, self.load())
 
     def warm_up(self) -> None:
         """Do the imports and load the kernels, so that no fit is charged for them."""
         for family in self.engines:
             load_family(family)
-        _ = self._forecaster
+        _ = self.load() if self.panel else self._forecaster
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        forecaster = self.load()
+        forecaster: Forecaster = self.load()
         if self.transform:
             forecaster = partial(
                 forecast_transformed,
@@ -70,9 +75,59 @@ class Model:
             )
         return partial(_bootstrapped, forecaster) if self.bootstrap else forecaster
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def _visible(self, task: Task) -> Task:
+        """The task without the kinds of regressor that this model does not use."""
+        if task.regressors is not None and not self.uses_regressors:
+            task = replace(task, regressors=None, future_regressors=None, regressor_names=())
+        if task.past_regressors is not None and not self.uses_past_regressors:
+            task = replace(task, past_regressors=None, past_regressor_names=())
+        return task
+
+    def _forecast_panel(
+        self, forecaster: PanelForecaster, panel: Panel
+    ) -> Sequence[Forecast | FitError]:
+        panel = replace(
+            panel,
+            tasks=tuple(map(self._visible, panel.tasks)),
+            others={name: self._visible(task) for name, task in panel.others.items()},
+            static=panel.static if self.uses_regressors else {},
+        )
+        return (
+            self._forecast_transformed(forecaster, panel) if self.transform else forecaster(panel)
+        )
+
+    def _forecast_transformed(
+        self, forecaster: PanelForecaster, panel: Panel
+    ) -> list[Forecast | FitError]:
+        """Each series is transformed on its own. One that cannot be is left out, and fails."""
+        everyone = dict(zip(panel.ids, panel.tasks, strict=True)) | dict(panel.others)
+        answers: dict[str, Forecast | FitError] = {}
+        tasks, restore = {}, {}
+        for name, task in everyone.items():
+            try:
+                tasks[name], restore[name] = transform_task(task, self.transform, self.bias_adjust)
+            except FitError as error:
+                answers[name] = error
+        if ids := tuple(name for name in panel.ids if name in tasks):
+            kept = [name in tasks for name in everyone]
+            transformed = replace(
+                panel,
+                ids=ids,
+                tasks=tuple(tasks[name] for name in ids),
+                others={name: tasks[name] for name in panel.others if name in tasks},
+                static={name: values[kept] for name, values in panel.static.items()},
+                levels=tasks[ids[0]].levels,  # bias adjustment asks for one more interval
+                quantiles=tasks[ids[0]].quantiles,
+            )
+            for name, answer in zip(ids, forecaster(transformed), strict=True):
+                try:
+                    answers[name] = (
+                        answer if isinstance(answer, FitError) else restore[name](answer)
+                    )
+                except FitError as error:
+                    answers[name] = error
+        return [answers[name] for name in panel.ids]
 
 
 def _bootstrapped(forecaster: Forecaster, task: Task) -> Forecast:
-    return bootstrap(forecaster(replace(task, levels=())), task, forecaster)
+    return bootstrap(forecaster(replace(task, levels=(), quantiles=())), task, forecaster)

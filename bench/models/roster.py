@@ -1,8 +1,12 @@
 """From a config's entry to a model that is ready to run."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 
 from bench.core.specs import ModelSpec
+from bench.engine.compiled import is_compiled, load_family
 from bench.models.builtin import BUILTIN_MODULES, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
 from bench.models.identity import digest
@@ -14,37 +18,70 @@ def resolve(spec: ModelSpec) -> Model:
     """Find the entry's model and check its parameters. Raises InputError."""
     check_transforms(spec)
     model = _find(spec)
-    options = (spec.transform, spec.bias_adjust, spec.intervals, spec.regressors)
+    if (spec.refit or 1) != model.refit:
+        raise spec.where.at("refit").error(
+            f"'{spec.name}' is fitted at every origin. `refit` is for a panel model with "
+            "`fit(panel)` and `predict(panel)`, or an mlforecast object. Remove it."
+        )
+    if model.panel and spec.intervals == "bootstrap":
+        raise spec.where.at("intervals").error(
+            f"'{spec.name}' is a panel model, which cannot be refitted for one series at a time. "
+            "Remove `intervals: bootstrap`, and have the model return quantiles."
+        )
+    options = (spec.transform, spec.bias_adjust, spec.intervals, spec.regressors, model.refit)
+    decomposes = any(transform.name == "deseasonalize" for transform in spec.transform)
     return replace(
         model,
         identity=digest(model.identity, options),
+        cacheable=model.cacheable if spec.cache is None else spec.cache,
+        suggest_cache=not model.cacheable and spec.cache is None,
         uses_regressors=model.uses_regressors and spec.regressors,
+        uses_past_regressors=model.uses_past_regressors and spec.regressors,
+        engines=tuple(sorted({*model.engines, "ets"})) if decomposes else model.engines,
         transform=spec.transform,
         bias_adjust=spec.bias_adjust,
         bootstrap=spec.intervals == "bootstrap",
     )
 
 
+def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
+    """Picklable calls that load what a worker will need, while the roster is being resolved.
+
+    They are told from the entries' names alone. None of them runs a plugin, or compiles.
+    """
+    names = {spec.model for spec in specs if isinstance(spec.model, str)}
+    families = {BUILTIN_MODULES.get(name, "") for name in names}
+    loads: list[Callable[[], object]] = [
+        partial(load_family, family)
+        for family in sorted(families)
+        if family and is_compiled(family)
+    ]
+    if any(name in SHORT_NAMES or name.startswith("statsforecast:") for name in names):
+        loads.append(partial(import_module, "statsforecast.models"))
+    if any(name.startswith("sktime:") for name in names):
+        loads.append(partial(import_module, "sktime.forecasting.base"))
+    return loads
+
+
 def _find(spec: ModelSpec) -> Model:
     if isinstance(spec.model, str) and spec.model in BUILTIN_MODULES:
         return resolve_builtin(spec)
-    from bench.models.external import (
-        entries as foreign,  # a roster of built-ins need not pay for this
-    )
+    from bench.models.external import entries  # a roster of built-ins need not pay for this
 
     if not isinstance(spec.model, str):
-        return foreign.resolve_object(spec)
+        return entries.resolve_object(spec)
     if short := SHORT_NAMES.get(spec.model):
         params = {**short.params, **spec.params}
         spec = replace(spec, model=f"statsforecast:{short.target}", params=params)
     if spec.model.startswith(("statsforecast:", "sktime:")):
-        return foreign.resolve_library(spec)
+        return entries.resolve_library(spec)
     if ":" in spec.model or spec.model.endswith(".py"):
-        return foreign.resolve_plugin(spec, spec.base)
-    return foreign.resolve_plugin(replace(spec, model=_entry_point(spec)), None)
+        return entries.resolve_plugin(spec, spec.base)
+    return entries.resolve_plugin(replace(spec, model=_entry_point(spec)), None)
 
 
 def _entry_point(spec: ModelSpec) -> str:
+    """The `package.module:name` that an installed package offers under the entry's short name."""
     where = spec.where.at("model")
     found = sorted({f"{p.module}:{p.attr}" for p in installed_plugins() if p.name == spec.model})
     if len(found) > 1:

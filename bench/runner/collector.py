@@ -6,7 +6,7 @@ Only the copying is done fit by fit. The rest is done once, for the whole batch.
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints, offsets_of
-from bench.core.contract import Forecast, bounds_of
+from bench.core.contract import Forecast
 from bench.core.forecasts import Forecasts, Status
 from bench.runner.failures import Failure, one_line
 from bench.runner.jobs import Batch
@@ -30,12 +30,6 @@ class Collector:
         self._point[fit] = forecast.mean
         if forecast.quantiles is not None and self._batch.quantiles:
             self._quantiles[fit] = forecast.quantiles
-        elif forecast.lower is not None and forecast.upper is not None:  # BRIDGE
-            for level, *bounds in zip(
-                self._batch.levels, forecast.lower, forecast.upper, strict=True
-            ):
-                rows = [self._batch.quantiles.index(each) for each in bounds_of(level)]
-                self._quantiles[fit, rows] = bounds
         if forecast.fitted is not None:
             self._in_sample.append(fit)
             self._fitted.append(forecast.fitted)

@@ -19,6 +19,7 @@ from bench.core.errors import InputError, plural
 from bench.core.forecasts import Forecasts
 from bench.core.source import source_digest
 from bench.core.version import __version__
+from bench.models.identity import package_builds
 from bench.models.model import Model
 from bench.runner.jobs import Batch, Broken, Event, Finished, Notify, Stalled
 from bench.runner.keys import TASK_CODE
@@ -243,7 +244,7 @@ def versions(packages: Sequence[str]) -> dict[str, str]:
         "forebench": f"{__version__} (source {source_digest(*_FITTING_CODE)[:8]})",
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
-    return own | {name: _installed(name) for name in packages if name not in own}
+    return own | package_builds(packages)
 
 
 def _check_versions(address: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
@@ -253,9 +254,3 @@ def _check_versions(address: str, theirs: Mapping[str, str], ours: Mapping[str, 
                 f"The Dask worker at {address} has {name} version {theirs.get(name)}, but this "
                 f"machine has {wanted}. Install the same version on every worker, and restart them."
             )
-
-
-def _installed(package: str) -> str:
-    from importlib.metadata import distributions
-
-    return next((each.version for each in distributions(name=package)), "none")

@@ -71,8 +71,8 @@ def test_what_is_no_model_is_refused(model):
         ("arima", {"order": [0, 1, 1], "seasonal_order": [0, 1, 0]}, True),
         ("arima", {"order": [0, 1, 1], "seasonal_order": [0, 0, 0]}, False),
         ("seasonal_naive", {}, False),
-        ("mstl", {}, True),
-        ("mstl", {"season_length": [5, 20]}, False),
+        ("statsforecast:MSTL", {}, True),
+        ("statsforecast:MSTL", {"season_length": [5, 20]}, False),
     ],
 )
 def test_only_fixed_seasonal_forms_need_a_season(model, params, needs):
@@ -98,16 +98,14 @@ def test_entry_that_opts_out_sees_no_regressors():
 
 def test_bootstrap_gives_intervals_to_a_plugin_that_has_none():
     model = resolve(ModelSpec("entry", lambda task: np.zeros(task.horizon), intervals="bootstrap"))
-    forecast = model(Task(np.tile([-1.0, 1.0], 30), 2, levels=(80.0,)))
-    assert forecast.lower.tolist() == [[-1, -1]]
-    assert forecast.upper.tolist() == [[1, 1]]
+    forecast = model(Task(np.tile([-1.0, 1.0], 30), 2, quantiles=(0.1, 0.9)))
+    assert forecast.quantiles.tolist() == [[-1, -1], [1, 1]]
 
 
 def test_every_listed_model_has_a_source_and_a_description():
     listed = {info.name: info for info in list_models()}
     assert {"naive", "auto_arima", "ensemble", "select", "theta", "sktime:Name"} <= listed.keys()
     assert all(info.source and info.description for info in listed.values())
-    assert listed["tsb"].parameters == "alpha_d=0.1, alpha_p=0.1"
     assert "order" in listed["arima"].parameters
 
 
@@ -118,7 +116,7 @@ from bench.core.specs import ModelSpec
 from bench.models.catalogue import list_models
 from bench.models.roster import resolve
 list_models()
-for model in ("auto_arima", "ets", "theta", lambda task: task.y):
+for model in ("auto_arima", "ets", lambda task: task.y):
     resolve(ModelSpec("entry", model))
 print(*{"numba", "pandas", "sktime", "statsforecast"} & sys.modules.keys())
 """

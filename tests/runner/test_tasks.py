@@ -107,7 +107,7 @@ def test_warnings_and_notes_belong_to_their_fit_and_survive_the_cache(fit, make_
         warnings.simplefilter("error")
         return Forecast(task.y[-3:], notes=("a note",), spec="odd\x1b\ud800")
 
-    workload = make_workload(replace(raw(fussy), identity="fussy"), series=3)
+    workload = make_workload(replace(raw(fussy), cacheable=True), series=3)
     both = "a note\nUserWarning: did not converge"
     for cached in (False, True):
         done = fit(workload, cache_dir=tmp_path)
@@ -119,9 +119,9 @@ def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_workload
     ones, bounds = np.ones(3), np.ones((2, 3))
     answers = [
         (Forecast(np.ones(2)), "2 values"),
-        (Forecast(np.float64(1)), "a single number"),
+        (Forecast(np.float64(1)), "1 value"),
         (Forecast(np.ones(1)), "1 value"),
-        (Forecast(np.ones((3, 1))), "shape (3, 1)"),
+        (Forecast(np.ones((3, 2))), "shape (3, 2)"),
         (Forecast(np.array([10, np.nan, np.nan])), "NaN or infinite"),
         (Forecast(ones * np.inf), "NaN or infinite"),
         (Forecast(np.ma.masked_equal([1.0, 2, 3], 2)), "NaN or infinite"),
@@ -133,7 +133,10 @@ def test_each_unusable_answer_is_a_failed_fit_with_its_reason(fit, make_workload
         (Forecast(ones, bounds + 1, bounds), "lower bound above"),
         (Forecast(ones, fitted=ones), "one for each training value"),
         (Forecast(ones, fitted=np.full(20, np.inf)), "infinite fitted"),
-        (None, "no usable Forecast"),
+        (Forecast(ones, quantiles=bounds), "(4, 3) is needed"),
+        (Forecast(ones, quantiles=np.tile([1, np.nan, 1], (4, 1))), "quantile that is NaN"),
+        (Forecast(ones, aicc="low"), "no usable Forecast"),
+        (None, "`return` missing"),
     ]
     given = [answer for answer, _ in answers] + [Forecast([1, 2, 3], -bounds, bounds)]
 

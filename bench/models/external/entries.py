@@ -1,54 +1,29 @@
-"""Roster entries whose code is not ours: a library's class, a plugin, or an object from Python."""
+"""Checks a roster entry whose code is not ours, before the run, and makes its Model."""
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-
-from bench.core.contract import Forecast, Task
 from bench.core.specs import ModelSpec
-from bench.models.external import sktime as sktime_adapter
-from bench.models.external import statsforecast as statsforecast_adapter
-from bench.models.external.answers import as_forecast
-from bench.models.external.library_index import find_class, statsforecast_outlines
-from bench.models.external.pickling import Parcel, pack
+from bench.models.external import sktime, statsforecast
+from bench.models.external.calls import Call, interface_of, load_forecaster
+from bench.models.external.libraries import find_class, is_known_library
+from bench.models.external.pickling import pickle_for_workers
 from bench.models.external.plugins import Reference, find_plugin, reporting
-from bench.models.external.recipes import (
-    SEASON_KEYS,
-    Recipe,
-    fresh,
-    is_sktime_object,
-    make_recipe,
-    recipes_in,
-)
-from bench.models.external.snapshot import CORE_LIBRARIES, Sources, find_on_path
-from bench.models.external.survey import Survey
-from bench.models.identity import foreign_fingerprint, hash_files
-from bench.models.model import Forecaster, Model
+from bench.models.external.recipes import Recipe, fresh, is_sktime_object, make_recipe, recipes_in
+from bench.models.external.snapshot import Snapshot, find_on_path
+from bench.models.identity import external_identity, files_digest, packages_behind
+from bench.models.model import Model
 from bench.models.params import checked_params, parameters_of
 
-Interface = Literal["task", "statsforecast", "sktime"]
-_SEASONAL_ONLY = ("HoltWinters", "MSTL")
-"""statsforecast's classes that raise when there is no season."""
+_LIBRARY_INTERFACES = {"statsforecast": statsforecast, "sktime": sktime}
 _SAMPLE_SEASON = 12
-"""For the estimator that is built before the run, to read its tags."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a worker is to call."""
-
-    interface: Interface
-    subject: Any
-    """A Recipe, a Reference, or the function or object itself."""
-    params: dict[str, Any]
-    """For a function; those of a class are in its recipe."""
-    uses_regressors: bool = True
+"""For the estimator that is built before the run, to try its parameters and read its tags."""
 
 
 def resolve_library(spec: ModelSpec) -> Model:
@@ -60,85 +35,85 @@ def resolve_library(spec: ModelSpec) -> Model:
             f"write '{library}:' and a class's name alone. Its arguments go under `params`, where "
             f"an estimator is {{model: '{library}:Name', params: {{...}}}}."
         )
-    reference, survey = find_class(library, name, where), Survey(Sources())
-    survey.note_import(library)
-    outline = statsforecast_outlines().get(name) if library == "statsforecast" else None
-    if outline:
-        recipe = make_recipe(reference, outline.parameters, spec.params, spec.where)
-        if not any(recipes_in(recipe.params)) and "trend_forecaster" not in recipe.params:
-            exogenous = statsforecast_adapter.exogenous(name, outline.uses_exog)
-            model = _model(spec, Plan("statsforecast", recipe, {}, exogenous), survey)
-            return replace(model, needs_season=name in _SEASONAL_ONLY and bool(recipe.season_key))
-    return _model(spec, _plan(spec, reference), survey)
+    with reporting(f"cannot import {library}", where):
+        kind = find_class(library, name, where)
+    return _resolve(spec, kind, Snapshot())
 
 
 def resolve_plugin(spec: ModelSpec, base: Path | None) -> Model:
-    """`file.py:name` or `package.module:name`."""
-    reference, survey = find_plugin(spec.model, base, spec.where.at("model"))
-    installed = _read_installed(reference.module, survey)
-    with survey.sources:
-        plan = _plan(spec, reference)
-    return _model(spec, plan, survey, installed, inside=True)
+    """`file.py:name` or `package.module:name`, which is sought in `base` first."""
+    return _resolve(spec, *find_plugin(spec.model, base, spec.where.at("model")))
 
 
 def resolve_object(spec: ModelSpec) -> Model:
-    return _model(spec, _plan(spec, spec.model), Survey(Sources()))
+    """A function, a class or an object from Python."""
+    return _resolve(spec, spec.model, Snapshot())
 
 
-def _plan(spec: ModelSpec, subject: Any) -> Plan:
+def _resolve(spec: ModelSpec, target: Any, snapshot: Snapshot) -> Model:
+    is_plugin = isinstance(target, Reference)
+    advice = "cannot be sent to the workers. Put it in a file and write 'file.py:name'. The cause"
+    with snapshot if is_plugin else nullcontext():
+        call = _checked_call(spec, target)
+        sample = _sample_estimator(spec, call)
+        parts = [sample, *sample.get_params().values()] if is_sktime_object(sample) else []
+        for part in parts:
+            snapshot.installed_imports |= sktime.require_dependencies(part, spec.where.at("model"))
+        library = _LIBRARY_INTERFACES.get(call.interface)
+        uses_regressors = library is None or library.takes_regressors(sample)
+        with reporting(f"'{spec.name}' {advice}", spec.where.at("model")):
+            pickled, contents = pickle_for_workers(call, snapshot)
+    snapshot.complete()
+    imports = snapshot.installed_imports
+    users_code = snapshot.files or (is_plugin and not is_known_library(target.module))
+    return Model(
+        spec.name,
+        partial(load_forecaster, pickled, snapshot if is_plugin or snapshot.files else None),
+        external_identity(contents.digest, snapshot.digest(), _installed_source(imports)),
+        cacheable=contents.libraries_only and not users_code and not any(map(_is_path, parts)),
+        packages=packages_behind(imports),
+        needs_season=isinstance(call.target, Recipe) and call.target.needs_season,
+        uses_regressors=uses_regressors,
+        uses_past_regressors=library is None,
+        panel=library is None and call.interface != "task",
+        refit=(spec.refit or 1) if call.interface == "panel_estimator" else 1,
+    )
+
+
+def _checked_call(spec: ModelSpec, target: Any) -> Call:
+    """Find the target's interface, and check the entry's `params` against its signature."""
     where = spec.where.at("model")
-    name = subject.name if isinstance(subject, Reference) else _name_of(subject)
-    with reporting(f"cannot import {name}", where):
-        target = subject.load() if isinstance(subject, Reference) else subject
-    interface = _interface(target)
+    found = target.load() if isinstance(target, Reference) else target
+    name = target.name if isinstance(target, Reference) else _name_of(target)
+    interface = interface_of(found)
     if interface is None:
         raise where.error(
-            f"{name} is not a model. A model is a function of a Task, or a class or object with "
-            "statsforecast's `forecast(y, h)` or sktime's `fit(y)` and `predict(fh)`."
+            f"{name} is not a model. A model is a function of a Task or of a `panel`, or a class "
+            "or object with statsforecast's `forecast(y, h)`, sktime's `fit(y)` and `predict(fh)`, "
+            "or `fit(panel)` and `predict(panel)`."
         )
-    sktime_adapter.require_dependencies(target, where)
-    if inspect.isclass(target):
-        subject = make_recipe(subject, parameters_of(target), spec.params, spec.where)
-    elif interface == "task":
-        return Plan(interface, subject, _function_params(spec, name, target))
-    elif spec.params:
-        if not is_sktime_object(target):
-            raise spec.where.at("params").error(
-                f"this {name} is already built. Give its class with `params`, or the object alone."
-            )
-        params = {**target.get_params(deep=False), **spec.params}
-        subject = make_recipe(type(target), parameters_of(type(target)), params, spec.where)
-    for recipe in recipes_in(subject):
-        sktime_adapter.require_dependencies(recipe.load(), where)
-    with reporting(f"cannot build {name}", spec.where.at("params")):
-        sample = fresh(subject if isinstance(subject, Recipe) else target, _SAMPLE_SEASON, 0)
-    if interface == "task":
-        return Plan(interface, subject, {})
-    if interface == "statsforecast":
-        return Plan(interface, subject, {}, statsforecast_adapter.takes_regressors(sample))
-    for part in (sample, *(sample.get_params().values() if is_sktime_object(sample) else ())):
-        sktime_adapter.require_dependencies(part, where)
-    return Plan(interface, subject, {}, sktime_adapter.takes_regressors(sample))
-
-
-def _name_of(target: Any) -> str:
-    return getattr(target, "__name__", type(target).__name__)
-
-
-def _interface(target: Any) -> Interface | None:
-    if sktime_adapter.has_interface(target):
-        return "sktime"
-    if statsforecast_adapter.has_interface(target):
-        return "statsforecast"
-    is_callable = "__call__" in dir(target) if inspect.isclass(target) else callable(target)
-    return "task" if is_callable and not hasattr(target, "get_class_tag") else None
+    sktime.require_dependencies(found, where)
+    if inspect.isclass(found):
+        adjusted = any(transform.name == "deseasonalize" for transform in spec.transform)
+        recipe = make_recipe(found, spec.params, spec.where, seasonal=not adjusted)
+        return Call(interface, replace(recipe, target=target))
+    if interface in ("task", "panel"):
+        return Call(interface, target, _function_params(spec, name, found))
+    if not spec.params:
+        return Call(interface, target)
+    if not is_sktime_object(found):
+        raise spec.where.at("params").error(
+            f"this {name} is already built. Give its class with `params`, or the object alone."
+        )
+    params = {**found.get_params(deep=False), **spec.params}
+    return Call(interface, make_recipe(type(found), params, spec.where))
 
 
 def _function_params(spec: ModelSpec, name: str, function: Callable[..., Any]) -> dict[str, Any]:
     parameters = list(parameters_of(function).values())
     by_position = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-    wants_more = [p.name for p in by_position[1:] if p.default is p.empty]
-    if not by_position or {"h", "horizon", "fh"} & ({*wants_more} - spec.params.keys()):
+    required = {p.name for p in by_position[1:] if p.default is p.empty}
+    if not by_position or {"h", "horizon", "fh"} & (required - spec.params.keys()):
         raise spec.where.at("model").error(
             f"{name} must take a Task as its first argument: write `def {name}(task)`, and use "
             "task.y and task.horizon."
@@ -146,71 +121,32 @@ def _function_params(spec: ModelSpec, name: str, function: Callable[..., Any]) -
     return checked_params(name, parameters_of(function, skip=1), spec.params, spec.where)
 
 
-def _read_installed(module: str, survey: Survey) -> str:
-    """Survey and hash a plugin's installed package, which each worker imports for itself."""
-    top = module.partition(".")[0]
-    spec = None if top in survey.sources.files or top in CORE_LIBRARIES else find_on_path(top)
-    if spec is None:
-        return ""
-    folders = spec.submodule_search_locations or ()
-    files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
-    if not folders and spec.origin and spec.origin.endswith(".py"):
-        files = [Path(spec.origin)]
-    survey.read_package(top, files)
-    return hash_files(files)
+def _sample_estimator(spec: ModelSpec, call: Call) -> Any:
+    """Build the model once, so that a fault in its parameters shows before the run."""
+    target = call.target.load() if isinstance(call.target, Reference) else call.target
+    for recipe in recipes_in(target):
+        sktime.require_dependencies(recipe.load(), spec.where.at("model"))
+    name = _name_of(target.load() if isinstance(target, Recipe) else target)
+    with reporting(f"cannot build {name}", spec.where.at("params")):
+        return fresh(target, _SAMPLE_SEASON, 0)
 
 
-def _model(
-    spec: ModelSpec, plan: Plan, survey: Survey, installed: str = "", inside: bool = False
-) -> Model:
-    sources = survey.sources
-    advice = "cannot be sent to the workers. Put it in a file and write 'file.py:name'. The cause"
-    with (
-        reporting(f"'{spec.name}' {advice}", spec.where.at("model")),
-        sources if inside else nullcontext(),
-    ):
-        parcel, outline = pack(plan, survey)
-    survey.read_sources()
-    code = sorted((name, source.text) for name, source in sources.files.items())
-    doubt = survey.doubt()
-    return Model(
-        spec.name,
-        partial(_load, parcel, sources if inside or sources.files else None),
-        foreign_fingerprint(outline, code, installed),
-        cacheable=not doubt,
-        uses_regressors=plan.uses_regressors,
-        packages=(plan.interface,) if plan.interface in survey.libraries else (),
-    )
+def _is_path(value: Any) -> bool:
+    """Whether a parameter names a file or folder, such as saved weights, which may change."""
+    return isinstance(value, str | Path) and os.path.exists(value)  # noqa: PTH110 (never raises)
 
 
-def _load(parcel: Parcel, sources: Sources | None) -> Forecaster:
-    if sources is not None:
-        return partial(sources.call, sources.call(_load, parcel, None))
-    plan: Plan = parcel.open()
-    subject = plan.subject.load() if isinstance(plan.subject, Reference) else plan.subject
-    for recipe in recipes_in(subject):
-        recipe.load()
-    build = partial(fresh, subject)
-    if plan.interface == "task":
-        return partial(_call_function, build, plan.params)
-    forecaster: Forecaster = partial(sktime_adapter.forecast_with, build)
-    if plan.interface == "statsforecast":
-        forecaster = statsforecast_adapter.StatsforecastAdapter(build)
-    key = next((k for k in SEASON_KEYS if np.array_equal(getattr(subject, k, 0), 1)), None)
-    return partial(_note_no_season, forecaster, key) if key else forecaster
+def _name_of(target: Any) -> str:
+    return getattr(target, "__name__", type(target).__name__)
 
 
-def _call_function(
-    build: Callable[[int, int], Any], params: dict[str, Any], task: Task
-) -> Forecast:
-    function = build(task.season, task.seed)
-    return as_forecast(function(task, **fresh(params, task.season, task.seed)), task)
-
-
-def _note_no_season(forecaster: Forecaster, key: str, task: Task) -> Forecast:
-    """An object runs as its owner built it: there is no telling a default 1 from a chosen one."""
-    forecast = forecaster(task)
-    if task.season == 1:
-        return forecast
-    note = f"the object has {key}=1, and the season is {task.season}; its class would be given that"
-    return replace(forecast, notes=(*forecast.notes, note))
+def _installed_source(modules: Iterable[str]) -> str:
+    """A hash of the files of these packages, but for known libraries, in case one was edited."""
+    files: list[Path] = []
+    for module in sorted(modules):
+        if not is_known_library(module) and (spec := find_on_path(module)):
+            folders = spec.submodule_search_locations or ()
+            files += sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+            if not folders and spec.origin and spec.has_location:
+                files.append(Path(spec.origin))
+    return files_digest(filter(Path.is_file, files))

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -13,11 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.errors import InputError, Location, suggest
-from bench.models.external.snapshot import Source, Sources, find_on_path, is_installed, is_reserved
-from bench.models.external.survey import Survey, has_relative_import
+from bench.core.tracebacks import describe_error, error_frames, trimmed_traceback
+from bench.models.external.libraries import is_installed
+from bench.models.external.snapshot import (
+    Snapshot,
+    SourceFile,
+    find_on_path,
+    import_statements,
+    is_reserved,
+)
 
 _FOLDER_PACKAGE = "forebench_plugin"
-"""Holds a file that cannot be imported under its own name."""
+"""The package that is made up for a file which cannot be imported under its own name."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,15 @@ class Reference:
 
 def load_object(reference: str, base: Path, where: Location) -> Any:
     """The object that `reference` names. A function can import its neighbours when it is called."""
-    found, survey = find_plugin(reference, base, where)
-    loaded = survey.sources.call(found.load)
+    found, snapshot = find_plugin(reference, base, where)
+    loaded = snapshot.call(found.load)
     if inspect.isclass(loaded) or not callable(loaded):
         return loaded
-    return update_wrapper(partial(survey.sources.call, loaded), loaded)
+    return update_wrapper(partial(snapshot.call, loaded), loaded)
 
 
-def find_plugin(text: str, base: Path | None, where: Location) -> tuple[Reference, Survey]:
-    """Snapshot the plugin's source and import it. With no `base`, it has no neighbours."""
+def find_plugin(text: str, base: Path | None, where: Location) -> tuple[Reference, Snapshot]:
+    """Copy the plugin's source and import it. With no `base`, it has to be installed."""
     place, _, name = (part.strip() for part in text.rpartition(":"))
     if not place or not all(part.isidentifier() for part in name.split(".")):
         example = text.rstrip(":") if text.rstrip(":").endswith(".py") else "file.py"
@@ -50,72 +56,53 @@ def find_plugin(text: str, base: Path | None, where: Location) -> tuple[Referenc
     folders = () if base is None else (base.resolve(), Path.cwd())
     with reporting(f"cannot import {place}", where):
         if place.endswith(".py") and base is not None:
-            module, sources = _snapshot_file(base / Path(place).expanduser(), base, where)
+            module, snapshot = _snapshot_file(base / Path(place).expanduser(), base, where)
         else:
-            module, sources = place, Sources(*folders)
-            _require_module(module, sources, where)
-        _surveyed(module, sources)
-        imported = sources.call(import_module, module)
+            module, snapshot = place, Snapshot(*folders)
+            _require_module(module, snapshot, where)
+        snapshot.add_import(module)
+        snapshot.complete()
+        imported = snapshot.call(import_module, module)
     try:
-        sources.call(attrgetter(name), imported)
+        snapshot.call(attrgetter(name), imported)
     except AttributeError:
         own = (k for k, v in vars(imported).items() if getattr(v, "__module__", module) == module)
         choices = [key for key in own if callable(vars(imported)[key]) and key[0] != "_"]
         raise where.error(f"{place} has no '{name}'. {suggest(name, choices)}") from None
-    # Again, since importing it may have extended sys.path and found more modules there.
-    return Reference(module, name), _surveyed(module, sources)
-
-
-def _surveyed(module: str, sources: Sources) -> Survey:
-    survey = Survey(sources)
-    survey.note_import(module)
-    survey.read_sources()
-    return survey
+    snapshot.complete()  # again, since importing it may have extended sys.path
+    return Reference(module, name), snapshot
 
 
 @contextmanager
 def reporting(what: str, where: Location) -> Iterator[None]:
-    """Run foreign code in the driver: it prints to stderr, and a failure names the user's line."""
+    """Run external code in the driver: it prints to stderr, and a failure names the user's line."""
     try:
         with redirect_stdout(sys.stderr):
             yield
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise where.error(f"{what}: {_explain(error)}") from None
+        cause = describe_error(error)
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            cause += ". Install it where forebench is installed, or put it beside the plugin."
+        calls = trimmed_traceback(error_frames(error), libraries=False)
+        raise where.error(f"{what}: {cause}{calls}") from None
 
 
-def _explain(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [(frame.filename, frame.lineno, frame.line) for frame in frames]
-    cause = f"{type(error).__name__}: {error}"
-    if isinstance(error, SyntaxError):
-        places.append((error.filename or "", error.lineno, (error.text or "").strip()))
-        cause = f"{type(error).__name__}: {error.msg}"
-    elif isinstance(error, ModuleNotFoundError) and error.name:
-        cause += ". Install it where forebench is installed, or put it beside the plugin."
-    ours = str(Path(__file__).parents[1])
-    lines = [
-        f"\n  {file}, line {number}: {code}"
-        for file, number, code in places
-        if code and not file.startswith(ours) and not is_installed("", file)
-    ]
-    return cause + "".join(lines[-5:])
-
-
-def _snapshot_file(path: Path, base: Path, where: Location) -> tuple[str, Sources]:
+def _snapshot_file(path: Path, base: Path, where: Location) -> tuple[str, Snapshot]:
     if not path.is_file():
         beside = sorted(file.name for file in path.parent.glob("*.py"))
         advice = suggest(path.name, beside) if beside else "The path is relative to the config."
         raise where.error(f"there is no file {path}. {advice}")
     path = path.resolve()
-    source, name = Source(str(path), path.read_bytes()), path.stem
-    sources = Sources(path.parent, base.resolve())
-    if _is_taken(name, path) or has_relative_import(source.compiled()):
-        sources.files[_FOLDER_PACKAGE] = Source("", b"", (str(path.parent),))
+    source, name = SourceFile(str(path), path.read_bytes()), path.stem
+    snapshot = Snapshot(path.parent, base.resolve())
+    imports = import_statements(source.compiled())
+    if _is_taken(name, path) or any(module.startswith(".") for module, _ in imports):
+        snapshot.files[_FOLDER_PACKAGE] = SourceFile("", b"", (str(path.parent),))
         name = f"{_FOLDER_PACKAGE}.{name.replace('.', '_')}"
-    sources.files[name] = source
-    return name, sources
+    snapshot.files[name] = source
+    return name, snapshot
 
 
 def _is_taken(name: str, path: Path) -> bool:
@@ -126,11 +113,11 @@ def _is_taken(name: str, path: Path) -> bool:
     return bool(other and other.origin and is_installed(name, other.origin))
 
 
-def _require_module(module: str, sources: Sources, where: Location) -> None:
+def _require_module(module: str, snapshot: Snapshot, where: Location) -> None:
     top = module.partition(".")[0]
     if not all(part.isidentifier() for part in module.split(".")):
         raise where.error(f"'{module}' is not a module's name. For a file, end it in .py.")
-    if not sources.add(top) and top not in sys.modules and not find_on_path(top):
+    if not snapshot.add(top) and top not in sys.modules and not find_on_path(top):
         raise where.error(
             f"there is no module '{top}', installed or beside the config. Install it, or write "
             "'file.py:name', 'statsforecast:Name' or 'sktime:Name'."

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.core.contract import Forecast, Task
 from bench.core.errors import Location
-from bench.models.external.answers import as_forecast, describe_fit, varying_regressors
+from bench.core.tracebacks import describe_error
 from bench.models.params import parameters_of
 
 _PERIODS = {
@@ -37,20 +37,21 @@ def takes_regressors(estimator: Any) -> bool:
     return "X" in parameters_of(estimator.fit)
 
 
-def require_dependencies(estimator: Any, where: Location) -> None:
-    """Refuse a class or object whose optional packages are missing, with the cure."""
+def require_dependencies(estimator: Any, where: Location) -> set[str]:
+    """The optional packages that a class or object needs. Refuses it if any is missing."""
     if not hasattr(estimator, "get_class_tag"):
-        return
+        return set()
+    from packaging.requirements import Requirement
     from sktime.utils.dependencies import _check_soft_dependencies
 
     is_class = isinstance(estimator, type)
     tags = estimator.get_class_tags() if is_class else estimator.get_tags()
     needed = tags.get("python_dependencies") or []
-    missing = [
-        requirement if isinstance(requirement, str) else requirement[0]  # a list: any one will do
-        for requirement in ([needed] if isinstance(needed, str) else needed)
-        if not _check_soft_dependencies([requirement], severity="none")
+    choices = [  # where a requirement is a list, any one of it will do
+        [each] if isinstance(each, str) else list(each)
+        for each in ([needed] if isinstance(needed, str) else needed)
     ]
+    missing = [each[0] for each in choices if not _check_soft_dependencies([each], severity="none")]
     if missing:
         name = (estimator if is_class else type(estimator)).__name__
         command = " ".join(f'"{requirement}"' for requirement in missing)
@@ -58,19 +59,19 @@ def require_dependencies(estimator: Any, where: Location) -> None:
             f"{name} needs {' and '.join(missing)}, which sktime does not install. "
             f"Run: pip install {command}"
         )
+    return {Requirement(requirement).name for each in choices for requirement in each}
 
 
-def forecast_with(build: Callable[[int, int], Any], task: Task) -> Forecast:
+def forecast(build: Callable[[], Any], task: Task) -> Forecast:
     with warnings.catch_warnings():
         # Deprecated by pandas, but on business-day timestamps sktime's trends count weekends.
         warnings.filterwarnings("ignore", r"Period(Dtype\[B\]| with BDay)", FutureWarning)
-        return _forecast(build(task.season, task.seed), task)
+        return _forecast(build(), task)
 
 
 def _forecast(estimator: Any, task: Task) -> Forecast:
     import pandas as pd
 
-    task, notes = varying_regressors(task)
     index, size = _time_index(task), len(task.y)
     past, future = {}, {}
     if task.regressors is not None:
@@ -81,18 +82,17 @@ def _forecast(estimator: Any, task: Task) -> Forecast:
     if hasattr(estimator, "get_tag") or "fh" in parameters_of(estimator.fit):
         past["fh"] = future["fh"]
     estimator.fit(pd.Series(task.y, index[:size], copy=True), **past)
-    mean, lower, upper = estimator.predict(**future), None, None
-    if task.levels and _tag(estimator, "capability:pred_int"):
-        try:
-            bounds = estimator.predict_interval(coverage=[x / 100 for x in task.levels], **future)
-        except ImportError as error:  # some need a package for their intervals alone
-            notes += (f"No intervals: {' '.join(str(error).split())}",)
-        else:
-            lower, upper = (
-                bounds.xs(side, axis=1, level=-1).sort_index(axis=1).to_numpy().T
-                for side in ("lower", "upper")
-            )
-    return as_forecast(Forecast(mean, lower, upper), task, describe_fit(estimator, task), notes)
+    mean = estimator.predict(**future)
+    if not task.quantiles or not _tag(estimator, "capability:pred_int"):
+        return Forecast(mean)
+    try:
+        frame = estimator.predict_quantiles(alpha=list(task.quantiles), **future)
+        quantiles = frame.sort_index(axis=1).to_numpy(np.float64).T
+    except Exception as error:  # the point forecast stands, whatever the intervals lack
+        return Forecast(mean, notes=(f"No intervals: {describe_error(error)}",))
+    if not np.isfinite(quantiles).all():
+        return Forecast(mean, notes=("No intervals: some bounds are NaN or infinite.",))
+    return Forecast(mean, quantiles=quantiles)
 
 
 def _time_index(task: Task) -> Any:

@@ -4,19 +4,26 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from bench.core.contract import Forecast, Task
-from bench.models.external.answers import (
-    as_forecast,
-    describe_fit,
-    plain_levels,
-    varying_regressors,
-)
+import numpy as np
+
+from bench.core.contract import Task
+from bench.models.external.answers import levels_for
 from bench.models.params import parameters_of
 
-_NO_CHEAP_FIT = frozenset(
-    ("ADIDA", "CrostonOptimized", "IMAPA", "MSTL", "SeasonalWindowAverage", "WindowAverage")
+_ONE_STEP_FITTED = frozenset(
+    {"AutoCES", "AutoETS", "AutoTBATS", "SklearnModel"}
+    | {"ConformalSeasonalPool", "HistoricAverage", "Naive", "RandomWalkWithDrift", "SeasonalNaive"}
+    | {"ConstantModel", "CrostonClassic", "CrostonSBA", "TSB"}
+    | {"SeasonalExponentialSmoothing", "SeasonalExponentialSmoothingOptimized"}
+    | {"SimpleExponentialSmoothing", "SimpleExponentialSmoothingOptimized"}
 )
-"""Their fitted values cost a refit at every point, or do not exist. MSTL's look ahead."""
+"""The classes, with their subclasses, whose fitted values are one-step forecasts and come free.
+
+Of the others, MSTL's and MFLES's look ahead, Theta's and UCM's begin with a burn-in of no fixed
+length, GARCH's are simulated, and ADIDA's, IMAPA's and CrostonOptimized's cost a refit each.
+"""
+_ARIMA = frozenset({"ARIMA", "AutoARIMA"})
+"""These have such fitted values too, after a start whose length only the fitted model knows."""
 
 
 def has_interface(estimator: Any) -> bool:
@@ -30,51 +37,57 @@ def has_interface(estimator: Any) -> bool:
 def takes_regressors(estimator: Any) -> bool:
     """The library's own classes all accept X, and most ignore it."""
     kind: type = type(estimator)
-    if not _is_librarys(kind):
+    if not _library_bases(kind):
         return _accepts(kind, "forecast" if hasattr(kind, "forecast") else "fit", "X")
     inner = getattr(estimator, "trend_forecaster", None)
-    return exogenous(kind.__name__, estimator.uses_exog) or bool(inner and takes_regressors(inner))
+    undeclared = kind.__name__ == "AutoMFLES"  # it uses them, though `uses_exog` is false
+    return estimator.uses_exog or undeclared or bool(inner and takes_regressors(inner))
 
 
-def exogenous(name: str, uses_exog: bool) -> bool:
-    return uses_exog or name == "AutoMFLES"  # which uses them without saying so
+class Adapter:
+    """Gets one model's answers, and remembers if the model turns out to have no intervals."""
 
-
-class StatsforecastAdapter:
-    def __init__(self, build: Callable[[int, int], Any]) -> None:
-        self._build = build
+    def __init__(self) -> None:
         self._has_intervals = True
 
-    def __call__(self, task: Task) -> Forecast:
-        task, notes = varying_regressors(task)
-        estimator = self._build(task.season, task.seed)
-        try:
-            answer = _answer(estimator, task, task.levels if self._has_intervals else ())
-        except Exception as error:
-            # Nothing but this refusal tells which models have no intervals of their own.
-            if not task.levels or "`prediction_intervals`" not in str(error):
-                raise
-            self._has_intervals = False
-            answer = _answer(self._build(task.season, task.seed), task, ())
-        return as_forecast(answer, task, describe_fit(estimator, task), notes)
+    def __call__(self, build: Callable[[], Any], task: Task) -> Any:
+        if task.quantiles and self._has_intervals:
+            try:
+                return _answer(build(), task, levels_for(task.quantiles))
+            except Exception as error:
+                # Nothing but this refusal tells which models have no intervals of their own.
+                if "`prediction_intervals`" not in str(error):
+                    raise
+                self._has_intervals = False
+        return _answer(build(), task, None)
 
 
-def _answer(estimator: Any, task: Task, levels: tuple[float, ...]) -> Any:
+def _answer(estimator: Any, task: Task, level: list[float] | None) -> Any:
     kind: type = type(estimator)
     y = task.y.copy()  # the interface lets a model write to its input
     past = future = None
     if task.regressors is not None and task.future_regressors is not None:
         past, future = task.regressors.copy(), task.future_regressors.copy()
-    level = plain_levels(levels) if levels else None
-    if hasattr(kind, "forecast"):
-        fitted = _has_cheap_fit(kind) or None
-        options = _offer(kind, "forecast", X=past, X_future=future, level=level, fitted=fitted)
+    is_arima = bool(_library_bases(kind) & _ARIMA)
+    if hasattr(kind, "forecast") and not is_arima:
+        # A user's class may well declare `fitted` and refuse it, so only the library is asked.
+        fitted = bool(_library_bases(kind) & _ONE_STEP_FITTED) or None
+        options = _accepted(kind, "forecast", X=past, X_future=future, level=level, fitted=fitted)
         return estimator.forecast(y, task.horizon, **options)
-    estimator.fit(y, **_offer(kind, "fit", X=past))
-    return estimator.predict(h=task.horizon, **_offer(kind, "predict", X=future, level=level))
+    estimator.fit(y, **_accepted(kind, "fit", X=past))
+    answer = estimator.predict(h=task.horizon, **_accepted(kind, "predict", X=future, level=level))
+    return {**answer, "fitted": _arima_fitted(estimator)} if is_arima else answer
 
 
-def _offer(kind: type, method: str, **options: Any) -> dict[str, Any]:
+def _arima_fitted(estimator: Any) -> Any:
+    """One-step forecasts, less those that differencing uses up, which only repeat the data."""
+    *_, season, differences, seasonal_differences = estimator.model_["arma"]
+    fitted = np.array(estimator.predict_in_sample()["fitted"], np.float64)
+    fitted[: differences + season * seasonal_differences] = np.nan
+    return fitted
+
+
+def _accepted(kind: type, method: str, **options: Any) -> dict[str, Any]:
     """The options that are set and that the method takes. A user's class may take fewer."""
     return {k: v for k, v in options.items() if v is not None and _accepts(kind, method, k)}
 
@@ -86,12 +99,9 @@ def _accepts(kind: type, method: str, name: str) -> bool:
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
-def _is_librarys(kind: type) -> bool:
-    module = getattr(getattr(kind, "forecast", None), "__module__", "")
-    return module.startswith("statsforecast.")
-
-
 @cache
-def _has_cheap_fit(kind: type) -> bool:
-    """A user's class may well declare `fitted` and refuse it, so only the library is asked."""
-    return _is_librarys(kind) and _NO_CHEAP_FIT.isdisjoint(base.__name__ for base in kind.__mro__)
+def _library_bases(kind: type) -> frozenset[str]:
+    """The names of a class and its bases, if its `forecast` is statsforecast's own. Else none."""
+    module = getattr(getattr(kind, "forecast", None), "__module__", "")
+    bases = kind.__mro__ if module.startswith("statsforecast.") else ()
+    return frozenset(base.__name__ for base in bases)

@@ -88,9 +88,9 @@ def test_neighbour_edited_between_runs_is_read_again(tmp_path):
 
 @pytest.mark.parametrize("name", ["statistics", "yaml", "my-model.v2"])
 def test_file_named_like_a_library_does_not_hide_it(tmp_path, name):
-    text = "import statistics, yaml\nmodel = lambda t: statistics.mean(yaml.safe_load('[1, 3]'))"
+    text = "import statistics, yaml\nmodel = lambda t: [statistics.mean(yaml.safe_load('[2]'))] * 2"
     write(tmp_path, {f"{name}.py": text})
-    assert plugin(tmp_path, f"{name}.py:model")(TASK).mean.tolist() == [2]
+    assert plugin(tmp_path, f"{name}.py:model")(TASK).mean.tolist() == [2, 2]
 
 
 def test_without_its_files_a_worker_runs_the_plugin_and_quotes_its_lines(tmp_path):
@@ -110,10 +110,13 @@ def test_without_its_files_a_worker_runs_the_plugin_and_quotes_its_lines(tmp_pat
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("x = 1\ndef model(task:", ["SyntaxError", "mine.py, line 2"]),
-        ("import helpers", ["ZeroDivisionError", "mine.py, line 1", "helpers.py, line 2: 1 / 0"]),
-        ("\n\nimport not_installed", ["'not_installed'. Install it", "mine.py, line 3"]),
-        ("raise SystemExit(0)", ["SystemExit", "mine.py, line 1"]),
+        ("x = 1\ndef model(task:", ["SyntaxError", '"mine.py", line 2']),
+        (
+            "import helpers",
+            ["ZeroDivisionError", '"mine.py", line 1', '"helpers.py", line 2', "1 / 0"],
+        ),
+        ("\n\nimport not_installed", ["'not_installed'. Install it", '"mine.py", line 3']),
+        ("raise SystemExit(0)", ["SystemExit", '"mine.py", line 1']),
         ("def modell(task): ...", ["has no 'model'. Did you mean 'modell'?"]),
         ("def model(task, window): ...", ["needs the parameter 'window'"]),
     ],
@@ -124,7 +127,7 @@ def test_broken_plugin_is_refused_with_the_users_line(tmp_path, text, expected):
     with pytest.raises(InputError) as caught:
         plugin(tmp_path)
     assert [part for part in expected if part not in str(caught.value)] == []
-    assert "importlib" not in str(caught.value)
+    assert "importlib" not in str(caught.value) and str(tmp_path) not in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +218,9 @@ def test_state_on_a_class_or_object_does_not_reach_the_next_fold(kind):
 
 
 def test_function_that_changes_its_parameter_gets_it_whole_next_time():
-    model = resolve(ModelSpec("entry", lambda task, weights: weights.pop(), {"weights": [1, 2]}))
+    model = resolve(
+        ModelSpec("entry", lambda task, weights: [weights.pop()] * 2, {"weights": [1, 2]})
+    )
     assert [model(TASK).mean[0] for _ in range(2)] == [2, 2]
 
 
@@ -238,8 +243,9 @@ def test_any_sequence_of_numbers_is_a_forecast(answer):
 
 def test_forecast_of_lists_becomes_arrays():
     answer = Forecast([3, 4], lower=[2, 3], upper=[[4, 5]], fitted=[None, 1, 2], notes="short")
-    forecast = resolve(ModelSpec("entry", lambda task: answer))(Task(TASK.y, 2, levels=(80.0,)))
-    assert (forecast.lower.tolist(), forecast.upper.tolist()) == ([[2, 3]], [[4, 5]])
+    task = Task(TASK.y, 2, levels=(80.0,), quantiles=(0.1, 0.5, 0.9))
+    forecast = resolve(ModelSpec("entry", lambda task: answer))(task)
+    np.testing.assert_array_equal(forecast.quantiles, [[2, 3], [np.nan] * 2, [4, 5]])
     np.testing.assert_array_equal(forecast.fitted, [np.nan, 1, 2])
     assert forecast.notes == ("short",)
 
@@ -251,7 +257,7 @@ def test_masked_value_is_missing_and_not_the_number_under_it():
 
 @pytest.mark.parametrize("answer", [None, "high", {"median": [1, 2]}, np.array([1j, 2]), [[1], 2]])
 def test_what_is_no_forecast_fails_the_fit(answer):
-    with pytest.raises(FitError, match="it returned"):
+    with pytest.raises(FitError, match="^returned"):
         resolve(ModelSpec("entry", lambda task: answer))(TASK)
 
 
@@ -278,7 +284,7 @@ def test_scripts_function_takes_its_local_modules_to_a_worker(tmp_path, extra, e
     assert python(ELSEWHERE, tmp_path, input=pickled).stdout.split() == [expected]
 
 
-def test_entry_point_of_an_installed_package_is_listed_run_and_fingerprinted(tmp_path):
+def test_entry_point_of_an_installed_package_is_listed_run_and_told_from_another_build(tmp_path):
     project = """
         [build-system]
         requires = ["hatchling"]
@@ -286,6 +292,7 @@ def test_entry_point_of_an_installed_package_is_listed_run_and_fingerprinted(tmp
         [project]
         name = "acme"
         version = "1.0"
+        dependencies = ["click"]
         [project.entry-points."forebench.models"]
         acme_last = "acme.models:last"
     """
@@ -307,6 +314,7 @@ def test_entry_point_of_an_installed_package_is_listed_run_and_fingerprinted(tmp
     install = [
         "install",
         "--no-index",
+        "--no-deps",
         "--disable-pip-version-check",
         "--target",
         tmp_path / "site",
@@ -316,18 +324,20 @@ def test_entry_point_of_an_installed_package_is_listed_run_and_fingerprinted(tmp
         import pathlib, numpy as np, bench
         from bench.core.specs import ModelSpec
         from bench.models.catalogue import list_models
+        from bench.models.identity import package_builds
         from bench.models.roster import resolve
         spec = ModelSpec("entry", "acme_last", {"add": 2})
         model = resolve(spec)
-        print(model(bench.Task(np.ones(3), 1)).mean, model.identity is not None)
+        print(model(bench.Task(np.ones(3), 1)).mean, model.cacheable, model.packages)
+        build = package_builds(model.packages)
         print(*vars(next(info for info in list_models() if info.name == "acme_last")).values())
         with pathlib.Path("site/acme/models.py").open("a") as file:
             file.write("last = lambda task, add: 0")
-        print(resolve(spec).identity == model.identity)
+        print(resolve(spec).identity == model.identity, package_builds(["acme"]) == build)
     """
-    env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *sys.path])}
     assert python(dedent(code), tmp_path, env=env, text=True).stdout.splitlines() == [
-        "[3.] True",
+        "[3.] False ('acme', 'click')",
         "acme_last acme add=0.0 The last value, and a little more.",
-        "False",
+        "False False",
     ]

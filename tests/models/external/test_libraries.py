@@ -1,6 +1,5 @@
 """Each model is compared with the library called directly."""
 
-import inspect
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -21,8 +20,7 @@ from statsforecast.utils import ConformalIntervals
 import bench
 from bench import InputError, Task
 from bench.core.calendar import Calendar
-from bench.core.specs import ModelSpec
-from bench.models.external.library_index import statsforecast_outlines
+from bench.core.specs import ModelSpec, TransformSpec
 from bench.models.roster import resolve
 
 N, H = 48, 6
@@ -32,16 +30,17 @@ Y = VALUES[:N]
 Y.flags.writeable = False
 TIMES = pd.date_range("2015-01-01", periods=N + H, freq="MS").to_numpy("datetime64[us]")
 TASK = Task(Y, H, 12, times=TIMES[:N], future_times=TIMES[N:], calendar=Calendar("month"))
+WITH_LEVEL = replace(TASK, levels=(80.0,), quantiles=(0.1, 0.9))
 SERIES = pd.Series(Y, pd.period_range("2015-01", periods=N, freq="M"))
 STEPS = np.arange(1, H + 1)
 
 STATSFORECAST = [
-    ("theta", {}, sf.AutoTheta(12)),
+    ("statsforecast:AutoTheta", {}, sf.AutoTheta(12)),
     ("ces", {}, sf.AutoCES(12)),
-    ("mstl", {}, sf.MSTL(12)),
+    ("statsforecast:MSTL", {}, sf.MSTL(12)),
     ("tbats", {"use_boxcox": False, "use_trend": False}, sf.AutoTBATS(12, False, use_trend=False)),
-    ("croston", {}, sf.CrostonClassic()),
-    ("tsb", {"alpha_p": 0.3}, sf.TSB(0.1, 0.3)),
+    ("statsforecast:CrostonClassic", {}, sf.CrostonClassic()),
+    ("statsforecast:TSB", {"alpha_d": 0.1, "alpha_p": 0.3}, sf.TSB(0.1, 0.3)),
     ("statsforecast:AutoETS", {}, sf.AutoETS(12)),
     ("statsforecast:AutoETS", {"season_length": 1}, sf.AutoETS(1)),
     ("statsforecast:AutoARIMA", {"nmodels": 6}, sf.AutoARIMA(season_length=12, nmodels=6)),
@@ -51,7 +50,7 @@ STATSFORECAST = [
     ("statsforecast:WindowAverage", {"window_size": 3}, sf.WindowAverage(3)),
     ("statsforecast:UCM", {}, sf.UCM(seasonal=12)),
     ("statsforecast:IMAPA", {}, sf.IMAPA()),
-    ("mstl", {"trend_forecaster": "statsforecast:Holt"}, sf.MSTL(12, sf.Holt())),
+    ("statsforecast:MSTL", {"trend_forecaster": "statsforecast:Holt"}, sf.MSTL(12, sf.Holt())),
 ]
 TREND = {"model": "sktime:PolynomialTrendForecaster", "params": {"degree": 2}}
 SKTIME = [
@@ -69,6 +68,11 @@ SKTIME = [
         "sktime:TransformedTargetForecaster",
         {"steps": ["sktime:Deseasonalizer", TREND]},
         Deseasonalizer(sp=12) * PolynomialTrendForecaster(degree=2),
+    ),
+    (
+        "sktime:TransformedTargetForecaster",
+        {"steps": ["sktime:Deseasonalizer", "sktime:NaiveForecaster"]},
+        Deseasonalizer(sp=12) * NaiveForecaster(),
     ),
     (
         "sktime:EnsembleForecaster",
@@ -117,40 +121,91 @@ def test_through_the_harness_each_model_gives_the_librarys_own_forecasts(here):
         np.testing.assert_allclose(ours, direct, rtol=1e-6, err_msg=str(entry))
 
 
-def test_signatures_read_from_source_are_the_real_ones():
-    outlines = statsforecast_outlines()
-    assert outlines.keys() >= set(sf.__all__) - {"UCM"}  # which has a module of its own
-    for name, outline in outlines.items():
-        real = inspect.signature(getattr(sf, name)).parameters
-        required = {key: p.default is p.empty for key, p in outline.parameters.items()}
-        assert required == {key: p.default is p.empty for key, p in real.items()}
-        assert outline.uses_exog == getattr(sf, name).uses_exog
+@pytest.mark.parametrize(
+    ("name", "direct"), [("Naive", sf.Naive()), ("ARIMA", sf.ARIMA((0, 0, 0), 12))]
+)
+def test_statsforecast_gives_any_quantile(name, direct):
+    forecast = model(f"statsforecast:{name}")(replace(TASK, quantiles=(0.0025, 0.1, 0.5, 0.7)))
+    peer = direct.forecast(Y, H, level=[40, 80, 99.5])
+    expected = [peer["lo-99.5"], peer["lo-80"], peer["mean"], peer["hi-40"]]
+    np.testing.assert_allclose(forecast.quantiles, expected)
 
 
-def test_statsforecast_gives_its_intervals_and_fitted_values():
-    forecast = model("statsforecast:Naive")(replace(TASK, levels=(80.0, 99.5)))
-    direct = sf.Naive().forecast(Y, H, level=[80, 99.5])
-    np.testing.assert_array_equal(forecast.lower, [direct["lo-80"], direct["lo-99.5"]])
-    np.testing.assert_array_equal(forecast.upper, [direct["hi-80"], direct["hi-99.5"]])
-    np.testing.assert_array_equal(forecast.fitted[1:], Y[:-1])
+@pytest.mark.parametrize("name", ["MFLES", "MSTL", "Theta", "AutoTheta", "GARCH", "UCM"])
+@pytest.mark.filterwarnings("ignore")
+def test_fitted_values_that_are_not_one_step_forecasts_are_left_out(name):
+    assert model(f"statsforecast:{name}")(TASK).fitted is None
+
+
+def test_fitted_values_begin_where_they_are_forecasts():
+    np.testing.assert_array_equal(model("statsforecast:Naive")(TASK).fitted, [np.nan, *Y[:-1]])
+    differenced = model("statsforecast:ARIMA", order=[0, 1, 0], seasonal_order=[0, 1, 0])(TASK)
+    expected = [*[np.nan] * 13, *(Y[12:-1] + Y[1:-12] - Y[:-13])]
+    np.testing.assert_allclose(differenced.fitted, expected, atol=1e-3)
 
 
 def test_model_without_intervals_has_none_until_it_is_given_conformal_ones():
-    task = replace(TASK, levels=(80.0,))
-    assert model("croston")(task).lower is None
+    assert model("statsforecast:CrostonClassic")(WITH_LEVEL).quantiles is None
     conformal = {"model": "statsforecast:ConformalIntervals", "params": {"h": H}}
     direct = sf.CrostonClassic(prediction_intervals=ConformalIntervals(h=H))
-    ours = model("croston", prediction_intervals=conformal)(task)
-    np.testing.assert_array_equal(ours.lower[0], direct.forecast(Y, H, level=[80])["lo-80"])
+    ours = model("statsforecast:CrostonClassic", prediction_intervals=conformal)(WITH_LEVEL)
+    np.testing.assert_array_equal(ours.quantiles[0], direct.forecast(Y, H, level=[80])["lo-80"])
 
 
-def test_sktime_gives_intervals_where_its_tags_allow():
-    task = replace(TASK, levels=(80.0, 95.0))
-    direct = NaiveForecaster(sp=12).fit(SERIES).predict_interval(STEPS, coverage=[0.8, 0.95])
-    forecast = model("sktime:NaiveForecaster")(task)
-    np.testing.assert_allclose(forecast.lower, direct.to_numpy().T[[0, 2]])
-    np.testing.assert_allclose(forecast.upper, direct.to_numpy().T[[1, 3]])
-    assert model("sktime:Croston")(task).lower is None
+def test_sktime_gives_quantiles_where_its_tags_allow():
+    task = replace(TASK, quantiles=(0.025, 0.1, 0.5, 0.9))
+    direct = NaiveForecaster(sp=12).fit(SERIES)
+    bounds = direct.predict_interval(STEPS, coverage=[0.8, 0.95]).to_numpy().T
+    expected = [bounds[2], bounds[0], direct.predict(STEPS), bounds[1]]
+    np.testing.assert_allclose(model("sktime:NaiveForecaster")(task).quantiles, expected)
+    assert model("sktime:Croston")(task).quantiles is None
+
+
+def test_point_forecast_stands_when_sktimes_intervals_fail():
+    class Brittle(NaiveForecaster):
+        def _predict_quantiles(self, fh, X, alpha):
+            raise TypeError("no simulation")
+
+    forecast = model(Brittle)(WITH_LEVEL)
+    assert forecast.mean.tolist() == Y[-12:-6].tolist() and forecast.quantiles is None
+    assert forecast.notes == ("No intervals: TypeError: no simulation",)
+    multiplicative = model("sktime:AutoETS", error="mul")
+    assert multiplicative(WITH_LEVEL).mean.tolist() == multiplicative(TASK).mean.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "spec"),
+    [
+        ("NaiveForecaster", {"strategy": "mean", "window_length": 12}, "NaiveForecaster(sp=12)"),
+        ("NaiveForecaster", {"sp": 4}, "NaiveForecaster"),
+        (
+            "TransformedTargetForecaster",
+            {"steps": [["a", "sktime:Deseasonalizer"], ["b", "sktime:NaiveForecaster"]]},
+            "TransformedTargetForecaster(Deseasonalizer.sp=12)",
+        ),
+        (
+            "TransformedTargetForecaster",
+            {"steps": [Deseasonalizer(sp=12), "sktime:Detrender", "sktime:NaiveForecaster"]},
+            "TransformedTargetForecaster",
+        ),
+        (
+            "TransformedTargetForecaster",
+            {"steps": ["sktime:Detrender", "sktime:NaiveForecaster"]},
+            "TransformedTargetForecaster(NaiveForecaster.sp=12)",
+        ),
+    ],
+)
+def test_spec_shows_where_the_season_was_given_unasked(name, params, spec):
+    assert model(f"sktime:{name}", **params)(TASK).spec == spec
+
+
+def test_library_model_gets_no_season_after_our_own_deseasonalize():
+    adjusted = (TransformSpec("deseasonalize"),)
+    theirs, ours = (
+        resolve(ModelSpec("entry", name, transform=adjusted))(TASK)
+        for name in ("sktime:NaiveForecaster", "naive")
+    )
+    np.testing.assert_allclose(theirs.mean, ours.mean)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +228,7 @@ def test_regressors_are_used_and_a_constant_one_is_dropped(name, params):
     assert "'x0'" in forecast.notes[0]
 
 
-@pytest.mark.parametrize("name", ["theta", "sktime:NaiveForecaster"])
+@pytest.mark.parametrize("name", ["ces", "sktime:NaiveForecaster"])
 def test_model_that_ignores_regressors_does_not_claim_them(name):
     assert not model(name).uses_regressors
     assert "with" not in model(name)(with_regressors(TASK, VALUES[:, None])).spec
@@ -219,15 +274,15 @@ def test_fitted_object_runs_as_built_from_the_window_alone():
     assert model(fitted, strategy="mean")(TASK).mean[0] == pytest.approx(Y.mean())
 
 
-def test_objects_are_fingerprinted_by_their_settings():
+def test_objects_are_told_apart_by_their_settings():
     objects = [sf.AutoETS(12), sf.AutoETS(4), NaiveForecaster(sp=12), NaiveForecaster(sp=4)]
-    assert len({model(each).identity for each in objects} - {None}) == 4
+    assert len({model(each).identity for each in objects}) == 4
     assert model(NaiveForecaster(sp=4)).identity == model(objects[-1]).identity
 
 
-def test_nested_parameter_changes_the_fingerprint():
+def test_nested_parameter_changes_the_identity():
     pipeline, cubic = "sktime:TransformedTargetForecaster", {**TREND, "params": {"degree": 3}}
-    assert len({model(pipeline, steps=[step]).identity for step in (TREND, cubic)} - {None}) == 2
+    assert len({model(pipeline, steps=[step]).identity for step in (TREND, cubic)}) == 2
 
 
 @pytest.mark.skipif(find_spec("prophet") is not None, reason="needs prophet to be missing")
@@ -257,13 +312,12 @@ def test_bad_entry_is_refused_before_the_run(name, params, expected):
 
 
 def test_one_entrys_settings_do_not_reach_another_through_a_shared_default():
-    task = replace(TASK, levels=(80.0,))
-    before = model("mstl")(task).lower
-    model("mstl", prediction_intervals="statsforecast:ConformalIntervals")(TASK)
-    np.testing.assert_array_equal(model("mstl")(task).lower, before)
+    before = model("statsforecast:MSTL")(WITH_LEVEL).quantiles
+    model("statsforecast:MSTL", prediction_intervals="statsforecast:ConformalIntervals")(TASK)
+    np.testing.assert_array_equal(model("statsforecast:MSTL")(WITH_LEVEL).quantiles, before)
 
 
-def test_users_own_subclass_keeps_its_fingerprint_from_run_to_run():
+def test_users_own_subclass_keeps_its_identity_from_run_to_run():
     class Raised(NaiveForecaster):
         def _predict(self, fh, X):
             return super()._predict(fh, X) + 1
@@ -271,4 +325,4 @@ def test_users_own_subclass_keeps_its_fingerprint_from_run_to_run():
     before = model(Raised)
     assert model(Raised(sp=1))(TASK).mean[0] == Y[-1] + 1
     assert before(TASK).mean[0] == Y[-12] + 1
-    assert model(Raised).identity == before.identity is not None
+    assert model(Raised).identity == before.identity

@@ -5,9 +5,12 @@ import sys
 from dataclasses import replace
 
 import pytest
+from sklearn.linear_model import Ridge
+from statsforecast.models import AutoTheta
 
+import bench
+from bench.core import source
 from bench.core.specs import ModelSpec, TransformSpec
-from bench.models import identity as fingerprint
 from bench.models.roster import resolve
 
 NOTEBOOK = """
@@ -52,7 +55,7 @@ def of_cell(code, file="<cell>"):
         (lambda task, add: add, {"add": 1}, {"add": 2}),
     ],
 )
-def test_every_option_but_the_name_changes_the_fingerprint(model, params, other):
+def test_every_option_but_the_name_changes_the_identity(model, params, other):
     spec, log = ModelSpec("entry", model, params), (TransformSpec("log"),)
     variants = [
         spec,
@@ -65,16 +68,16 @@ def test_every_option_but_the_name_changes_the_fingerprint(model, params, other)
         replace(spec, regressors=False),
     ]
     found = [resolve(variant).identity for variant in variants]
-    assert len(set(found) - {None}) == len(variants)
+    assert len(set(found)) == len(variants)
     assert resolve(replace(spec, name="renamed")).identity == found[0]
 
 
 def test_different_models_differ():
-    names = ["naive", "mean", "theta", "croston", "statsforecast:Naive"]
-    assert len({of(name) for name in names} - {None}) == len(names)
+    names = ["naive", "mean", "ces", "tbats", "statsforecast:Naive"]
+    assert len({of(name) for name in names}) == len(names)
 
 
-@pytest.mark.parametrize("model", ["naive", "theta"])
+@pytest.mark.parametrize("model", ["naive", "ces"])
 @pytest.mark.parametrize(
     "file", ["engine/least_squares.py", "models/transforms.py", "data/fill.py"]
 )
@@ -82,13 +85,13 @@ def test_change_to_our_own_code_changes_it(tmp_path, monkeypatch, checkout, mode
     copy = shutil.copytree(
         checkout / "bench", tmp_path / "bench", ignore=lambda *_: ["__pycache__"]
     )
-    monkeypatch.setattr(fingerprint, "_PACKAGE", copy)
+    monkeypatch.setattr(source, "PACKAGE", copy)
     before = of(model)
     (copy / file).write_text("")
     assert of(model) != before
 
 
-@pytest.mark.parametrize(("model", "library"), [("ets", "numba"), ("theta", "statsforecast")])
+@pytest.mark.parametrize(("model", "library"), [("ets", "numba"), ("ces", "statsforecast")])
 def test_new_version_of_a_library_changes_it(tmp_path, monkeypatch, model, library):
     before = of(model)
     (tmp_path / f"{library}-99.0.dist-info").mkdir()
@@ -110,44 +113,79 @@ def test_plugin_changes_with_the_modules_that_it_imports_and_no_others(tmp_path)
     for name, text in files.items():
         (tmp_path / name).write_text(text + "EXTRA = 1")
         seen.append(of("mine.py:model", base=tmp_path))
-    assert len(set(seen) - {None}) == 4
+    assert len(set(seen)) == 4
     assert seen[-1] == seen[-2]
 
 
+class OwnRidge(Ridge):
+    pass
+
+
 @pytest.mark.parametrize(
-    "line",
+    ("model", "params", "cached"),
     [
-        "return float(open('w.txt').readline())",
-        "return [float(line) for line in open('w.txt')]",
-        "import numpy as np; return np.loadtxt('w.txt')",
-        "from numpy import load as get; return get('w.npy')",
-        "import pandas as pd; return pd.read_csv('w.csv')",
-        "import pathlib; return pathlib.Path('w.txt').read_text()",
-        "import os; return os.environ['WEIGHT']",
-        "import importlib; return importlib.import_module('helpers').VALUE",
-        "import datetime; return datetime.date.today().day",
-        "import sqlite3; return sqlite3.Connection('w.db')",
-        "import company_database; return company_database.weights()",
-        "import lightgbm; return lightgbm.Booster(model_file='w.txt')",
+        ("ets", {}, True),
+        ("ces", {}, True),
+        ("statsforecast.models:Naive", {}, True),
+        (AutoTheta(season_length=12), {}, True),
+        ("sktime:YfromX", {"estimator": "sklearn:Ridge"}, True),
+        ("sktime:YfromX", {"estimator": Ridge(alpha=2)}, True),
+        ("sktime:YfromX", {"estimator": OwnRidge()}, False),
+        ("statsforecast:SklearnModel", {"model": OwnRidge()}, False),
+        ("sktime:YfromX", {"estimator": Ridge(solver="xgboost.py")}, False),  # it names a file
+        ("xgboost.py:model", {}, False),
+        (lambda task: 0, {}, False),
     ],
 )
-def test_code_that_may_read_the_outside_world_is_not_cached(here, line):
-    code = f"def model(task):\n    {line}"
-    (here / "w.txt").write_text("1")
-    (here / "helpers.py").write_text(code)
-    (here / "mine.py").write_text("import helpers\nmodel = lambda task: helpers.model(task)")
-    model = resolve(ModelSpec("entry", "mine.py:model", base=here))
-    assert model.identity is None
-    assert "cache" in model.why_uncached
-    assert of_cell(code) is None
+def test_only_built_in_and_library_models_are_cached_unless_the_entry_says(
+    here, model, params, cached
+):
+    (here / "xgboost.py").write_text("model = lambda task: 0")
+    found = [resolve(ModelSpec("entry", model, params, cache=key)) for key in (None, True, False)]
+    assert [each.cacheable for each in found] == [cached, True, False]
+    assert [each.suggest_cache for each in found] == [not cached, False, False]
+    assert len({each.identity for each in found}) == 1
 
 
-def test_reader_imported_in_another_cell_is_seen():
-    assert of_cell("from numpy import loadtxt as get\nmodel = lambda task: get('w.txt')") is None
+def test_a_plugin_is_fitted_anew_unless_it_asks_to_be_cached(here, make_panel):
+    (here / "mine.py").write_text(
+        "import helpers\n"
+        "def model(task):\n"
+        "    return [float(open(helpers.FILE).read()) + helpers.ADD] * task.horizon\n"
+    )
+    entries = [
+        {"name": "anew", "model": "mine.py:model"},
+        {"name": "cached", "model": "mine.py:model", "cache": True},
+    ]
+    config = {"datasets": [{"name": "panel", "frame": make_panel()}], "models": entries}
+
+    def forecasts(read, add):
+        (here / "level.txt").write_text(str(read))
+        (here / "helpers.py").write_text(f"FILE, ADD = {str(here / 'level.txt')!r}, {add}")
+        table = bench.run(config, jobs=1, report=False, quiet=True).forecasts
+        return [set(table.forecast[table.model == entry["name"]]) for entry in entries]
+
+    assert forecasts(read=1, add=0) == [{1}, {1}]
+    assert forecasts(read=2, add=0) == [{2}, {1}]
+    assert forecasts(read=2, add=10) == [{12}, {12}]
 
 
-def test_plugin_that_only_keeps_a_log_is_cached():
-    assert of_cell("def model(task):\n    with open('log', 'a') as log:\n        log.write('.')")
+def test_forecast_warns_of_an_uncached_plugin_that_was_edited(forebench, here):
+    (here / "mine.py").write_text("model = lambda task: [1] * task.horizon")
+    (here / "mine.yaml").write_text(
+        "datasets: [air_passengers]\nmodels: [{name: mine, model: 'mine.py:model'}]"
+    )
+    forebench("run", "mine.yaml", "--jobs", 1, "--no-report")
+    (here / "mine.py").write_text("model = lambda task: [2] * task.horizon")
+    assert "has changed" in forebench("forecast", "results/mine", "--model", "mine").output
+
+
+def test_packages_are_those_that_the_model_imports_and_what_they_require(here):
+    (here / "mine.py").write_text("def model(task):\n    import json, bench, sklearn")
+    packages = set(resolve(ModelSpec("entry", "mine.py:model")).packages)
+    assert {"scikit-learn", "scipy", "numpy"} <= packages
+    assert packages.isdisjoint({"forebench", "sktime", "json"})
+    assert "statsforecast" in resolve(ModelSpec("entry", "ces")).packages
 
 
 @pytest.mark.parametrize(
@@ -167,15 +205,15 @@ def test_plugin_that_only_keeps_a_log_is_cached():
     ],
 )
 def test_notebook_function_changes_with_all_that_it_uses(old, new):
-    assert len({of_cell(NOTEBOOK), of_cell(NOTEBOOK.replace(old, new))} - {None}) == 2
+    assert len({of_cell(NOTEBOOK), of_cell(NOTEBOOK.replace(old, new))}) == 2
 
 
 def test_notebook_function_ignores_its_cell_and_unused_globals():
     rerun = "\n\n" + NOTEBOOK.replace("UNUSED = 1", "UNUSED = 2")
-    assert of_cell(rerun, "<another cell>") == of_cell(NOTEBOOK) is not None
+    assert of_cell(rerun, "<another cell>") == of_cell(NOTEBOOK)
 
 
-def test_scripts_function_has_the_same_fingerprint_in_each_process():
+def test_scripts_function_has_the_same_identity_in_each_process():
     code = f"""{NOTEBOOK}
 from bench.core.specs import ModelSpec
 from bench.models.roster import resolve
@@ -188,4 +226,3 @@ print(resolve(ModelSpec("entry", model)).identity)
         for seed in "12"
     )
     assert first == second
-    assert b"None" not in first
