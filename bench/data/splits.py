@@ -4,14 +4,11 @@ Origins lie at stated cutoffs, or are counted back from an end: the panel's, so 
 share their cutoffs (`align: calendar`), or each series' own (`align: end`).
 """
 
-import re
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
-from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset, Folds
 from bench.core.errors import InputError, Location, plural
 from bench.core.specs import SplitSpec
@@ -308,7 +305,7 @@ def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes
 def _values_until(dataset: Dataset, cutoff: str, where: Location) -> Ints:
     """How many of each series' values, missing ones included, lie at or before the cutoff."""
     try:
-        last = _last_instant(cutoff.strip(), dataset.calendar)
+        _, last = dataset.calendar.span(cutoff)
     except (ValueError, OverflowError):
         example = dataset.calendar.labels(dataset.times[[dataset.lengths[0] // 2]])[0]
         raise where.error(
@@ -316,24 +313,6 @@ def _values_until(dataset: Dataset, cutoff: str, where: Location) -> Ints:
             f"Write it like {example}."
         ) from None
     return np.add.reduceat(dataset.times <= last, dataset.offsets[:-1], dtype=np.int64)
-
-
-def _last_instant(text: str, calendar: Calendar) -> Any:
-    """A period stands for its end, so that 1957-12 keeps December however months are dated."""
-    if not calendar.dated:
-        return np.int64(text)
-    import pandas as pd
-
-    if not re.match(r"\d{4}($|[-/ Qq])", text):
-        raise ValueError("without the year first, day and month could be swapped")
-    if re.search(r":\d\d ?(Z|[+-]\d\d:?\d\d)$", text):
-        last = pd.Timestamp(text)
-    else:
-        last = pd.Period(re.sub(r"[- ]?[Qq]", "Q", text)).end_time.floor("us")
-    if calendar.timezone and last.tz is None:
-        last = last.tz_localize(calendar.timezone, ambiguous=False, nonexistent="shift_backward")
-    last = last.tz_convert(None) if calendar.timezone else last.tz_localize(None)
-    return np.datetime64(last.to_datetime64(), "us")
 
 
 def _why_no_series_fits(
