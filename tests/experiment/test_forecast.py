@@ -145,3 +145,19 @@ def test_numbers_as_keys_of_a_parameter_stay_numbers_in_the_run_and_the_forecast
     )
     done = bench.load(run("a.yaml").folder)
     assert set(done.forecasts["forecast"]) == set(done.forecast(quiet=True)["forecast"]) == {5}
+
+
+def test_only_the_series_without_intervals_is_said_to_have_none(forebench, make_panel):
+    frame = pd.concat([make_panel(ids=["old"]), make_panel(ids=["new"]).tail(1)])
+    run({"datasets": [frame], "models": ["naive"]}, out="run")
+    assert "naive gives no intervals for 'new', so" in forebench("forecast", "run").stderr
+
+
+def test_an_edited_plugin_is_noticed_and_a_slow_one_is_told_of_the_cache(forebench, monkeypatch):
+    monkeypatch.setattr("bench.experiment.pipeline.SLOW_SECONDS", 0)
+    Path("mine.py").write_text("def flat(task):\n    return [7.0] * task.horizon\n")
+    Path("a.yaml").write_text("datasets: [ny_births]\nmodels: [naive, 'mine.py:flat']")
+    assert forebench("run", "a.yaml", "--no-report").stderr.count("`cache: true`") == 1
+    Path("mine.py").write_text("def flat(task):\n    return [8.25] * task.horizon\n")
+    printed = forebench("forecast", "results/a", "--model", "flat")
+    assert "The code of flat" in printed.stderr and ",flat,8.25," in printed.stdout

@@ -1,0 +1,89 @@
+"""A run folder holds no secret and no absolute path, and `forecast` still finds what it needs."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import bench
+from bench.runs.redaction import Redaction
+
+KEY = "9f8e7d6c5b4a"
+PLUGIN = """
+import warnings
+from pathlib import Path
+
+def remote(task, api_key, table):
+    if len(task.y) == 20:
+        raise PermissionError(f"{api_key} may not read {table}")
+    warnings.warn(f"reading {table!r} from {__file__}")
+    return [float(Path(table).read_text()) + len(api_key)] * task.horizon
+"""
+
+
+def forecast(folder):
+    return set(bench.load(folder).forecast("remote", 1, quiet=True, jobs=1)["forecast"])
+
+
+def test_a_mailed_run_reveals_nothing_and_forecasts_where_it_can(here, make_panel, monkeypatch):
+    project = here / "Jo Private" / "project"
+    (project / "tables").mkdir(parents=True)
+    (project / "mine.py").write_text(PLUGIN)
+    (project / "tables/level.txt").write_text("100")
+    make_panel(ids=["/products/shoes"], length=30).to_csv(project / "sales.csv", index=False)
+    params = {"api_key": KEY, "table": str(project / "tables/level.txt")}
+    config = {
+        "datasets": [str(project / "sales.csv")],
+        "split": {"horizon": 1, "origins": 10, "step": 1, "min_train": 12},
+        "models": ["naive", {"model": f"{project / 'mine.py'}:remote", "params": params}],
+    }
+    (project / "study.yaml").write_text(yaml.safe_dump(config))
+    run = bench.run(project / "study.yaml", out=project / "run", cache=False, quiet=True, jobs=1)
+    assert run.failures["message"].tolist() == ["PermissionError: <secret> may not read level.txt"]
+    for path in run.folder.iterdir():
+        text = pd.read_parquet(path).to_csv() if path.suffix == ".parquet" else path.read_text()
+        assert KEY not in text and "Private" not in text and here.name not in text, path.name
+
+    shutil.copytree(project / "run", "copy")
+    assert forecast("copy") == {112}
+    shutil.move(project, "moved")
+    monkeypatch.setenv("XDG_STATE_HOME", str(here / "another machine"))
+    assert forecast("moved/run") == {112}
+    with pytest.raises(bench.InputError, match="'remote' needs mine.py"):
+        forecast("copy")
+    Path("moved/study.yaml").unlink()
+    with pytest.raises(bench.InputError, match="`api_key`.*secret.*study.yaml"):
+        forecast("moved/run")
+
+
+def stored(params):
+    config = {"datasets": [], "metrics": [], "models": [{"model": "m", "params": params}]}
+    return Redaction(config, Path()).config["models"][0]["params"]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"token": KEY},
+        {"key": KEY},
+        {"db_password": KEY},
+        {"clientSecret": [KEY]},
+        {"headers": {"Authorization": f"Bearer {KEY}"}},
+        {"credentials": {"user": "jo", "word": KEY}},
+        {"url": f"postgresql://jo:{KEY}@db.example/sales"},
+        {"url": f"https://api.example/v1?region=eu&key={KEY}"},
+        {"connection": f"Server=db;Uid=jo;Pwd={KEY};"},
+        {"client": f"Client(api_key='{KEY}')"},
+        {"account": f"sk-{KEY}"},
+    ],
+)
+def test_a_secret_is_known_by_its_name_or_its_form(params):
+    assert KEY not in str(stored(params))
+
+
+def test_ordinary_parameters_are_stored_as_they_are():
+    params = {"key": "sku", "max_tokens": 100_000, "tokenizer": "t5", "author": "Jo", "auth": True}
+    params |= {"endpoint": "/v1/forecast", "url": "https://example.org/tmp/a", "ratio": "a / b"}
+    assert stored(params) == params
