@@ -42,9 +42,9 @@ class FitLog:
         rows, columns = np.nonzero(np.isin(self.status[keys], _FAILED))
         folds = self.folds[keys[rows]]
         cutoffs = self.dataset.calendar.labels(self.dataset.times[folds.end - 1])
-        ids = self.dataset.ids[folds.series]
-        for row, column, series, cutoff in zip(rows, columns, ids, cutoffs, strict=True):
-            fits = block[model := self.roster[column]]
+        ids, models = self.dataset.ids[folds.series], [self.roster[at] for at in columns]
+        for row, model, series, cutoff in zip(rows, models, ids, cutoffs, strict=True):
+            fits = block[model]
             kind, message = STATUS_NAMES[fits.status[row]], _first_line(fits.message[row])
             self.failures.append((self.dataset.name, series, model, cutoff, kind, message))
 

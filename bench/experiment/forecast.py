@@ -21,7 +21,7 @@ from bench.data.wording import left_out, listed
 from bench.experiment.narration import Say, narrator
 from bench.experiment.selection import choose_for_future
 from bench.experiment.stored_roster import StoredRoster
-from bench.models.combinations import with_combinations
+from bench.models.combinations import Combination, with_combinations
 from bench.models.intervals import backtest_error_quantiles
 from bench.models.model import Model
 from bench.runner.driver import Settings, Workload, fit_models
@@ -157,7 +157,7 @@ def _try_next_entry(
 
     The first entry must be usable. A later one that is not is passed over.
     """
-    attempts = []
+    attempts: list[tuple[_DatasetForecast, str, list[Combination]]] = []
     workloads: list[tuple[int, Ints, Workload]] = []
     for part in parts:
         name = part.candidates.pop(0)

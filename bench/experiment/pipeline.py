@@ -54,7 +54,7 @@ def run_config(
             from bench.report.html.page import render_report
 
             page = render_report(StoredRun(stage, backtests))
-            (stage / REPORT).write_text(page, encoding="utf-8")
+            (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
         else:
             keep_report(folder, stage)
         write_manifest(stage, manifest)

@@ -13,10 +13,11 @@ _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _TEXT_COLUMNS = ("dataset", "series", "model", "against", "cutoff", "note", "kind", "message")
 _ROWS_AT_ONCE = 100_000
+_TRUTHS = {"tied_with_best": "boolean"}
 NOT_FLOATS = {
     **dict.fromkeys(("rank", "folds", "failed"), "Int64"),
     **dict.fromkeys(("step", "origin"), "int64"),
-    "tied_with_best": "boolean",
+    **_TRUTHS,
 }
 
 Spelling = Callable[[float], str]
@@ -69,7 +70,7 @@ def parse_csv(text: str) -> pd.DataFrame:
     names = [column for column in header if column in _TEXT_COLUMNS]
     table = pd.read_csv(
         StringIO(text),
-        dtype=dict.fromkeys(header, float) | dict.fromkeys(names, str) | NOT_FLOATS,
+        dtype=dict.fromkeys(header, float) | dict.fromkeys(names, str) | _TRUTHS,
         keep_default_na=False,
         na_values={column: [""] for column in header if column not in names},
         float_precision="round_trip",
@@ -78,7 +79,8 @@ def parse_csv(text: str) -> pd.DataFrame:
     for column in names:
         plain = {name: unprotect(name) for name in table[column].unique()}
         table[column] = table[column].map(plain).astype(table[column].dtype)
-    return table.rename(columns=unprotect)
+    types = {column: kind for column, kind in NOT_FLOATS.items() if column in header}
+    return table.astype(types).rename(columns=unprotect)
 
 
 def _cells(column: pd.Series, spell: Spelling) -> Callable[[slice], list[str]]:

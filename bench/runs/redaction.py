@@ -43,6 +43,7 @@ class Redaction:
         """`config` is plain data, and `base` is the folder that its paths are relative to."""
         self._base = base.resolve()
         self._secrets: set[str] = set()
+        self._files: dict[str, str] = {}
         self.folders: dict[str, str] = {}
         """What each placeholder stands for."""
         self.config = {
@@ -56,16 +57,21 @@ class Redaction:
         for secret in sorted(self._secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_IN_PROSE:
                 text = text.replace(secret, SECRET)
-        return _replace_folders(text, lambda folder: "")
+        text = _replace_folders(text, lambda folder: "")
+        for spelling, name in self._files.items():
+            text = text.replace(spelling, name)
+        return text.encode(errors="replace").decode()
 
     def _dataset(self, entry: dict[str, Any]) -> dict[str, Any]:
         """Its files are never read again, so their names will do."""
-        paths = {key: Path(entry[key]) for key in ("path", "test_path") if key in entry}
-        return entry | {
-            key: (self._inside_base(path) or PurePath(path.name)).as_posix()
-            for key, path in paths.items()
-            if path.anchor
-        }
+        entry, here = dict(entry), Path.cwd()
+        for key in entry.keys() & {"path", "test_path"}:
+            if (path := Path(entry[key])).anchor:
+                inside = self._inside_base(path) if self._base != here else None
+                entry[key] = (inside or PurePath(path.name)).as_posix()
+                if path.is_relative_to(here):  # as the reader's notes spell it
+                    self._files[str(path.relative_to(here))] = entry[key]
+        return entry
 
     def _model(self, entry: dict[str, Any]) -> dict[str, Any]:
         params = {"params": self._value(entry["params"], "")} if "params" in entry else {}

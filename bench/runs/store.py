@@ -186,17 +186,16 @@ class StoredRun:
         table = self._rows(entry, "folds", ["unique_id", "start", "end"])
         series = _positions(table["unique_id"], dataset.ids)
         start, end = (dataset.offsets[series] + table[name].to_numpy() for name in ("start", "end"))
-        if self.manifest["format"] == 1:
-            origin = origins_from_end(series)
-            cutoffs, shared = np.unique(dataset.times[end - 1], return_inverse=True)
-            if len(cutoffs) == origin.max() + 1:
-                origin = shared
-            else:
-                cutoffs = None
-        else:
+        cutoffs = None
+        if self.manifest["format"] > 1:
             origin = self._rows(entry, "folds", ["origin"])["origin"].to_numpy()
-            stored = entry["cutoffs"]
-            cutoffs = None if stored is None else np.array(stored).astype(dataset.times.dtype)
+            if entry["cutoffs"] is not None:
+                cutoffs = np.array(entry["cutoffs"]).astype(dataset.times.dtype)
+        else:  # it shows only in the cutoffs whether the series shared them
+            origin = origins_from_end(series)
+            distinct, which = np.unique(dataset.times[end - 1], return_inverse=True)
+            if len(distinct) == origin.max() + 1:
+                origin, cutoffs = which, distinct
         return Folds(
             series=series,
             start=start,
@@ -314,7 +313,7 @@ def _read_blocks(
         values: Floats = np.full((*ok.shape, len(columns), folds.horizon), np.nan)
         for index, column in enumerate(of_points.columns):
             values[:, :, index][ok] = column.to_numpy().reshape(-1, folds.horizon)
-        fields = {name: _texts(of_fits[name]) for name in ("spec", "message")}
+        fields: dict[str, Any] = {name: _texts(of_fits[name]) for name in ("spec", "message")}
         fields |= {name: of_fits[name].to_numpy() for name in FIT_NUMBERS}
         yield {
             model: Forecasts(

@@ -161,3 +161,23 @@ def test_an_edited_plugin_is_noticed_and_a_slow_one_is_told_of_the_cache(foreben
     Path("mine.py").write_text("def flat(task):\n    return [8.25] * task.horizon\n")
     printed = forebench("forecast", "results/a", "--model", "flat")
     assert "The code of flat" in printed.stderr and ",flat,8.25," in printed.stdout
+
+
+def test_a_panel_model_is_checked_ranked_and_forecasts_from_every_series(here, make_panel):
+    def pooled(panel):
+        assert set(panel.attributes["kind"]) <= {"a!", "b!", "gone!"}
+        assert panel.history["visits"].notna().all() and "visits" not in panel.future
+        return np.full((len(panel.ids), panel.horizon), len(panel.history))
+
+    frame = pd.concat([make_panel(length=40), make_panel(ids=["gone"], length=10)])
+    frame = frame.assign(kind=frame["unique_id"] + "!", visits=1.0 * frame.index)
+    dataset = {"frame": frame, "value": "y", "attributes": "kind", "past_regressors": "visits"}
+    config = {"datasets": [dataset], "models": [pooled], "split": {"horizon": 2, "origins": 2}}
+    assert bench.check(config, quiet=True).problems == {}
+    done = run(config)
+    assert set(done.forecasts["forecast"]) == {36 + 36 + 10, 38 + 38 + 10}
+    assert set(done.forecast(quiet=True)["forecast"]) == {len(frame)}
+
+    ragged = dataset | {"frame": frame.drop(index=[79])}
+    with pytest.raises(bench.InputError, match="align: calendar"):
+        bench.check(config | {"datasets": [ragged]}, align="end", quiet=True)
