@@ -105,7 +105,7 @@ class Run:
 
         It replaces only an earlier plot, unless `force` is given.
         """
-        from bench.report.plot import plot_series
+        from bench.report.plot.series import plot_series
 
         plot_series(self.stored, str(series), Path(out), dataset, force)
 

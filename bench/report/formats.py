@@ -1,8 +1,10 @@
-"""Numbers and names as the pages print them."""
+"""Numbers and names as the pages and figures print them."""
 
 from collections.abc import Iterable, Sequence
 from math import floor, isfinite, log10
 from statistics import median_low
+
+from bench.core.text import listed
 
 DASH = "–"
 _SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -20,7 +22,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
-    """A column, with the decimals that suit its middle value, so that the points line up."""
+    """A column of numbers, all with the decimals that suit its median, so that they line up."""
     column = [float(value) for value in values]
     sizes = [abs(value) for value in column if value and isfinite(value)] or [1.0]
     middle = median_low(sizes)
@@ -59,18 +61,16 @@ def tick_labels(values: Sequence[float]) -> list[str]:
     ]
 
 
-def shorten(name: str, most: int) -> str:
-    """A name for a figure, where text cannot wrap. Both ends stay: a grid's names differ last."""
+def shorten(name: str, length: int) -> str:
+    """Text on one line of at most this length, cut in the middle: names differ at their ends."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(name) <= most:
+    if len(name) <= length:
         return name
-    return f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+    return f"{name[: length // 2]}…{name[-((length - 1) // 2) :]}"
 
 
 def levels_text(levels: Sequence[float]) -> str:
-    return " and ".join(f"{level:g}%" for level in levels).replace(
-        " and", ",", max(len(levels) - 2, 0)
-    )
+    return listed([f"{level:g}%" for level in levels], len(levels))
 
 
 def duration(seconds: float, digits: int = 2) -> str:

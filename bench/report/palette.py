@@ -14,7 +14,7 @@ GRID = "#e4e7eb"
 
 # No scheme has thirty safe colours. Each further round of the nine takes another shade, marker
 # and dash, so that no model is told from another by a shade alone.
-_ROUNDS = (
+_VARIANTS = (
     (0.0, "o", "circle", "solid"),
     (-0.3, "s", "square", "dashed"),
     (0.25, "^", "triangle", "dotted"),
@@ -23,7 +23,7 @@ _ROUNDS = (
 
 
 @dataclass(frozen=True)
-class Look:
+class ModelStyle:
     colour: str
     marker: str
     """For matplotlib."""
@@ -32,13 +32,13 @@ class Look:
     dash: str
 
 
-def looks(models: Sequence[str]) -> dict[str, Look]:
-    """Each model's look, by its place on the roster."""
+def model_styles(models: Sequence[str]) -> dict[str, ModelStyle]:
+    """Each model's style, which depends only on its place on the roster."""
     found = {}
     for index, model in enumerate(models):
-        lap, place = divmod(index, len(COLOURS))
-        lightening, marker, shape, dash = _ROUNDS[lap % len(_ROUNDS)]
-        found[model] = Look(shade(COLOURS[place], lightening), marker, shape, dash)
+        variant, place = divmod(index, len(COLOURS))
+        lightening, marker, shape, dash = _VARIANTS[variant % len(_VARIANTS)]
+        found[model] = ModelStyle(shade(COLOURS[place], lightening), marker, shape, dash)
     return found
 
 

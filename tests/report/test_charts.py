@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 
 from bench import Forecast
-from bench.report.figures import house_style
 from bench.report.html import audit, curves, score_charts
 from bench.report.html.overfit import overfit
 from bench.report.html.view import views
-from bench.report.traces import read_traces
+from bench.report.messages import failure_groups
+from bench.report.plot.backtests import series_backtest
+from bench.report.plot.figures import house_style
 
 SPLIT = {"horizon": 6, "origins": 4}
 
@@ -124,19 +125,20 @@ def test_forms_and_failures_are_counted(panel):
     forms = {each.model: each for each in audit.chosen_forms(panel)}
     assert forms["picky"].commonest == [("short", 14), ("long", 5)]
     assert "naive" not in forms
-    (failure,) = audit.failure_groups(panel.run).to_dict("records")
+    (failure,) = failure_groups(panel.run, ["model"]).to_dict("records")
     assert (failure["model"], failure["series"], failure["count"]) == ("picky", "e", 1)
 
 
 def test_a_trace_holds_the_stored_forecasts_at_their_own_times(make_run, frame, monkeypatch):
     monkeypatch.setattr("bench.core.forecasts.BLOCK_POINTS", 100)
     run = make_run({"d": frame}, split=SPLIT | {"gap": 2}, levels=[80])
-    for trace in read_traces(run.backtest("d"), [3, 1]):
-        stored = run.forecasts().query("unique_id == @trace.series and model == 'drift'")
-        assert trace.forecast[:, 2].ravel().tolist() == stored["forecast"].tolist()
-        assert trace.upper[:, 2, 0].ravel().tolist() == stored["hi_80"].tolist()
+    for series in (3, 1):
+        drawn = series_backtest(run.backtest("d"), series)
+        stored = run.forecasts().query("unique_id == @drawn.series and model == 'drift'")
+        assert drawn.forecast[:, 2].ravel().tolist() == stored["forecast"].tolist()
+        assert drawn.upper[:, 2, 0].ravel().tolist() == stored["hi_80"].tolist()
         days = (stored["ds"] - pd.Timestamp("1970-01-01")).dt.days
-        assert trace.x[trace.rows].ravel().tolist() == days.tolist()
+        assert drawn.x[drawn.rows].ravel().tolist() == days.tolist()
 
 
 def test_five_hundred_origins_become_a_few_columns_of_mean_ranks(make_run):

@@ -8,10 +8,10 @@ import matplotlib
 import numpy as np
 import pytest
 
-from bench.report.figures import house_style, inline_svg, new_figure, time_axis
 from bench.report.formats import duration, levels_text, numbers, shorten, tick_labels
 from bench.report.html.rows import extent
-from bench.report.palette import looks
+from bench.report.palette import model_styles
+from bench.report.plot.figures import house_style, inline_svg, new_figure, time_axis
 
 
 def titled(title):
@@ -52,7 +52,7 @@ def test_dates_over_any_span_get_labels_that_do_not_touch(days):
         warnings.simplefilter("error")
         figure, (axes,) = new_figure(304)
         axes.set_xlim(19_000.3, 19_000.3 + days)
-        time_axis(axes, dated=True, most_ticks=2)
+        time_axis(axes, dated=True, max_ticks=2)
         boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
     assert boxes and all(one.x1 < other.x0 for one, other in zip(boxes, boxes[1:], strict=False))
 
@@ -63,7 +63,7 @@ def test_importing_the_pages_does_not_load_pyplot():
 
 
 def test_thirty_models_have_thirty_colours_and_shades_of_one_differ_in_marker():
-    found = list(looks([f"model {index}" for index in range(30)]).values())
+    found = list(model_styles([f"model {index}" for index in range(30)]).values())
     assert len({look.colour for look in found}) == 30
     assert len({look.marker for look in found[::9]}) == 4
 

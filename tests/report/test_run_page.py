@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
+import bench
 from bench.config.load import load_config
 from bench.report.html import page as run_page
 from bench.report.html.methods import config_text, methods_paragraph
@@ -136,3 +137,18 @@ def test_in_a_notebook_names_are_text_and_every_style_is_scoped(make_run):
     (style,) = re.findall(r"<style>(.*?)</style>", fragment, re.DOTALL)
     selectors = ",".join(re.findall(r"([^{}]+)\{", style)).split(",")
     assert all(selector.strip().startswith(".forebench-run ") for selector in selectors)
+
+
+def leaky(task, api_key, folder):
+    raise ValueError(f"{api_key} was refused; see {folder}/log.txt")
+
+
+def test_no_secret_or_absolute_path_is_in_a_page(make_run, tmp_path):
+    series(RISING).to_csv(tmp_path / "sales.csv", index=False)
+    model = {"model": leaky, "params": {"api_key": "hunter2hunter2", "folder": str(tmp_path)}}
+    run = make_run({}, ["naive", model], datasets=[{"path": str(tmp_path / "sales.csv")}])
+    for page in (render_report(run), notebook_html(run)):
+        assert "was refused" in page
+        assert "hunter2" not in page and str(tmp_path) not in page
+    found = bench.diagnose(tmp_path / "sales.csv", models="naive", out=tmp_path / "d", quiet=True)
+    assert "sales.csv" in found.html and str(tmp_path) not in found.html

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.image import imread
 
 from bench.core.errors import InputError
-from bench.report.plot import plot_series
+from bench.report.plot.series import plot_series
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 ODD_NAMES = ["$a_b$", "<b>東京</b>"]

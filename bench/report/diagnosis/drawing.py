@@ -8,8 +8,8 @@ from matplotlib.ticker import MultipleLocator
 from bench.core.arrays import Floats, Times
 from bench.core.calendar import Calendar
 from bench.diagnostics.skipped import is_constant
-from bench.report.figures import number_axis, outline, time_axis
 from bench.report.palette import COLOURS, INK, MUTED
+from bench.report.plot.figures import downsample, number_axis, time_axis
 
 ACCENT, SEASON, ALERT = COLOURS[0], COLOURS[1], COLOURS[2]
 BAND, FAINT = "#dfe6ee", "#aab2bc"
@@ -24,7 +24,7 @@ def time_coordinates(times: Times, calendar: Calendar) -> Floats:
 
 def line(axes: Axes, x: Floats, y: Floats, colour: str = INK, width: float = 1.1) -> None:
     """Draw a line, thinned to what the pixels can show. A value between two gaps gets a dot."""
-    kept = outline(y, 2 * int(axes.bbox.width))
+    kept = downsample(y, 2 * int(axes.bbox.width))
     x, y = x[kept], y[kept]
     absent = np.pad(np.isnan(y), 1, constant_values=True)
     dots = ~absent[1:-1] & ((absent[:-2] & absent[2:]) | (len(y) <= FEW_POINTS))

@@ -22,8 +22,8 @@ from bench.report.diagnosis.drawing import (
     time_coordinates,
 )
 from bench.report.diagnosis.series_figures import MARGINS_WITH_X_LABEL
-from bench.report.figures import FULL, HALF, THIRD, inline_svg, new_figure
 from bench.report.palette import INK, MUTED, shade
+from bench.report.plot.figures import FULL, HALF, THIRD, inline_svg, new_figure
 
 MAX_QUANTILES = 300
 QUANTILES_IN_A_TAIL = 40

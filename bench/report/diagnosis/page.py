@@ -10,8 +10,8 @@ from bench.diagnostics.estimate import TRAINING_ERRORS, ModelChoice
 from bench.diagnostics.record import GENERATOR
 from bench.diagnostics.skipped import Skipped
 from bench.report.diagnosis import drawing, model_figures, series_figures, wording
-from bench.report.figures import HALF, THIRD, house_style
 from bench.report.palette import shade
+from bench.report.plot.figures import HALF, THIRD, house_style
 from bench.report.templating import render
 
 

@@ -27,8 +27,8 @@ from bench.report.diagnosis.drawing import (
     set_time_axis,
     time_coordinates,
 )
-from bench.report.figures import FULL, HALF, inline_svg, new_figure
 from bench.report.palette import INK
+from bench.report.plot.figures import FULL, HALF, inline_svg, new_figure
 
 MAX_CYCLES = 24
 MAX_MARKS = 200

@@ -1,4 +1,4 @@
-"""What the fits themselves said: the forms that they chose, their failures and their warnings."""
+"""The forms that the automatic models chose."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,6 @@ import pandas as pd
 from bench.core.forecasts import Status
 from bench.report.formats import shorten
 from bench.report.html.view import View
-from bench.report.terminal.results import grouped
-from bench.runs.store import StoredRun
 
 MOST_FORMS = 4
 MOST_GROUPS = 25
@@ -40,11 +38,3 @@ def _is_automatic(entry: dict[str, Any]) -> bool:
     if entry["model"] == "ets":
         return "form" not in entry.get("params", {})
     return entry["model"] in ("ets_blend", "select") or "auto" in entry["model"].lower()
-
-
-def failure_groups(run: StoredRun) -> pd.DataFrame:
-    return grouped(run.table("failures").assign(count=1), ["dataset", "model", "kind"])
-
-
-def warning_groups(run: StoredRun) -> pd.DataFrame:
-    return grouped(pd.DataFrame(run.manifest["warnings"]), ["model"])

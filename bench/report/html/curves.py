@@ -12,12 +12,17 @@ from matplotlib.ticker import LogLocator, NullLocator
 from matplotlib.transforms import Bbox, offset_copy
 
 from bench.core.errors import plural
-from bench.report.figures import FULL, LETTER_WIDTH, THIRD, inline_svg, new_figure, number_axis
 from bench.report.formats import duration, number, shorten
 from bench.report.html.rows import tame
 from bench.report.html.view import View, leading
 from bench.report.palette import COLOURS
-from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
+from bench.report.plot.backtests import (
+    SeriesBacktest,
+    draw_actuals,
+    draw_forecasts,
+    series_backtest,
+)
+from bench.report.plot.figures import FULL, LETTER_WIDTH, THIRD, inline_svg, new_figure, number_axis
 
 MOST_STEPS = 120
 SCALE_FREE = ("mase", "rmsse", "smape", "wape", "mape")
@@ -38,14 +43,14 @@ class Picture:
 def forecast_pictures(view: View, most_rivals: int) -> tuple[list[Picture], list[Picture]]:
     """Wide figures of the leader on example series; for a lone series, small ones of rivals."""
     examples = _examples(view)
-    traces = read_traces(view.backtest, list(examples))
+    traces = [series_backtest(view.backtest, series) for series in examples]
     leader, rivals = view.ranked[0], []
     if not view.is_panel:
         rivals = leading(view.ranked, view.baseline, most_rivals + 1)[1:]
     beside = [view.baseline] if view.baseline in view.ranked[1:] and not rivals else []
     wide = [
-        _wide(view, trace, [leader, *beside], title)
-        for trace, title in zip(traces, examples.values(), strict=True)
+        _wide(view, drawn, [leader, *beside], title)
+        for drawn, title in zip(traces, examples.values(), strict=True)
     ]
     return wide, list(_small(view, traces[0], rivals)) if rivals else []
 
@@ -57,7 +62,7 @@ def _examples(view: View) -> dict[int, str]:
     metrics = [*(metric for metric in metrics if metric in scores), view.metric]
     scores = scores[scores["model"] == view.ranked[0]].set_index("series")
     metric = next(metric for metric in metrics if scores[metric].notna().any())
-    ordered = scores[metric].dropna().sort_values(key=lambda each: view.badness(each, metric))
+    ordered = scores[metric].dropna().sort_values(key=lambda each: view.as_loss(each, metric))
     places = {0: "Best", (len(ordered) - 1) // 2: "Typical", len(ordered) - 1: "Worst"}
     if len(ordered) < 3:
         places = dict.fromkeys(range(len(ordered)), "")
@@ -70,25 +75,25 @@ def _examples(view: View) -> dict[int, str]:
     return examples
 
 
-def _wide(view: View, trace: Trace, models: list[str], title: str) -> Picture:
+def _wide(view: View, drawn: SeriesBacktest, models: list[str], title: str) -> Picture:
     """The first model with its intervals, and any other dashed."""
     figure, (axes,) = new_figure(FULL, 230 if view.is_panel else 300)
-    draw_actuals(axes, trace, view.columns(models[:1]), wide=True)
+    draw_actuals(axes, drawn, view.columns(models[:1]), wide=True)
     for model, column in zip(models, view.columns(models), strict=True):
-        draw_forecasts(axes, trace, column, view.looks[model], bands=model == models[0])
-    svg = inline_svg(figure, f"{view.name}: forecasts of {trace.series} by {models[0]}")
-    return Picture(svg, models, title, trace.omissions)
+        draw_forecasts(axes, drawn, column, view.model_styles[model], bands=model == models[0])
+    svg = inline_svg(figure, f"{view.name}: forecasts of {drawn.series} by {models[0]}")
+    return Picture(svg, models, title, drawn.omissions)
 
 
-def _small(view: View, trace: Trace, models: list[str]) -> Iterator[Picture]:
+def _small(view: View, drawn: SeriesBacktest, models: list[str]) -> Iterator[Picture]:
     """One set of axes serves every model in turn, since making it costs more than drawing it."""
     figure, (axes,) = new_figure(THIRD, 164, margins=(6, 8, 24, 46))
-    draw_actuals(axes, trace, view.columns(models), wide=False)
+    draw_actuals(axes, drawn, view.columns(models), wide=False)
     for model, column in zip(models, view.columns(models), strict=True):
-        drawn = draw_forecasts(axes, trace, column, view.looks[model])
-        svg = inline_svg(figure, f"{view.name}: forecasts of {trace.series} by {model}")
+        artists = draw_forecasts(axes, drawn, column, view.model_styles[model])
+        svg = inline_svg(figure, f"{view.name}: forecasts of {drawn.series} by {model}")
         yield Picture(svg, [model])
-        for artist in drawn:
+        for artist in artists:
             artist.remove()
 
 
@@ -110,7 +115,7 @@ def error_by_step(view: View) -> Picture | None:
     if grey:
         axes.plot(steps, errors[grey], color=_CONTEXT, linewidth=0.8, scaley=False)
     for model in reversed(coloured):
-        look = view.looks[model]
+        look = view.model_styles[model]
         axes.plot(
             steps,
             errors[model],
@@ -133,9 +138,10 @@ def error_by_step(view: View) -> Picture | None:
 
 
 def accuracy_against_time(view: View) -> Picture | None:
-    seconds = pd.DataFrame(view.fits("seconds")[view.scored_folds()], columns=view.backtest.models)
+    seconds = pd.DataFrame(view.fits("seconds"), columns=view.backtest.models)
+    seconds = seconds.where(view.fits("ok"))
     scores = view.board.loc[view.shown, view.metric]
-    errors = view.badness(scores, view.metric)
+    errors = view.as_loss(scores, view.metric)
     points = pd.DataFrame({"seconds": seconds.median(), "error": errors})
     points = points.loc[view.shown]
     points = points[(points["seconds"] > 0) & np.isfinite(points["error"])]
@@ -161,7 +167,7 @@ def accuracy_against_time(view: View) -> Picture | None:
     front = by_time[by_time["error"] < by_time["error"].cummin().shift(fill_value=np.inf)]
     axes.step(front["seconds"], front["error"], where="post", color=_CONTEXT, linewidth=1.2)
     for model, point in inside.iterrows():
-        look = view.looks[model]
+        look = view.model_styles[model]
         axes.plot(*point, marker=look.marker, color=look.colour, markersize=9, mec="white", mew=0.7)
     _label(axes, inside, list(front.index))
     details = {

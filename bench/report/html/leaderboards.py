@@ -8,13 +8,14 @@ import pandas as pd
 
 from bench.core.arrays import Floats
 from bench.report.formats import numbers, percent
+from bench.runs.redaction import Redaction
 from bench.runs.store import StoredRun
 from bench.scoring.leaderboard import OVERALL
 from bench.scoring.metrics import level_in
 
 
 @dataclass(frozen=True)
-class Row:
+class LeaderboardRow:
     model: str
     rank: int | None
     tied: bool
@@ -24,16 +25,18 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Board:
+class LeaderboardTable:
     findings: dict[str, Any]
     headings: list[str]
-    rows: list[Row]
+    rows: list[LeaderboardRow]
     folds: int
 
 
-def boards(run: StoredRun) -> dict[str, Board]:
+def boards(run: StoredRun) -> dict[str, LeaderboardTable]:
     """Each dataset's, after the overall one if there are several."""
     findings, found = run.manifest["findings"], {}
+    # A folder of format 1 was written with secrets and absolute paths in its messages.
+    redact = Redaction(run.manifest["config"], run.folder).text
     first, *others = run.manifest["metrics"]
     # Interval scores can fill the page's width, so they come after skill.
     trailing = [metric for metric in others if level_in(metric)]
@@ -43,19 +46,22 @@ def boards(run: StoredRun) -> dict[str, Board]:
         found[OVERALL] = _board(run.table("overall"), columns, findings[OVERALL])
     for name, table in run.table("leaderboard").groupby("dataset", sort=False):
         columns = [*leading, "skill", *trailing, *["failed"] * bool(table["failed"].any())]
+        table = table.assign(note=table["note"].map(redact))
         found[name] = _board(table, columns, findings[name])
     return found
 
 
-def _board(table: pd.DataFrame, columns: list[str], findings: dict[str, Any]) -> Board:
+def _board(table: pd.DataFrame, columns: list[str], findings: dict[str, Any]) -> LeaderboardTable:
     records = table.astype(object).where(table.notna(), None).to_dict("records")
     cells = [_cells(name, table[name].to_numpy(float, na_value=np.nan)) for name in columns]
     rows = [
-        Row(row["model"], row["rank"], bool(row.get("tied_with_best")), own, row.get("note", ""))
+        LeaderboardRow(
+            row["model"], row["rank"], bool(row.get("tied_with_best")), own, row.get("note", "")
+        )
         for row, own in zip(records, zip(*cells, strict=True), strict=True)
     ]
     folds = table["folds"].dropna() if "folds" in table else ()
-    return Board(findings, columns, rows, max(folds, default=0))
+    return LeaderboardTable(findings, columns, rows, max(folds, default=0))
 
 
 def _cells(name: str, values: Floats) -> list[tuple[str, str]]:

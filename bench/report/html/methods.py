@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from bench.core.errors import plural
+from bench.core.forecasts import TOLERATED_PERCENT
 from bench.core.text import listed
 from bench.report.formats import levels_text
 from bench.runs.manifest import Manifest
@@ -13,8 +14,8 @@ from bench.scoring.metrics import POINT_METRICS, level_in
 from bench.scoring.ranks import ALPHA
 from bench.scoring.significance import PANEL
 
-MOST_SPELT_OUT = 12
-MOST_CONFIG_LETTERS = 40_000
+MAX_NAMED = 12
+MAX_CONFIG_LETTERS = 40_000
 _NAMES = {
     "mase": "the mean absolute scaled error (MASE; Hyndman and Koehler, 2006), which divides each "
     "error by the in-sample mean absolute error of the seasonal naive method (the naive method, if "
@@ -32,12 +33,12 @@ def methods_paragraph(manifest: Manifest) -> str:
 
 def _data(manifest: Manifest) -> list[str]:
     models, datasets = manifest["models"], manifest["datasets"]
-    roster = f" ({', '.join(models)})" if len(models) <= MOST_SPELT_OUT else ""
+    roster = f" ({', '.join(models)})" if len(models) <= MAX_NAMED else ""
     sentences = [
         f"We evaluated {plural(len(models), 'forecasting model')}{roster} on "
         f"{plural(len(datasets), 'dataset')} by rolling-origin backtesting."
     ]
-    for entry in datasets[:MOST_SPELT_OUT]:
+    for entry in datasets[:MAX_NAMED]:
         summary = entry["summary"]
         facts = [f"{summary['series']:,} series", plural(summary["observations"], "observation")]
         if summary["frequency"] != "none":
@@ -48,16 +49,21 @@ def _data(manifest: Manifest) -> list[str]:
             f"The {entry['name']} data ({', '.join(facts)}) gave "
             f"{plural(summary['folds'], 'fold')}: {split}."
         )
-    if len(datasets) > MOST_SPELT_OUT:
+    if len(datasets) > MAX_NAMED:
         sentences.append("The config gives the splits of the other datasets.")
     return sentences
 
 
 def _fitting(manifest: Manifest) -> list[str]:
     sentences = [
-        "At each origin, every model was fitted afresh to the training window alone, as was any "
-        "transformation or choice of form."
+        "At each origin, a model saw the training window alone, as did any transformation or "
+        "choice of form."
     ]
+    entries = manifest["config"]["models"]
+    if reused := [entry["name"] for entry in entries if (entry.get("refit") or 1) > 1]:
+        sentences.append(f"Estimates were reused between origins for {listed(reused)} only.")
+    else:
+        sentences.append("Every model was fitted afresh at each origin.")
     if any(entry["summary"]["missing"] for entry in manifest["datasets"]):
         sentences.append("Missing values were filled within each training window and not scored.")
     if clipped := [entry["name"] for entry in manifest["datasets"] if entry["nonnegative"]]:
@@ -65,7 +71,8 @@ def _fitting(manifest: Manifest) -> list[str]:
     if failed := manifest["counts"]["failed"]:
         sentences.append(
             f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; a failed fold was "
-            "scored with the seasonal naive forecast."
+            "scored with the seasonal naive forecast, and a model that failed on over "
+            f"{TOLERATED_PERCENT}% of a dataset's folds was not ranked there."
         )
     return sentences
 
@@ -76,8 +83,11 @@ def _scoring(manifest: Manifest) -> list[str]:
     name = f"{first.upper()} ({described[first].lower()})" if first in described else first
     sentences = [
         f"Models were ranked by {_NAMES.get(first, name)}.",
-        "Each series was scored over all its origins and steps, and the scores were averaged over "
-        "series without weights.",
+        "Every model was scored on the same folds.",
+        "Errors and actuals were totalled over all series, origins and steps."
+        if first == "wape"
+        else "Each series was scored over all its origins and steps, and the scores were averaged "
+        "over series without weights.",
         f"Skill is one minus the ratio of a model's score to that of {manifest['baseline']}.",
     ]
     sentences += [
@@ -152,8 +162,8 @@ def config_text(manifest: Manifest) -> str:
     for key in ("datasets", "models"):
         config[key] = [_brief(entry) for entry in config[key]]
     text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    if len(text) > MOST_CONFIG_LETTERS:
-        return f"{text[:MOST_CONFIG_LETTERS]}\n# Cut short here. run.json holds all of it."
+    if len(text) > MAX_CONFIG_LETTERS:
+        return f"{text[:MAX_CONFIG_LETTERS]}\n# Cut short here. run.json holds all of it."
     return text
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.arrays import Bools, Floats
 from bench.report.formats import numbers
-from bench.report.html.rows import Column, RowChart, extent, ticked
+from bench.report.html.rows import ChartColumn, RowChart, extent, ticked
 from bench.report.html.view import View
 from bench.scoring.metrics import POINT_METRICS
 from bench.scoring.scores import in_sample, score
@@ -25,10 +25,9 @@ class Overfit:
 def overfit(view: View) -> Overfit | None:
     """A panel's errors are scaled, or its largest series would decide."""
     train_mae = view.fits("train_mae")[:, view.columns(view.shown)]
-    scored = view.scored_folds()
-    fitted = ~np.isnan(train_mae[scored]).all(axis=0)
+    fitted = ~np.isnan(train_mae).all(axis=0)
     models = [model for model, has in zip(view.shown, fitted, strict=True) if has]
-    usable = scored & ~np.isnan(train_mae[:, fitted]).any(axis=1)
+    usable = ~np.isnan(train_mae[:, fitted]).any(axis=1)
     if not models or not usable.any():
         return None
     metrics = ["mase"] if view.is_panel else ["mae", "rmse", "mape"]
@@ -49,10 +48,13 @@ def overfit(view: View) -> Overfit | None:
     ]
     titles = ("in sample", "first step", "all steps")
     texts = np.reshape(numbers(errors.ravel()), errors.shape).T.tolist()
-    columns = [Column(metric, marks=marks, ticks=scale.ticks), *map(Column, titles, texts)]
+    columns = [
+        ChartColumn(metric, marks=marks, ticks=scale.ticks),
+        *map(ChartColumn, titles, texts),
+    ]
     for other in metrics[1:]:
         pairs = np.reshape(numbers([*inside[other], *outside[other]], 3), (2, -1)).T
-        columns.append(Column(f"{other} in → out", [" → ".join(pair) for pair in pairs]))
+        columns.append(ChartColumn(f"{other} in → out", [" → ".join(pair) for pair in pairs]))
     return Overfit(RowChart(models, columns), metric, int(usable.sum()))
 
 

@@ -4,14 +4,16 @@ from typing import Any
 
 from markupsafe import Markup
 
-from bench.report.figures import house_style
 from bench.report.formats import levels_text
 from bench.report.html import audit, curves, score_charts
 from bench.report.html.leaderboards import boards
 from bench.report.html.methods import config_text, methods_paragraph, metric_glossary
 from bench.report.html.overfit import overfit
-from bench.report.html.view import View, leading, ranked_models, rows_of, views
-from bench.report.palette import looks
+from bench.report.html.view import View, leading, ranked_models, views
+from bench.report.lookup import rows_of
+from bench.report.messages import failure_groups, warning_groups
+from bench.report.palette import model_styles
+from bench.report.plot.figures import house_style
 from bench.report.templating import render
 from bench.runs.store import StoredRun
 from bench.scoring.leaderboard import OVERALL
@@ -29,8 +31,8 @@ def render_report(run: StoredRun) -> str:
     most_models = min(max(ROWS_IN_ALL // len(manifest["datasets"]), 6), MOST_MODELS)
     context = _summary(run) | {
         "overall": _overall_charts(run),
-        "failures": audit.failure_groups(run),
-        "warnings": audit.warning_groups(run),
+        "failures": failure_groups(run, ["dataset", "model", "kind"]),
+        "warnings": warning_groups(run),
         "most_groups": audit.MOST_GROUPS,
         "methods": methods_paragraph(manifest),
         "config": config_text(manifest),
@@ -60,7 +62,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
     return {
         "run": run.manifest,
         "boards": boards(run),
-        "looks": looks(models),
+        "looks": model_styles(models),
         "classes": {model: f"m{index}" for index, model in enumerate(models)},
     }
 

@@ -51,7 +51,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Column:
+class ChartColumn:
     """A track of marks, a text, or the two side by side, for each of the chart's models."""
 
     title: str
@@ -63,7 +63,7 @@ class Column:
 @dataclass(frozen=True)
 class RowChart:
     models: list[str]
-    columns: list[Column]
+    columns: list[ChartColumn]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class HeatMap:
     headings: list[str]
     cells: list[list[tuple[str, int]]]
     """Each cell's text and depth of colour, from 0 to 9."""
-    last: Column | None = None
+    last: ChartColumn | None = None
     note: str = ""
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.report.formats import DASH, numbers, percent
-from bench.report.html.rows import Column, HeatMap, RowChart, Scale, depth, extent, ticked
+from bench.report.html.rows import ChartColumn, HeatMap, RowChart, Scale, depth, extent, ticked
 from bench.report.html.view import View
 
 MOST_BARS_ABREAST = 5
@@ -21,7 +21,7 @@ def metric_bars(view: View) -> list[RowChart]:
         values = board[metric].to_numpy(float)
         scale = extent(values)
         marks = [scale.span("bar", 0, value) for value in values]
-        columns.append(Column(metric, numbers(values), marks))
+        columns.append(ChartColumn(metric, numbers(values), marks))
     groups = np.array_split(np.arange(len(columns)), ceil(len(columns) / MOST_BARS_ABREAST))
     return [RowChart(view.shown, [columns[index] for index in group]) for group in groups]
 
@@ -44,8 +44,8 @@ def spread(view: View) -> RowChart | None:
     return RowChart(
         view.shown,
         [
-            Column(view.metric, marks=marks, ticks=scale.ticks),
-            *(Column(title, numbers(each[view.shown])) for title, each in figures.items()),
+            ChartColumn(view.metric, marks=marks, ticks=scale.ticks),
+            *(ChartColumn(title, numbers(each[view.shown])) for title, each in figures.items()),
         ],
     )
 
@@ -66,7 +66,7 @@ def mean_ranks(table: pd.DataFrame, shown: list[str], critical: float | None) ->
     ]
     return RowChart(
         list(ranks.index),
-        [Column("mean rank", [f"{rank:.2f}" for rank in ranks], marks, scale.ticks)],
+        [ChartColumn("mean rank", [f"{rank:.2f}" for rank in ranks], marks, scale.ticks)],
     )
 
 
@@ -87,7 +87,7 @@ def coverage(view: View) -> RowChart | None:
             for value in values
         ]
         texts = [percent(value / 100, 1) for value in values]
-        columns.append(Column(f"{level:g}% interval", texts, marks, scale.ticks))
+        columns.append(ChartColumn(f"{level:g}% interval", texts, marks, scale.ticks))
     return RowChart(list(shares.index), columns)
 
 
@@ -107,7 +107,9 @@ def rank_by_origin(view: View) -> HeatMap | None:
         view.shown,
         [prefix + cutoffs[at] if cutoffs[at] else f"origin {at}" for at in ranks.columns[::size]],
         [[_rank_cell(rank, len(view.ranked), int(size > 1)) for rank in row] for row in means],
-        Column("ranked first", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]),
+        ChartColumn(
+            "ranked first", [f"{count:,} of {origins:,}" for count in (ranks == 1).sum(axis=1)]
+        ),
         f"Each column is the mean of up to {size} origins, from the one named." * (size > 1),
     )
 

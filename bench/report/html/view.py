@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bench.core.arrays import Bools
-from bench.core.forecasts import Backtest, Status
-from bench.report.palette import Look, looks
+from bench.core.forecasts import Backtest
+from bench.report.lookup import rows_of
+from bench.report.palette import ModelStyle, model_styles
 from bench.runs.store import StoredRun
 from bench.scoring.metrics import builtin_metrics
 
@@ -28,7 +28,7 @@ class View:
     """Best first."""
     shown: list[str]
     """The ranked models that the charts have room for."""
-    looks: dict[str, Look]
+    model_styles: dict[str, ModelStyle]
 
     @property
     def metric(self) -> str:
@@ -51,7 +51,7 @@ class View:
     def board(self) -> pd.DataFrame:
         return self.tables["leaderboard"].set_index("model")
 
-    def badness(self, scores: pd.Series, metric: str) -> pd.Series:
+    def as_loss(self, scores: pd.Series, metric: str) -> pd.Series:
         """Scores such that lower is better, which a mean error or a coverage is not."""
         builtin = builtin_metrics(self.backtest.levels).get(metric)
         return builtin.as_loss(scores) if builtin else scores
@@ -60,15 +60,15 @@ class View:
         """Where the models stand in the backtest's arrays."""
         return [self.backtest.models.index(model) for model in models]
 
-    def scored_folds(self) -> Bools:
-        """The folds that every ranked model completed."""
-        return np.asarray((self.backtest.status[:, self.columns(self.ranked)] == Status.OK).all(1))
-
     def fits(self, column: str) -> NDArray[Any]:
-        """A column of fits.parquet, as (folds, models)."""
-        first, stop = self.run.entry(self.name)["rows"]["fits"]
-        values = self.run.fits([column])[column].to_numpy()[first:stop]
-        return np.asarray(values.reshape(self.backtest.status.shape))
+        """A field of `Forecasts`, as (folds, models)."""
+        models = self.backtest.models
+        return np.concatenate(
+            [
+                np.column_stack([getattr(block[model], column) for model in models])
+                for block in self.backtest.blocks()
+            ]
+        )
 
 
 def views(run: StoredRun, most_models: int) -> Iterator[View]:
@@ -78,11 +78,9 @@ def views(run: StoredRun, most_models: int) -> Iterator[View]:
         own = {key: rows_of(table, name) for key, table in tables.items()}
         ranked = ranked_models(own["leaderboard"])
         shown = leading(ranked, run.manifest["baseline"], most_models)
-        yield View(run, name, own, run.backtest(name), ranked, shown, looks(run.manifest["models"]))
-
-
-def rows_of(table: pd.DataFrame, dataset: str) -> pd.DataFrame:
-    return table[table["dataset"] == dataset] if len(table) else table
+        yield View(
+            run, name, own, run.backtest(name), ranked, shown, model_styles(run.manifest["models"])
+        )
 
 
 def ranked_models(leaderboard: pd.DataFrame) -> list[str]:

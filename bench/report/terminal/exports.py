@@ -27,7 +27,7 @@ _LATEX = str.maketrans(
 
 
 def export(table: pd.DataFrame, notes: list[str], style: str) -> tuple[str, str]:
-    """The document, and the notes if it has no place for them."""
+    """The table in this style, and any notes to print apart from it, since CSV cannot hold them."""
     if style == "csv":
         stream = io.StringIO()
         write_csv(table, stream)

@@ -11,18 +11,23 @@ from bench.core.text import printable
 
 _NAME_WIDTH = 30
 _GAP = "  "
-_LEFT = ("model", "result")
+_LEFT_ALIGNED = ("model", "result")
 
 
 def wrapped(text: str, hang: str = "") -> str:
+    """A paragraph, safe to print, with every line but the first indented by `hang`."""
     width = min(shutil.get_terminal_size().columns, 100)
     return textwrap.fill(printable(text), width, subsequent_indent=hang, break_on_hyphens=False)
 
 
 def aligned(table: pd.DataFrame, keys: int) -> str:
-    """Columns that do not fit go to a further table, which repeats the first `keys` columns."""
+    """A table as aligned text.
+
+    Columns that do not fit go to a further table below, which repeats the first `keys` columns.
+    """
     columns = [
-        _padded([name, *cells(column)], right=name not in _LEFT) for name, column in table.items()
+        _padded([name, *cells(column)], right=name not in _LEFT_ALIGNED)
+        for name, column in table.items()
     ]
     room = shutil.get_terminal_size().columns
     parts = [columns[:keys]]
@@ -35,7 +40,7 @@ def aligned(table: pd.DataFrame, keys: int) -> str:
 
 
 def _padded(texts: list[str], right: bool) -> list[list[str]]:
-    """Each cell as lines of one width. A long name folds, so that no two names look alike."""
+    """Each cell as lines of equal width. A long name is folded: cut, it could look like another."""
     folded = [chop_cells(printable(t.replace("\n", " ")), _NAME_WIDTH) or [""] for t in texts]
     width = max(cell_len(line) for cell in folded for line in cell)
 
@@ -61,10 +66,10 @@ def cells(column: pd.Series) -> list[str]:
     """A column as short text: three decimals, fewer for large numbers and more for small ones."""
     if column.dtype.kind != "f":
         return ["" if pd.isna(value) else str(value) for value in column]
-    return ["" if pd.isna(value) else _short(value) for value in column]
+    return ["" if pd.isna(value) else _number_text(value) for value in column]
 
 
-def _short(value: float) -> str:
+def _number_text(value: float) -> str:
     size = abs(value)
     if size >= 1e10 or 0 < size < 0.01:
         return f"{value:.3g}"

@@ -12,17 +12,23 @@ from matplotlib.text import Text
 from bench.core.errors import InputError, suggest
 from bench.core.files import output_file
 from bench.core.forecasts import Backtest, Status
-from bench.report.figures import FULL, add_panels, house_style, new_figure
-from bench.report.formats import levels_text, number, shorten
-from bench.report.html.view import rows_of
-from bench.report.palette import MUTED, looks
-from bench.report.traces import Trace, draw_actuals, draw_forecasts, read_traces
+from bench.core.text import listed
+from bench.report.formats import number, shorten
+from bench.report.lookup import bands_of, rows_of
+from bench.report.palette import MUTED, model_styles
+from bench.report.plot.backtests import (
+    SeriesBacktest,
+    draw_actuals,
+    draw_forecasts,
+    series_backtest,
+)
+from bench.report.plot.figures import FULL, add_panels, house_style, new_figure
 from bench.runs.store import StoredRun
 
 SUFFIXES = (".png", ".svg", ".pdf")
-MOST_PANELS = 37
+MAX_PANELS = 37
 _COLUMNS = 3
-_HEAD, _LEAD, _ROW = 66, 320, 190
+_HEADING_HEIGHT, _LEADER_HEIGHT, _ROW_HEIGHT = 66, 320, 190
 """The heights of the heading, the first model's panel and each row of the others."""
 
 
@@ -34,18 +40,19 @@ def plot_series(
         raise InputError(
             f"{out}: a plot's name ends in .png, .svg or .pdf. Try '{out.stem or 'plot'}.png'."
         )
-    backtest, index = _find(run, series, dataset)
-    (trace,) = read_traces(backtest, [index])
+    backtest, index = _find_series(run, series, dataset)
+    drawn = series_backtest(backtest, index)
     titles = _titles(run, backtest, index)
     with house_style():
-        figure = _figure(backtest, trace, dict(list(titles.items())[:MOST_PANELS]))
-        _add_heading(figure, backtest, trace, len(titles))
+        figure = _figure(backtest, drawn, dict(list(titles.items())[:MAX_PANELS]))
+        _add_heading(figure, backtest, drawn, len(titles))
         _add_fonts(figure)
         with output_file(out, force) as temporary:
             figure.savefig(temporary, dpi=144)
 
 
-def _find(run: StoredRun, series: str, dataset: str | None) -> tuple[Backtest, int]:
+def _find_series(run: StoredRun, series: str, dataset: str | None) -> tuple[Backtest, int]:
+    """The backtest that holds the series, and the series' position in it."""
     names = [entry["name"] for entry in run.manifest["datasets"]] if dataset is None else [dataset]
     ids = {name: run.dataset(name).ids.tolist() for name in names}
     holders = [name for name in names if series in ids[name]]
@@ -78,37 +85,39 @@ def _titles(run: StoredRun, backtest: Backtest, index: int) -> dict[str, str]:
     return titles
 
 
-def _figure(backtest: Backtest, trace: Trace, titles: dict[str, str]) -> Figure:
+def _figure(backtest: Backtest, drawn: SeriesBacktest, titles: dict[str, str]) -> Figure:
     rows = ceil(max(len(titles) - 1, 0) / _COLUMNS)
-    height = _HEAD + _LEAD + rows * _ROW
-    figure, (lead,) = new_figure(FULL, height, margins=(_HEAD + 26, 30, rows * _ROW + 34, 62))
+    height = _HEADING_HEIGHT + _LEADER_HEIGHT + rows * _ROW_HEIGHT
+    figure, (lead,) = new_figure(
+        FULL, height, margins=(_HEADING_HEIGHT + 26, 30, rows * _ROW_HEIGHT + 34, 62)
+    )
     panels = [lead]
     if rows:
-        margins = (_HEAD + _LEAD + 26, 30, 34, 62)
+        margins = (_HEADING_HEIGHT + _LEADER_HEIGHT + 26, 30, 34, 62)
         panels += add_panels(figure, rows, _COLUMNS, margins, (60, 66), len(titles) - 1)
     columns = [backtest.models.index(model) for model in titles]
     for axes in panels:
-        draw_actuals(axes, trace, columns[:1] if axes is lead else columns, wide=axes is lead)
-    look_of = looks(backtest.models)
+        draw_actuals(axes, drawn, columns[:1] if axes is lead else columns, wide=axes is lead)
+    styles = model_styles(backtest.models)
     for axes, column, (model, title) in zip(panels, columns, titles.items(), strict=False):
-        draw_forecasts(axes, trace, column, look_of[model])
+        draw_forecasts(axes, drawn, column, styles[model])
         axes.set_title(title, fontsize=12, fontweight="normal")
     return figure
 
 
-def _add_heading(figure: Figure, backtest: Backtest, trace: Trace, models: int) -> None:
-    names = dict.fromkeys([trace.series, backtest.dataset.name])
+def _add_heading(figure: Figure, backtest: Backtest, drawn: SeriesBacktest, models: int) -> None:
+    names = dict.fromkeys([drawn.series, backtest.dataset.name])
     key = ["Actuals in black", "forecasts from each origin in colour"]
-    if backtest.levels:
-        key.append(f"{levels_text(backtest.levels)} intervals shaded")
+    if bands := bands_of(backtest):
+        key.append(f"{listed(bands)} shaded")
     if not models:
         key = ["No model has a forecast of this series"]
-    if models > MOST_PANELS:
-        key.append(f"the best {MOST_PANELS} of {models} models")
+    if models > MAX_PANELS:
+        key.append(f"the best {MAX_PANELS} of {models} models")
     width, height = figure.bbox.size
     heading = " · ".join(shorten(name, 40) for name in names)
     figure.text(20 / width, 1 - 30 / height, heading, fontsize=17, fontweight="bold")
-    words = "; ".join(filter(None, [*key, trace.omissions])) + "."
+    words = "; ".join(filter(None, [*key, drawn.omissions])) + "."
     figure.text(20 / width, 1 - 40 / height, fill(words, 150), color=MUTED, fontsize=11, va="top")
 
 

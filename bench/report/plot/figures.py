@@ -116,7 +116,7 @@ def add_panels(
     return panels
 
 
-class _Plain(Formatter):
+class _PlainFormatter(Formatter):
     """Tick labels that need no offset or exponent in a corner, where margins leave no room."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
@@ -126,21 +126,21 @@ class _Plain(Formatter):
         return tick_labels(values)
 
 
-def number_axis(axis: Axis, most_ticks: int, *, integer: bool = False) -> None:
+def number_axis(axis: Axis, max_ticks: int, *, integer: bool = False) -> None:
     axis.set_major_locator(
-        MaxNLocator(most_ticks, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2 - integer)
+        MaxNLocator(max_ticks, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2 - integer)
     )
-    axis.set_major_formatter(_Plain())
+    axis.set_major_formatter(_PlainFormatter())
 
 
-def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None = None) -> None:
+def time_axis(axes: Axes, dated: bool, max_ticks: int = 8, timezone: str | None = None) -> None:
     """Tick the x axis with dates, or whole steps. Call it once the limits are final."""
     if not dated:
-        number_axis(axes.xaxis, most_ticks, integer=True)
+        number_axis(axes.xaxis, max_ticks, integer=True)
         axes.xaxis.set_major_formatter("{x:.0f}")
         return
     timezone = timezone or "UTC"  # wall times, which the user's own setting must not shift
-    locator = AutoDateLocator(timezone, minticks=2, maxticks=max(most_ticks, 6))
+    locator = AutoDateLocator(timezone, minticks=2, maxticks=max(max_ticks, 6))
     # With no offset in the corner, months and days carry their year or month themselves.
     formats = ["%Y", "%b %Y", "%d %b %Y", "%d %b %H:%M", "%H:%M", "%H:%M:%S"]
     labeller = ConciseDateFormatter(locator, timezone, formats, formats, show_offset=False)
@@ -157,15 +157,15 @@ def time_axis(axes: Axes, dated: bool, most_ticks: int = 8, timezone: str | None
 
 
 def fit_y_labels(axes: Axes, room: int = 6) -> None:
-    """Give up some width where the y labels are longer than the `room` letters of a margin."""
+    """Narrow the axes if their y labels are longer than the `room` letters that a margin holds."""
     labels = tick_labels(list(axes.yaxis.get_major_locator()()))
     extra = LETTER_WIDTH * max(max(map(len, labels)) - room, 0) / axes.bbox.width
     box = axes.get_position()
     axes.set_position((box.x0 + extra * box.width, box.y0, (1 - extra) * box.width, box.height))
 
 
-def outline(y: Floats, most: int) -> Ints:
-    """About `most` positions that keep both ends, and each stretch's lowest and highest value."""
+def downsample(y: Floats, most: int) -> Ints:
+    """The positions to draw of a long line: both ends, and each stretch's lowest and highest."""
     if len(y) <= most:
         return np.arange(len(y))
     size = ceil(2 * len(y) / most)

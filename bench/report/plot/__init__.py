@@ -1,0 +1,1 @@
+"""One series and its backtest forecasts as a matplotlib figure, for `forebench plot`."""
