@@ -47,7 +47,7 @@ def config_for(source: Any, keys: dict[str, Any]) -> Config:
     name, base = None, Path()
     if is_yaml(source):
         raw, where = read_yaml(Path(source))
-        name, base = Path(source).stem, Path(source).parent
+        name, base = Path(source).stem.encode(errors="replace").decode(), Path(source).parent
     elif isinstance(source, dict):
         raw, where = source, Location()
     elif isinstance(source, str | Path):

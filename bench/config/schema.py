@@ -51,6 +51,11 @@ def _checked(name: str, value: Any, accepts: ValueType, where: Location) -> Any:
     except ValidationError as error:
         first = error.errors()[0]
         item, wrong = first["loc"][:1], first["input"]
+        if first["type"] == "string_unicode":
+            raise where.error(
+                f"`{name}` has bytes that are not UTF-8: {_shown(wrong)}. "
+                "If it is a file, rename it."
+            ) from None
     except ValueError:
         item, wrong = (), value
     # The message names the key, so only a file has more to say of the place.
