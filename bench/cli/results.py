@@ -10,7 +10,7 @@ import bench
 from bench.cli.options import PATH, force_option, format_option, jobs_option
 from bench.cli.output import print_data, tell
 from bench.core.errors import plural
-from bench.core.files import legal_name
+from bench.core.text import legal_name
 
 
 @click.command()

@@ -7,7 +7,6 @@ then renamed. It replaces only Forebench's own earlier output, unless `force` is
 import hashlib
 import json
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -24,14 +23,6 @@ from bench.core.errors import InputError
 
 HISTORY = "history"
 _PARTIAL, _INCOMING, _LOCK, _REMOVE = ".forebench-partial-", ".incoming", ".lock", ".remove"
-_NOT_ON_WINDOWS = re.compile(
-    r'[<>:"/\\|?*\x00-\x1f]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))', re.IGNORECASE
-)
-
-
-def legal_name(name: str, windows: bool = os.name == "nt") -> str:
-    """A name for a file or a folder, with `_` for whatever Windows forbids in one."""
-    return _NOT_ON_WINDOWS.sub("_", name) if windows else name
 
 
 def file_digest(path: Path) -> str:

@@ -1,11 +1,20 @@
-"""Users' text on its way into a sentence or a terminal."""
+"""Users' text on its way into a sentence, a terminal or the name of a file."""
 
+import os
 import re
 from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"/\\|?*\x00-\x1f]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))', re.IGNORECASE
+)
+
+
+def legal_name(name: str, windows: bool = os.name == "nt") -> str:
+    """A name for a file or a folder, with `_` for whatever Windows forbids in one."""
+    return _NOT_ON_WINDOWS.sub("_", name) if windows else name
 
 
 def printable(text: str, keep: str = "") -> str:

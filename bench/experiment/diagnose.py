@@ -14,8 +14,9 @@ from bench.config.load import config_for
 from bench.config.plain import plain_config
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError, Location, suggest
-from bench.core.files import HISTORY, OutputFolder, legal_name
+from bench.core.files import HISTORY, OutputFolder
 from bench.core.specs import Config, DatasetSpec, ModelSpec
+from bench.core.text import legal_name
 from bench.data.load import load_dataset
 from bench.data.summary import describe
 from bench.diagnostics.analysis import analyse

@@ -5,7 +5,8 @@ from typing import Any
 
 from bench.config.load import config_for, is_yaml
 from bench.core.errors import InputError
-from bench.core.files import legal_name, output_file
+from bench.core.files import output_file
+from bench.core.text import legal_name
 from bench.data.starter import starter_config
 
 

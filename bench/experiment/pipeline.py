@@ -137,8 +137,7 @@ def _redacted(forecasts: Forecasts, clean: Callable[[str], str]) -> Forecasts:
 
 
 def _suggest_caching(plan: Plan, logs: Sequence[FitLog], settings: Settings) -> None:
-    undecided = {spec.name for spec in plan.config.models if spec.cache is None}
-    uncached = [m.name for m in plan.models if m.name in undecided and not m.cacheable]
+    uncached = [model.name for model in plan.models if model.suggest_cache]
     slow = [name for name in uncached if sum(log.seconds[name] for log in logs) >= SLOW_SECONDS]
     if slow and settings.cache_dir:
         settings.say(

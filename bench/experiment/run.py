@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bench.config.load import config_for
 from bench.core.errors import InputError
-from bench.core.files import legal_name
+from bench.core.text import legal_name
 from bench.experiment.narration import narrator
 from bench.models.roster import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER

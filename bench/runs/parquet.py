@@ -20,8 +20,7 @@ FIT_NUMBERS = (*FIT_STATISTICS[:2], "seconds", "cached", *FIT_STATISTICS[2:])
 """The columns of fits.parquet that are fields of `Forecasts` as they stand."""
 REGRESSOR, PAST_REGRESSOR, ID_COLUMN, ATTRIBUTE = "x_", "past_", "id_", "attribute_"
 """What comes before the user's own name for such a column."""
-CHECKSUM_MODULUS = 2**52
-"""Keeps a checksum exact in programs that read every JSON number as a float."""
+CHECKSUM_MODULUS = 2**64
 
 
 def open_parquet(path: Path, mode: str = "r") -> pa.NativeFile:
@@ -81,10 +80,12 @@ def checksum(column: pa.ChunkedArray) -> int:
         column = column.cast(pa.timestamp("us", kind.tz)).cast(pa.int64())
     elif not pa.types.is_primitive(kind):
         codes, names = coded_names(column)
-        counts = np.bincount(codes, minlength=len(names)).tolist()
-        return sum(crc32(name.encode()) * n for name, n in zip(names, counts, strict=True))
+        counts = (
+            np.bincount(codes, minlength=len(names)).tolist() if len(names) > 1 else [len(codes)]
+        )
+        return sum(crc32(name.encode()) * n for name, n in zip(names, counts, strict=False))
     cells = column.to_numpy()
     if cells.dtype.kind == "f":
         present = cells[~missing] if (missing := np.isnan(cells)).any() else cells
-        cells = present.astype(np.float64, copy=False).view(np.uint32)
-    return int(cells.sum(dtype=np.uint64)) % CHECKSUM_MODULUS
+        cells = present.astype(np.float64, copy=False).view(np.uint64)
+    return int(cells.sum(dtype=np.uint64))

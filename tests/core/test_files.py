@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bench import InputError
-from bench.core.files import OutputFolder, legal_name, output_file
+from bench.core.files import OutputFolder, output_file
+from bench.core.text import legal_name
 
 NAMES = ("extra.csv", "scores.csv", "record.json")
 
