@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from bench.core.arrays import Ints, Times, offsets_of
+from bench.core.arrays import Bools, Ints, Times, offsets_of
 
 Unit = Literal["step", "second", "minute", "hour", "day", "business_day", "week", "month"]
 
@@ -32,8 +32,8 @@ _NAMES: dict[tuple[Unit, int], str] = {
 }
 _RETAIL_NAMES = {12: "4-4-5 periods", 4: "13-week quarters", 13: "4-week periods"}
 """By the number of periods in a year."""
-_NUMPY_UNITS = {"second": "s", "minute": "m", "hour": "h", "day": "D", "week": "W"}
-_CYCLES: dict[Unit, tuple[int, ...]] = {
+_SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
+_SHORTEST_CYCLES: dict[Unit, tuple[int, ...]] = {
     "second": (86_400, 3_600, 60),
     "minute": (1_440,),
     "hour": (24,),
@@ -42,8 +42,9 @@ _CYCLES: dict[Unit, tuple[int, ...]] = {
     "week": (WEEKS_IN_YEAR,),
     "month": (12,),
 }
-"""The lengths of the cycles that can make a season, in units, the most usual first."""
+"""The lengths of the cycles that can be the first season, in units, the most usual first."""
 _LONGEST_SEASON = 1_440
+_A_MONDAY = np.datetime64("1970-01-05", "us")
 _HORIZONS: dict[tuple[Unit, int], int] = {
     ("month", 12): 6,
     ("month", 3): 8,
@@ -121,10 +122,20 @@ class Calendar:
 
     For weekly data, its periods are the years in which the weeks are numbered.
     """
+    open_steps: tuple[tuple[int, int], ...] = ()
+    """Where some days or hours are closed: each open stretch of the week, as its first step and
+    the step after its last. They count from 0 at the start of Monday, in local time."""
+    utc_offsets: tuple[tuple[str, int], ...] = ()
+    """For instants whose zone has no name: from which ISO time in UTC the local clock was how many
+    minutes ahead. The first offset also serves earlier times."""
+    season_by: Literal["calendar", "count"] = "count"
+    """Whether a season follows the calendar through a week 53, a leap day or a clock change."""
 
     def __post_init__(self) -> None:
         if isinstance(self.retail, dict):
             object.__setattr__(self, "retail", RetailPeriods(**self.retail))
+        for name in ("open_steps", "utc_offsets"):  # JSON gives lists back.
+            object.__setattr__(self, name, tuple(map(tuple, getattr(self, name))))
 
     @property
     def dated(self) -> bool:
@@ -135,20 +146,48 @@ class Calendar:
         return self.unit in ("second", "minute", "hour")
 
     @property
+    def changes_clock(self) -> bool:
+        """Whether the times are instants whose local clock may be put forward or back."""
+        return self.timezone not in (None, "UTC") or len(self.utc_offsets) > 1
+
+    @property
     def retail_steps(self) -> RetailPeriods | None:
         """The retail periods, where each step is one of them and not a week."""
         return None if (self.unit, self.every) == ("week", 1) else self.retail
 
     @property
+    def step(self) -> np.timedelta64:
+        """The length of a step, for the units that have a fixed one: seconds to weeks."""
+        return np.timedelta64(self.every * _SECONDS[self.unit], "s")
+
+    @property
     def season(self) -> int:
-        """The default season: the steps in a year, a week or a day, where they divide it."""
-        cycles = (cycle for cycle in _CYCLES.get(self.unit, ()) if cycle % self.every == 0)
-        seasons = (cycle // self.every for cycle in cycles)
-        return next((season for season in seasons if season <= _LONGEST_SEASON), 1)
+        return self.seasons[0]
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The default seasons: the day and the week within days, the week and the year for days,
+        and the year for longer steps. A step that does not divide its cycle has no season."""
+        if self.open_steps and self.within_day:
+            steps = self._open_steps()
+            by_day = np.unique(steps // (ONE_DAY // self.step), return_counts=True)[1]
+            day, week = int(by_day[0]), len(steps)
+            # With a short Saturday, only the week repeats.
+            return (day, week) if (by_day == day).all() and 1 < day < week else (week,)
+        cycles = (c for c in _SHORTEST_CYCLES.get(self.unit, ()) if c % self.every == 0)
+        first = next((c // self.every for c in cycles if c <= _LONGEST_SEASON * self.every), 1)
+        if self.unit in ("day", "business_day") and self.every == 1:
+            week = len(self._open_steps()) if self.open_steps else first
+            return week, round(365.25 * week / 7)
+        if self.within_day and first > 1 and first * self.step == ONE_DAY:
+            return first, 7 * first
+        return (first,)
 
     @property
     def horizon(self) -> int:
         """The default horizon."""
+        if self.open_steps:
+            return 2 * self.season if len(self.seasons) > 1 else self.season
         otherwise = 48 if self.within_day and self.season > 24 else 12
         return _HORIZONS.get((self.unit, self.every), otherwise)
 
@@ -169,6 +208,8 @@ class Calendar:
         count = np.asarray(steps) * self.every
         if not self.dated:
             return np.asarray(times + count)
+        if self.open_steps:
+            return self._advance_while_open(times, np.asarray(steps))
         days = times.astype(DATE)
         time_of_day = times - days
         if periods := self.retail_steps:
@@ -181,7 +222,59 @@ class Calendar:
             into_month = np.timedelta64(self.day - 1, "D") if self.day else days - months
             same_day = np.minimum(later + into_month, last_days(later))
             return np.asarray((last_days(later) if self.month_end else same_day) + time_of_day)
-        return np.asarray(times + count.astype(f"timedelta64[{_NUMPY_UNITS[self.unit]}]"))
+        return np.asarray(times + np.asarray(steps) * self.step)
+
+    def open_numbers(self, local: Times) -> tuple[Ints, Bools]:
+        """A number for each local time that counts the open steps alone, and whether it is open.
+
+        A closed time has the number of the next open one.
+        """
+        weeks, within_week = np.divmod(self.steps_since_monday(local), ONE_WEEK // self.step)
+        steps = self._open_steps()
+        return weeks * len(steps) + np.searchsorted(steps, within_week), np.isin(within_week, steps)
+
+    def steps_since_monday(self, local: Times) -> Ints:
+        """The whole steps, open or closed, from the start of a fixed Monday to each local time."""
+        return np.asarray((local - _A_MONDAY) // self.step)
+
+    def _open_steps(self) -> Ints:
+        return np.concatenate([np.arange(*stretch) for stretch in self.open_steps])
+
+    def _advance_while_open(self, times: Times, steps: Ints) -> Times:
+        local, open_steps = self.to_local(times), self._open_steps()
+        weeks, place = np.divmod(self.open_numbers(local)[0] + steps, len(open_steps))
+        later = weeks * (ONE_WEEK // self.step) + open_steps[place]
+        return self.from_local(local + (later - self.steps_since_monday(local)) * self.step)
+
+    def to_local(self, times: Times) -> Times:
+        """A dataset's times as the local clock showed them."""
+        if self.utc_offsets:
+            return np.asarray(times + self._offsets_at(times))
+        if self.timezone in (None, "UTC"):
+            return times
+        import pandas as pd
+
+        local = (
+            pd.DatetimeIndex(times.ravel(), tz="UTC").tz_convert(self.timezone).tz_localize(None)
+        )
+        return np.asarray(local.to_numpy(), TIME).reshape(times.shape)
+
+    def from_local(self, local: Times) -> Times:
+        """Local times as a dataset holds them. An hour that comes twice is taken the first time."""
+        if self.utc_offsets:
+            return np.asarray(local - self._offsets_at(local - self._offsets_at(local)))
+        if self.timezone in (None, "UTC"):
+            return local
+        import pandas as pd
+
+        first = np.ones(local.size, bool)
+        zoned = pd.DatetimeIndex(local.ravel()).tz_localize(self.timezone, first, "shift_forward")
+        return np.asarray(zoned.tz_convert(None).to_numpy(), TIME).reshape(local.shape)
+
+    def _offsets_at(self, times: Times) -> Times:
+        since, minutes = zip(*self.utc_offsets, strict=True)
+        in_force = np.searchsorted(np.array(since[1:], TIME), times, side="right")
+        return np.asarray(np.array(minutes, "timedelta64[m]")[in_force])
 
     def labels(self, times: Times) -> list[str]:
         """ISO text: dates alone where every time is midnight, plain numbers without dates."""
@@ -207,18 +300,13 @@ class Calendar:
         if not re.match(r"\d{4}($|[-/ QqWw])", text):
             raise ValueError("without the year first, day and month could be swapped")
         if re.search(r":\d\d ?(Z|[+-]\d\d:?\d\d)$", text):
-            first = last = pd.Timestamp(text)
+            stamp = pd.Timestamp(text)
+            stamp = stamp.tz_convert(None) if self.timezone else stamp.tz_localize(None)
+            return (np.datetime64(stamp.to_datetime64(), "us"),) * 2
+        if week := re.fullmatch(r"(\d{4})[- ]?[Ww](\d\d?)", text):
+            period = pd.Period(date.fromisocalendar(int(week[1]), int(week[2]), 1), "W")
         else:
-            if week := re.fullmatch(r"(\d{4})[- ]?[Ww](\d\d?)", text):
-                period = pd.Period(date.fromisocalendar(int(week[1]), int(week[2]), 1), "W")
-            else:
-                period = pd.Period(re.sub(r"[- ]?[Qq]", "Q", text))
-            first, last = period.start_time, period.end_time.floor("us")
-        if self.timezone and first.tz is None:
-            first = first.tz_localize(self.timezone, ambiguous=True, nonexistent="shift_forward")
-            last = last.tz_localize(self.timezone, ambiguous=False, nonexistent="shift_backward")
-        first, last = (
-            time.tz_convert(None) if self.timezone else time.tz_localize(None)
-            for time in (first, last)
-        )
-        return np.datetime64(first.to_datetime64(), "us"), np.datetime64(last.to_datetime64(), "us")
+            period = pd.Period(re.sub(r"[- ]?[Qq]", "Q", text))
+        first, after = (each.start_time.to_datetime64() for each in (period, period + 1))
+        begins, next_begins = self.from_local(np.array([first, after], TIME))
+        return begins, next_begins - np.timedelta64(1, "us")

@@ -113,6 +113,12 @@ class DatasetSpec:
     season: int | tuple[int, ...] | None = key(
         _SEASONS, None, "Periods in a season. Default: from the frequency.", "N"
     )
+    season_by: Literal["calendar", "count"] = _file_key(
+        one_of("calendar", "count"),
+        "calendar",
+        "Whether a week 53, a leap day or a clock change moves the season.",
+        "calendar|count",
+    )
     frequency: str | None = _file_key(
         TEXT, None, "Such as monthly, weekly or hourly. Default: inferred.", "NAME"
     )

@@ -144,7 +144,7 @@ def _steps_by_time(
     if not later.any():
         (last,) = dataset.calendar.labels(_ends(dataset).max(keepdims=True))
         raise table.error(f"no row lies after the end of the data, which is {last}.")
-    if dataset.calendar.unit == "business_day":
+    if dataset.calendar.unit == "business_day" or dataset.calendar.open_steps:
         later &= exact
     elif not (spec.frequency and spec.duplicates) and (later & ~exact).any():
         why = f"this time is not on the data's calendar, which is {dataset.calendar.name}."

@@ -11,17 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats, Ints, offsets_of
-from bench.core.contract import Panel, Task, all_quantiles
+from bench.core.contract import Forecast, Panel, Task, all_quantiles
 from bench.core.dataset import Dataset, Folds
 from bench.core.errors import InputError
+from bench.data.alignment import AlignedWindow, EvenClock
 from bench.data.fill import fill_missing, fill_regressors
 
 
 class Inputs(NamedTuple):
-    """Which of a dataset's regressors a model is given."""
+    """What a model is given of a dataset."""
 
     regressors: bool = True
     past_regressors: bool = True
+    aligned: bool = False
+    """Whether its task is put on the even clock, so that `History.restore` has to follow."""
 
 
 class History:
@@ -36,12 +39,19 @@ class History:
         self._times = np.ascontiguousarray(dataset.times).view(np.int64).data
         self._time_type = dataset.times.dtype
         self._has_gaps = bool(np.isnan(dataset.values).any())
+        self._clocks: dict[int, EvenClock | None] = {}
 
-    def task(self, start: int, end: int, horizon: int, seed: int, inputs: Inputs) -> Task:
+    def task(
+        self, start: int, end: int, horizon: int, seed: int, inputs: Inputs, at_least: int = 0
+    ) -> Task:
         """The task of training on the rows `start:end`, with gaps filled from those alone.
 
         Of the `horizon` rows that follow, it holds only the times and the known regressors.
+        On the even clock, the task's own horizon can be longer, and is made `at_least` this.
         """
+        if inputs.aligned and (window := self._aligned(start, end, horizon, inputs, at_least)):
+            even = History(window.excerpt(self._dataset), self._levels, self._quantiles)
+            return even.task(0, window.length, window.horizon, seed, inputs._replace(aligned=False))
         dataset, stop = self._dataset, end + horizon
         y = np.frombuffer(self._values[start:end].tobytes())
         if self._has_gaps and (filled := fill_missing(y, dataset.season)) is not y:
@@ -69,20 +79,43 @@ class History:
             past_regressor_names=() if past is None else dataset.past_regressor_names,
         )
 
+    def restore(
+        self, forecast: Forecast, start: int, end: int, horizon: int, inputs: Inputs
+    ) -> Forecast:
+        """The forecast for a task, with a value for each of the rows that the task was cut from."""
+        if not inputs.aligned:
+            return forecast
+        window = self._aligned(start, end, horizon, inputs, len(forecast.mean))
+        return window.restore(forecast) if window else forecast
+
+    def _aligned(
+        self, start: int, end: int, horizon: int, inputs: Inputs, at_least: int = 0
+    ) -> AlignedWindow | None:
+        season = self._dataset.season
+        if season not in self._clocks:
+            self._clocks[season] = EvenClock.of(self._dataset, season)
+        clock = self._clocks[season]
+        return clock.window(start, end, horizon, at_least) if clock else None
+
     def panel(self, folds: Folds, origin: int, seed: int, inputs: Inputs, cores: int = 1) -> Panel:
         """A task for each fold of this origin, and what is known by then of the other series."""
         dataset = self._dataset
         own, others = panel_windows(dataset, folds, origin)
 
-        def tasks(windows: Folds) -> list[Task]:
+        def tasks(windows: Folds, at_least: int = 0) -> list[Task]:
             spans = zip(windows.start.tolist(), windows.end.tolist(), strict=True)
-            return [self.task(start, end, windows.steps, seed, inputs) for start, end in spans]
+            return [self.task(*span, windows.steps, seed, inputs, at_least) for span in spans]
+
+        own_tasks = tasks(own)
+        horizon = max(task.horizon for task in own_tasks)
+        if any(task.horizon < horizon for task in own_tasks):
+            own_tasks = tasks(own, horizon)
 
         series = np.concatenate((own.series, others.series))
         return Panel(
             ids=tuple(dataset.ids[own.series]),
-            tasks=tuple(tasks(own)),
-            horizon=own.steps,
+            tasks=tuple(own_tasks),
+            horizon=horizon,
             seasons=dataset.seasons,
             levels=self._levels,
             quantiles=self._quantiles,

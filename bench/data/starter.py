@@ -24,7 +24,7 @@ _COMMENTS = {
     "value": "what to forecast; a list gives a series for each",
     "id": "tells the series apart; a list is joined",
     "regressors": "known in advance. No other column reaches a model",
-    "season": "periods in one cycle; 1 for none",
+    "season": "periods in each cycle; 1 for none",
     "missing": "fill: a gap is unknown; zero: a gap is no sale",
     "nonnegative": "clip every forecast at zero",
     "limit": "only the first series, for a quick trial",
@@ -75,7 +75,7 @@ def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[st
             offered = {"regressors": spare[:1], **offered}
     if len(dataset.ids) > 100:
         offered["limit"] = 100
-    given["season"] = dataset.season
+    given["season"] = dataset.seasons
     lines = [_line(f"    {key}", value) for key, value in given.items()]
     return lines + [_line(f"    # {key}", offered[key]) for key in offered if key not in given]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bench.core.dataset import Dataset, Folds
 from bench.core.errors import plural
+from bench.core.text import listed
 
 
 def summarise(dataset: Dataset, folds: Folds) -> dict[str, Any]:
@@ -39,7 +40,8 @@ def describe(dataset: Dataset) -> str:
         parts += [calendar.name + weekday, " to ".join(_span(dataset))]
     else:
         parts.append("no dates")
-    parts.append(f"season {dataset.season}" if dataset.season > 1 else "no season")
+    seasons = f"season{'s' * (len(dataset.seasons) > 1)} {listed(dataset.seasons)}"
+    parts.append(seasons if max(dataset.seasons) > 1 else "no season")
     source = f"\nRead from {dataset.reading}" if dataset.reading else ""
     return f"{dataset.name}: {', '.join(parts)}{source}"
 

@@ -134,7 +134,7 @@ def incomplete_periods(
             why = f"`{key}` cuts it short."
         elif stated and _takes_in(stated, begin, end, side):
             why = ""
-        elif whole_data[side][0]:
+        elif whole_data[side][0] and not _is_habitual(rows, used, side):
             why = (
                 f"the data {key}s at {seen}. To keep it, set "
                 f"`{key}: {first_time if side == 'first' else last_time}`."
@@ -162,6 +162,15 @@ def _takes_in(stated: tuple[Any, Any], begin: Any, end: Any, side: str) -> bool:
     """Whether `start` or `end` asks for this period, by lying in it or on its outer edge."""
     shares_edge = stated[0] == begin if side == "first" else stated[1] + _INSTANT == end
     return bool(shares_edge or (begin <= stated[0] and stated[1] < end))
+
+
+def _is_habitual(rows: RollUp, used: Ints, side: str) -> bool:
+    """Whether most other periods begin as late, or end as early, as with orders up to the 20th."""
+    used = used if side == "first" else used[::-1]
+    edges = used[np.flatnonzero(np.append(True, rows.begins[used][1:] != rows.begins[used][:-1]))]
+    bounds = rows.begins if side == "first" else rows.ends
+    silences = np.abs(rows.local[edges] - bounds[edges])
+    return len(edges) > 3 and bool((silences[1:] >= silences[0]).mean() > 0.5)
 
 
 def _labels(begin: Any, end: Any, seen: Any) -> list[str]:

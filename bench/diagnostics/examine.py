@@ -8,6 +8,7 @@ import pandas as pd
 from bench.core.arrays import Floats, Ints, Times
 from bench.core.calendar import Calendar
 from bench.core.errors import plural
+from bench.data.alignment import year_and_week
 from bench.diagnostics.series import SingleSeries
 from bench.diagnostics.skipped import NO_SEASON, Skipped, is_constant
 from bench.models.outliers import find_outliers
@@ -92,15 +93,13 @@ def _seasonal_positions(times: Times, calendar: Calendar, season: int) -> tuple[
     counted from the first value.
     """
     unit, span = calendar.unit, calendar.every * season
-    if calendar.dated:
-        index = pd.DatetimeIndex(times)
-        if calendar.timezone:
-            index = index.tz_localize("UTC").tz_convert(calendar.timezone)
+    if calendar.dated and not (calendar.retail_steps or calendar.open_steps):
+        index = pd.DatetimeIndex(calendar.to_local(times))
         if (unit, span) == ("month", 12):
             names = ["Q1", "Q2", "Q3", "Q4"] if season == 4 else list(MONTHS[:: calendar.every])
             return np.asarray((index.month - 1) // calendar.every), names
         if (unit, span, season) == ("week", 52, 52):
-            weeks = index.isocalendar().week.to_numpy(np.int64)
+            weeks = year_and_week(calendar, times)[1] + 1
             return weeks - 1, [f"W{week}" for week in range(1, max(weeks.max(), 52) + 1)]
         if (unit, span, season) in (("day", 7, 7), ("business_day", 5, 5)):
             return np.asarray(index.dayofweek), list(WEEKDAYS[:season])

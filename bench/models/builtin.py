@@ -16,6 +16,7 @@ BUILTIN_MODULES = {
     **dict.fromkeys(("ses", "holt", "holt_winters", "ets", "ets_blend"), "ets"),
     **dict.fromkeys(("arima", "airline", "auto_arima"), "arima"),
 }
+_WITHOUT_SEASON = ("naive", "drift", "mean", "ses", "holt", "croston", "tsb", "imapa")
 
 
 def builtin_function(name: str) -> Callable[..., Forecast]:
@@ -37,6 +38,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
         builtin_identity(name, params),
         builtin=True,
         needs_season=_needs_season(name, params),
+        ignores_season=name in _WITHOUT_SEASON and not spec.transform,
         uses_regressors=family == "arima",
         engines=() if family == "baselines" else (family,),
     )

@@ -35,6 +35,8 @@ class Model:
     builtin: bool = False
     """Other code may print, warn, use global random state or hang."""
     needs_season: bool = False
+    ignores_season: bool = False
+    """Whether it is known to use no season, and so loses nothing to a week 53 or a clock change."""
     uses_regressors: bool = False
     uses_past_regressors: bool = False
     engines: tuple[str, ...] = ()

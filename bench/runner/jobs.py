@@ -21,6 +21,7 @@ from bench.core.arrays import Ints
 from bench.core.contract import all_quantiles
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Forecasts
+from bench.data.alignment import may_be_uneven
 from bench.data.history import Inputs
 from bench.models.model import Model
 
@@ -38,10 +39,11 @@ class Workload:
 
 
 def inputs_of(model: Model, dataset: Dataset) -> Inputs:
-    """The kinds of regressor that the dataset has and the model takes."""
+    """The kinds of regressor that the dataset has and the model takes, and the clock it needs."""
     return Inputs(
         model.uses_regressors and dataset.regressors is not None,
         model.uses_past_regressors and dataset.past_regressors is not None,
+        aligned=not model.ignores_season and may_be_uneven(dataset.calendar, dataset.season),
     )
 
 

@@ -19,7 +19,7 @@ from bench.runner.jobs import Settings, Workload, inputs_of
 Keys = NDArray[np.uint64]
 """(fits, 2): 128 bits each. The second half gives the seed."""
 KEY_BYTES = 16
-TASK_CODE = ("runner/*.py", "data/history.py", "data/fill.py")
+TASK_CODE = ("runner/*.py", "data/history.py", "data/fill.py", "data/alignment.py")
 """The code between a dataset and a model."""
 
 

@@ -172,6 +172,8 @@ class _BatchRun:
                     forecast = model(
                         self._history.task(start, end, batch.folds.steps, seed, inputs)
                     )
+            if inputs.aligned:
+                forecast = self._history.restore(forecast, start, end, batch.folds.steps, inputs)
         except BaseException as error:
             self._fail(fit, model, error, perf_counter() - started)
             return
@@ -207,6 +209,9 @@ class _BatchRun:
                 if isinstance(answer, FitError):
                     self._fail(fit, model, answer, share)
                 else:
+                    fold = batch.fold[fit]
+                    window = int(batch.folds.start[fold]), int(batch.folds.end[fold])
+                    answer = self._history.restore(answer, *window, batch.folds.steps, inputs)
                     self._collector.add(fit, answer, share, tuple(self._warned))
 
     def _fail(self, fits: int | Ints, model: Model, error: BaseException, seconds: float) -> None:

@@ -211,7 +211,10 @@ def _rescore(old_side: _Side, new_side: _Side, names: Sequence[str]) -> _Rescore
     own_folds = int(old_folds.sum()), int(new_folds.sum())
     like_for_like = own_folds == (len(after),) * 2 and older.dataset.season == newer.dataset.season
     # MASE must have one scale on both sides.
-    older = replace(older, dataset=replace(older.dataset, seasons=newer.dataset.seasons))
+    scaled_alike = replace(
+        older.dataset, seasons=newer.dataset.seasons, calendar=newer.dataset.calendar
+    )
+    older = replace(older, dataset=scaled_alike)
     known = builtin_metrics(newer.levels)
     usable = known.keys() & builtin_metrics(older.levels).keys()
     if older.levels != newer.levels:

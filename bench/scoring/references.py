@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from bench.core.arrays import Floats, Ints
 from bench.core.dataset import Dataset, Folds
+from bench.data.alignment import EvenClock
 from bench.data.fill import fill_missing
 
 
@@ -26,9 +27,23 @@ def seasonal_naive(dataset: Dataset, folds: Folds) -> Floats:
     lag = _lags(dataset, folds)[:, None]
     from_end = (folds.gap + np.arange(folds.horizon)) % lag - lag
     forecast = dataset.values[folds.end[:, None] + from_end]
-    for fold in np.flatnonzero(np.isnan(forecast).any(axis=1)):
+    has_gaps = np.isnan(forecast).any(axis=1)
+    for fold in np.flatnonzero(has_gaps):
         window = training_values(dataset, folds.start[fold], folds.end[fold])
         forecast[fold] = window[from_end[fold]]
+    first = int(folds.start.min())
+    part = slice(first, int(folds.end.max()) + folds.steps)
+    if clock := EvenClock.of(dataset, dataset.season, part):
+        start, end = folds.start - first, folds.end - first
+        uneven = clock.is_uneven(np.maximum(end - dataset.season, start), end + folds.steps)
+        has_times = folds.end + folds.steps <= dataset.offsets[folds.series + 1]
+        for fold in np.flatnonzero((uneven | has_gaps) & has_times):
+            if aligned := clock.window(start[fold], end[fold], folds.steps):
+                y = aligned.values(dataset.values[part])[: aligned.length]
+                if not np.isnan(y).all():
+                    back = dataset.season if len(y) >= dataset.season else 1
+                    steps = aligned.forecast_steps[folds.gap :]
+                    forecast[fold] = fill_missing(y, dataset.season)[steps % back - back]
     return forecast
 
 
@@ -59,7 +74,8 @@ def fallback(
 def mean_change(dataset: Dataset, folds: Folds, power: int) -> Floats:
     """The mean of |y[t] - y[t - season]| ** power over each training window's observed pairs.
 
-    The lag is 1 where the window has no seasonal pair. NaN where it has no pair at all.
+    The season follows the calendar. The lag is 1 where the window has no seasonal pair.
+    NaN where it has no pair at all.
     """
     first = folds.start.min()
     values = dataset.values[first : folds.end.max()]
@@ -69,7 +85,13 @@ def mean_change(dataset: Dataset, folds: Folds, power: int) -> Floats:
         changes[lag:] = np.abs(values[lag:] - values[:-lag]) ** power
         return window_means(changes, np.minimum(start + lag, end) - first, end - first)
 
-    means = at_lag(dataset.season, folds.start, folds.end)
+    if clock := EvenClock.of(dataset, dataset.season, slice(first, folds.end.max())):
+        earlier, paired = clock.a_season_before()
+        changes = np.where(paired, np.abs(values - values[earlier]) ** power, np.nan)
+        first_pairs = np.searchsorted(earlier, folds.start - first)
+        means = window_means(changes, np.minimum(first_pairs, folds.end - first), folds.end - first)
+    else:
+        means = at_lag(dataset.season, folds.start, folds.end)
     if (no_pair := np.isnan(means)).any():
         means[no_pair] = at_lag(1, folds.start[no_pair], folds.end[no_pair])
     return means

@@ -30,6 +30,29 @@ def test_a_calendar_advances_as_pandas_does(calendar, rule, name, season):
     assert Calendar(**json.loads(json.dumps(asdict(calendar)))) == calendar
 
 
+def test_open_days_advance_as_pandas_custom_business_days_do():
+    calendar = Calendar("day", open_steps=((0, 4), (6, 7)))
+    days = pd.bdate_range("2024-01-02", periods=30, freq="C", weekmask="Sun Mon Tue Wed Thu")
+    times = days.to_numpy("datetime64[us]")
+    assert calendar.advance(times[10:11], np.arange(-10, 20)).tolist() == times.tolist()
+    assert Calendar(**json.loads(json.dumps(asdict(calendar)))) == calendar
+
+
+@pytest.mark.parametrize(
+    ("calendar", "seasons"),
+    [
+        (Calendar("day"), (7, 365)),
+        (Calendar("business_day"), (5, 261)),
+        (Calendar("hour"), (24, 168)),
+        (Calendar("minute", 15), (96, 672)),
+        (Calendar("second"), (60,)),
+        (Calendar("week"), (52,)),
+    ],
+)
+def test_days_have_the_week_and_the_year_and_finer_steps_the_day_and_the_week(calendar, seasons):
+    assert calendar.seasons == seasons
+
+
 def test_months_dated_the_30th_return_to_it_after_february():
     calendar, start = Calendar("month", day=30), np.array(["2023-02-28"], "datetime64[us]")
     assert calendar.labels(calendar.advance(start, np.arange(2))) == ["2023-02-28", "2023-03-30"]

@@ -71,6 +71,7 @@ def opening_hours():
         (pd.date_range("2023-01-06", "2023-11-24", freq="W-FRI"), "monthly"),
         (pd.date_range("2024-01-01 01:00", "2024-04-30 23:00", freq="h"), "monthly"),
         (opening_hours(), "daily"),
+        (pd.DatetimeIndex([d for d in pd.date_range("2023", "2023-12-31") if d.day < 21]), "MS"),
     ],
 )
 def test_periods_that_lack_only_closed_days_or_a_trifle_are_complete(read, times, frequency):

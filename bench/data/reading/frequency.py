@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times
-from bench.core.calendar import DATE, MONTH, ONE_DAY, SHORTEST_DAY, TIME, Calendar, Unit, last_days
+from bench.core.calendar import (
+    DATE,
+    MONTH,
+    ONE_DAY,
+    ONE_WEEK,
+    SHORTEST_DAY,
+    TIME,
+    Calendar,
+    Unit,
+    last_days,
+)
 from bench.core.errors import suggest
 from bench.core.specs import DatasetSpec
 from bench.data.reading.retail import periods_in_year, retail_calendar, retail_years, week_dates
@@ -153,7 +163,9 @@ def steps_after(
     if not calendar.dated:
         steps, rest = np.divmod(parsed.local[codes] - origins[origin], calendar.every)
         return steps, rest == 0
-    times = _instants(parsed, calendar.timezone) if calendar.timezone else parsed.local
+    # Times with no zone of their own are the data's local times.
+    times = parsed.utc if calendar.timezone and parsed.zone else calendar.from_local(parsed.local)
+    assert times is not None
     if parsed.year_weeks is not None and calendar.retail and not calendar.retail_steps:
         times = week_dates(parsed.year_weeks, calendar.retail).astype(TIME)
     both, own = np.concatenate((origins, times)), np.arange(len(origins))
@@ -162,20 +174,17 @@ def steps_after(
         grid = _grid_within_day(ParsedTimes(both), no_neighbours, calendar)
     else:
         grid = _grid_of_days(both, own, no_neighbours, calendar, rolls_up=False)
+    if calendar.open_steps:
+        grid = without_closed_times(grid, calendar)
     later = len(origins) + codes
     steps, rest = np.divmod(grid.ticks[later] - grid.ticks[origin], grid.step)
     return steps, (rest == 0) & ~grid.outside[later]
 
 
-def _instants(parsed: ParsedTimes, zone: str) -> Times:
-    """The times in UTC. Those with no zone of their own are local times of `zone`."""
-    if parsed.utc is not None:
-        return parsed.utc
-    import pandas as pd
-
-    summer = np.ones(len(parsed.local), bool)
-    local = pd.DatetimeIndex(parsed.local).tz_localize(zone, summer, nonexistent="shift_forward")
-    return np.asarray(local.tz_convert(None).to_numpy(), TIME)
+def without_closed_times(grid: TimeGrid, calendar: Calendar) -> TimeGrid:
+    """The grid on a calendar with `open_steps`, where closed times take up no room."""
+    ticks, is_open = calendar.open_numbers(calendar.to_local(grid.times))
+    return replace(grid, calendar=calendar, ticks=ticks, step=1, outside=~is_open)
 
 
 def _gaps(times: Times, neighbours: Neighbours) -> Times:
@@ -220,8 +229,24 @@ def _grid_within_day(
         ticks, begins = ticks - local % step, local - local % step
         bounds = begins.astype(TIME), (begins + step).astype(TIME)
     unit = next(unit for unit, size in _MICROSECONDS.items() if step % size == 0)
-    calendar = Calendar(unit, step // _MICROSECONDS[unit], timezone=zone)
+    offsets = _utc_offsets(parsed) if zone == "UTC" else ()
+    calendar = Calendar(unit, step // _MICROSECONDS[unit], timezone=zone, utc_offsets=offsets)
     return TimeGrid(calendar, ticks, step, ticks.astype(TIME), np.zeros(len(ticks), bool), bounds)
+
+
+def _utc_offsets(parsed: ParsedTimes) -> tuple[tuple[str, int], ...]:
+    """`Calendar.utc_offsets`, from times that were written with offsets such as +01:00.
+
+    There are none if the offsets change too often to be those of one place.
+    """
+    order = np.argsort(parsed.exact)
+    instants = parsed.exact[order]
+    minutes = (parsed.local[order] - instants) // np.timedelta64(1, "m")
+    changes = np.flatnonzero(np.append(True, np.diff(minutes) != 0))
+    if not minutes.any() or (np.diff(instants[changes[1:]]) < ONE_WEEK).any():
+        return ()
+    since = np.datetime_as_string(instants[changes], "s").tolist()
+    return tuple(zip(since, minutes[changes].tolist(), strict=True))
 
 
 def _calendar_of_days(

@@ -14,6 +14,7 @@ from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
 from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.closed import close_unused_times
 from bench.data.reading.frequency import TimeGrid, UnevenTimesError, date_numbered_weeks, fit_grid
 from bench.data.reading.times import NO_TIME, RowTimes
 from bench.data.trimming import RollUp, incomplete_periods, range_notes, stated_range
@@ -210,6 +211,11 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
             f"Merged {plural(count, 'row')} into others of the same time, by {spec.duplicates}."
         )
     notes += _unused_rows_notes(empty[~inside], future)
+    if calendar.utc_offsets:
+        notes.append(
+            "The times have offsets but no named zone, so they are written in UTC, and no coming "
+            "clock change is known. Set `timezone` to name the zone."
+        )
     notes += _missing_notes(values, int(absent.sum()), spec)
     return Dataset(
         spec.name,
@@ -218,7 +224,7 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
         np.nan_to_num(values) if spec.missing == "zero" else values,
         merged.grid.times[merged.codes] if len(filled) == len(values) else spans.times(calendar),
         calendar,
-        seasons=((calendar if calendar.dated or not stated else stated).season,),
+        seasons=(calendar if calendar.dated or not stated else stated).seasons,
         horizon=source.horizon,
         regressors=regressors,
         regressor_names=source.regressor_names,
@@ -251,10 +257,16 @@ def _place(
 
     used, neighbours = _neighbours(series[in_range], codes[in_range], ranks)
     grid = fit_grid(parsed, used, neighbours, stated)
-    placed = _Placed(source, grid, positions, series, codes)
     if grid.calendar.retail:
         notes.append(_retail_note(grid.calendar, grid.times[used].max()))
     has_value &= ~(before | after)[codes]
+    if not (spec.frequency and spec.missing):  # Together, those two ask for every period.
+        open_times = (valued_times > 0) & ~(before | after)
+        grid, more_notes = close_unused_times(grid, open_times, spec, stated)
+        notes += more_notes
+    if grid.calendar.dated:
+        grid = replace(grid, calendar=replace(grid.calendar, season_by=spec.season_by))
+    placed = _Placed(source, grid, positions, series, codes)
     if spec.duplicates and grid.bounds:
         rolled = RollUp(series[has_value], codes[has_value], parsed.local, *grid.bounds)
         cut = parsed.local[(before | after) & (valued_times > 0)]

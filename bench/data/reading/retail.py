@@ -129,7 +129,8 @@ def _year_rule(periods: RetailPeriods, last: int) -> tuple[int, int] | None:
         trials = [((periods.longer[-1] + 1) % count, usual)]
     else:
         month_of_year = _nearest_months(periods.dates(np.arange(count))).astype(np.int64) % 12
-        trials = [(-1, _YEAR_END_RULES)] * (count > 1) + [(0, _YEAR_START_RULES)]
+        trials = [(-1, _YEAR_END_RULES)] if count > 1 else []
+        trials.append((0, _YEAR_START_RULES))
         trials += [(int(turn), usual) for turn in np.argsort(month_of_year, kind="stable")]
     for turn, rules in trials:
         dates = periods.dates(np.arange(turn, max(last, turn) + 1, count))

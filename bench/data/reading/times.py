@@ -69,6 +69,7 @@ _PLAIN_TIME_NAME = re.compile(r"ds|date|time|date.?time|time.?stamp|datum|fecha"
 _TIME_NAME = re.compile(
     rf"{_PLAIN_TIME_NAME.pattern}|t|step|time ?(idx|step|index)|(.* )?(date|periode?)|date .*"
     r"|(.* )?(year|jahr) ?(month|week|quarter|monat|woche)|yyyy ?(mm|ww)(dd)?"
+    r"|(period|quarter|month|week) (end|start|begin|beginn)(ing)?"
 )
 _ROW_NUMBER_NAME = re.compile(r"column 1|unnamed: 0|rownames|index|x|#|no\.?|row|id")
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")

@@ -100,7 +100,7 @@ def _time_index(task: Task) -> Any:
     import pandas as pd
 
     calendar, size = task.calendar, len(task.y) + task.horizon
-    if not calendar.dated or not len(task.times):
+    if not calendar.dated or calendar.open_steps or not len(task.times):
         return pd.RangeIndex(size)
     start = pd.Timestamp(task.times[0])
     frequency = f"{calendar.every}{_PERIODS[calendar.unit]}"

@@ -1,0 +1,126 @@
+"""Weekdays and hours that never have a value are closed, and are no part of the calendar."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bench.core.arrays import Bools, Ints, Times
+from bench.core.calendar import ONE_DAY, ONE_WEEK, Calendar
+from bench.core.dataset import Dataset
+from bench.core.specs import DatasetSpec
+from bench.core.text import listed
+from bench.data.reading.frequency import TimeGrid, without_closed_times
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_FEWEST_CHANCES = 3
+"""A weekday or an hour has to pass this often without a value to be closed."""
+_BY_CHANCE = 0.001
+"""And that has to be less likely than this, given how many of the other times have none."""
+_FINEST_STEP = np.timedelta64(1, "m")
+_HOUR = np.timedelta64(1, "h")
+
+
+def close_unused_times(
+    grid: TimeGrid, valued: Bools, spec: DatasetSpec, stated: Calendar | None
+) -> tuple[TimeGrid, list[str]]:
+    """The grid without the days and hours that no `valued` time falls on, and a note on them."""
+    calendar = grid.calendar
+    if calendar.unit == "business_day" and not stated:
+        calendar = replace(calendar, unit="day")
+    if not (calendar.within_day or calendar.unit == "day") or not _can_close(
+        grid, calendar, valued
+    ):
+        return grid, []
+    steps = np.unique(calendar.steps_since_monday(calendar.to_local(grid.times[valued])))
+    closed = _closed_steps(steps, int(ONE_DAY // calendar.step))
+    if grid.calendar.unit == "business_day":
+        if not closed[:5].any():
+            return grid, []
+        closed[5:] = True
+    if not closed.any() or (calendar.changes_clock and _open_as_clocks_change(closed, calendar)):
+        return grid, []
+    edges = np.flatnonzero(np.diff(closed, prepend=True, append=True)).reshape(-1, 2)
+    calendar = replace(calendar, open_steps=tuple((first, stop) for first, stop in edges.tolist()))
+    what = _closed_in_words(closed, calendar)
+    if spec.seasons and spec.seasons[0] not in (1, *calendar.seasons):
+        return grid, [
+            f"No value falls {what}, but `season` counts those times, so they are kept. "
+            f"To take them as closed, remove `season` or set it to {calendar.season}."
+        ]
+    note = (
+        f"No value falls {what}: taken as closed, and not forecast. To keep every period, set "
+        f"`frequency: {calendar.name}` and `missing`."
+    )
+    return without_closed_times(grid, calendar), [note]
+
+
+def closed_for_series(dataset: Dataset, series: Ints, times: Times) -> Bools:
+    """Which of `times`, a row for each series, fall where that series itself never has a value.
+
+    A shop that shuts on Sundays keeps them in its calendar if other shops are open.
+    """
+    calendar, closed = dataset.calendar, np.zeros(times.shape, bool)
+    if not (calendar.within_day or calendar.unit == "day") or not _divides_day(calendar):
+        return closed
+    gaps = np.add.reduceat(np.isnan(dataset.values), dataset.offsets[:-1], dtype=np.int64)
+    for row in np.flatnonzero(gaps[series] >= _FEWEST_CHANCES):
+        own = dataset.rows(series[row])
+        valued = dataset.times[own][~np.isnan(dataset.values[own])]
+        past, ahead = (
+            calendar.steps_since_monday(calendar.to_local(t)) for t in (valued, times[row])
+        )
+        week = _closed_steps(np.unique(past), int(ONE_DAY // calendar.step))
+        closed[row] = week[ahead % len(week)]
+    return closed
+
+
+def _closed_steps(steps: Ints, steps_in_day: int) -> Bools:
+    """For each step of the week, whether it is closed, from the `steps` since a Monday with values.
+
+    A step is closed on the evidence of its whole weekday, of its time on all days, or of itself.
+    """
+    size = 7 * steps_in_day
+    filled = np.bincount(steps % size, minlength=size).reshape(7, -1)
+    shift = size - 1 - np.arange(size)
+    passed = ((steps.max() + 1 + shift) // size - (steps.min() + shift) // size).reshape(7, -1)
+    # The first value of a step is what shows it to be open, so only its later chances count.
+    seen = filled > 0
+    silent = 1 - (filled[seen] - 1).sum() / max((passed[seen] - 1).sum(), 1)
+    closed = np.zeros_like(seen)
+    if steps_in_day > 1 and silent > 0.5:
+        return closed.ravel()  # So sparse a log shows no opening hours.
+    for axis, chances in ((1, passed.min(axis=1, keepdims=True)), (0, passed.sum(axis=0))):
+        unlikely = silent ** passed.sum(axis=axis, keepdims=True) < _BY_CHANCE
+        closed |= ~seen.any(axis=axis, keepdims=True) & unlikely & (chances >= _FEWEST_CHANCES)
+    closed |= ~seen & (silent**passed < _BY_CHANCE) & (passed >= _FEWEST_CHANCES)
+    return closed.ravel()
+
+
+def _divides_day(calendar: Calendar) -> bool:
+    return bool(calendar.step >= _FINEST_STEP and not ONE_DAY % calendar.step)
+
+
+def _can_close(grid: TimeGrid, calendar: Calendar, valued: Bools) -> bool:
+    """Whether the step divides a day, and all the local times lie on one grid of such steps."""
+    if not _divides_day(calendar):
+        return False
+    local = calendar.to_local(grid.times[valued])
+    return not ((local - local[0]) % calendar.step).any()
+
+
+def _open_as_clocks_change(closed: Bools, calendar: Calendar) -> bool:
+    """Whether local hours that repeat or are skipped, early on a Sunday, would be open ones."""
+    since_sunday = np.flatnonzero(~closed) * calendar.step - (ONE_WEEK - ONE_DAY)
+    return bool(((since_sunday >= _HOUR) & (since_sunday < 4 * _HOUR)).any())
+
+
+def _closed_in_words(closed: Bools, calendar: Calendar) -> str:
+    """Such as 'on Saturdays and Sundays'."""
+    by_day = closed.reshape(7, -1)
+    is_closed = by_day.all(axis=1)
+    parts = []
+    if is_closed.any():
+        parts.append(f"on {listed([f'{_WEEKDAYS[day]}s' for day in np.flatnonzero(is_closed)])}")
+    if by_day[~is_closed].any():
+        parts.append(f"outside the usual hours ({(~closed).sum():,} steps a week)")
+    return " or ".join(parts)
