@@ -117,6 +117,8 @@ class Folds:
     description: str = ""
     """The split as resolved, in a phrase."""
     notes: tuple[str, ...] = ()
+    unscored: str = ""
+    """A sentence on the times of year that no fold scores. Empty if there are none."""
     origin: Ints = field(kw_only=True)
     """The origin that each fold belongs to, from 0 for the oldest."""
     cutoffs: Times | None = field(default=None, kw_only=True)

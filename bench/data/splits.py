@@ -1,4 +1,4 @@
-"""Cuts a dataset into rolling-origin folds, and chooses what the config's `split` leaves open.
+"""Cuts a dataset into rolling-origin folds.
 
 Origins lie at stated cutoffs, or are counted back from an end: the panel's, so that all series
 share their cutoffs (`align: calendar`), or each series' own (`align: end`).
@@ -12,36 +12,30 @@ from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds
 from bench.core.errors import InputError, Location, plural
 from bench.core.specs import SplitSpec
+from bench.data.default_split import (
+    Sizes,
+    fitted_sizes,
+    least_sizes,
+    leaves_origins_open,
+    origins_for_step,
+    periods_in_year,
+    spread_origins,
+    usual_sizes,
+)
 from bench.data.wording import left_out, listed, quoted
 
-USUAL_LEAST_TRAIN = 6
-LEAST_TRAIN = 3
-"""The default min_train never shrinks below this."""
-LEAST_ORIGINS = 3
-FEW_SERIES = 10
-LEAST_ORIGINS_FOR_FEW = 8
-"""With few series to average over, a ranking needs more origins to be steady."""
 STRAY_SHARE = 0.1
 """Series that run on after the rest are strays if they are at most this share of the panel."""
+MOST_STRETCHES_NAMED = 3
 MOST_POINTS = 500_000_000
 """Forecast points for one model on one dataset."""
 
 
 @dataclass(frozen=True)
-class _Sizes:
-    horizon: int
-    min_train: int
-
-    def fold_length(self, gap: int) -> int:
-        """The fewest values that hold one fold."""
-        return self.min_train + gap + self.horizon
-
-
-@dataclass(frozen=True)
-class _Placement:
+class Placement:
     """Where the origins fall. The arrays have an entry for each fold, by series and then time."""
 
-    sizes: _Sizes
+    sizes: Sizes
     series: Ints
     trained: Ints
     """How many of the series' values lie at or before the cutoff."""
@@ -49,19 +43,24 @@ class _Placement:
     """Rises with time, and is the same for the folds of one origin. It may skip numbers."""
     shared_clock: bool
     """Whether the folds of one origin have the same cutoff."""
-    description: str
+    spacing: str
+    """How the origins were placed, in a phrase. It may be empty."""
     notes: tuple[str, ...] = ()
 
 
 def make_folds(dataset: Dataset, split: SplitSpec) -> Folds:
     """The folds that each series has room for. It is an error if no series has any."""
-    usual = _usual_sizes(dataset, split)
-    least = _least_sizes(dataset, split, usual)
+    usual, least = usual_sizes(dataset, split), least_sizes(dataset, split)
     if int(dataset.lengths.max()) < least.fold_length(split.gap):
         raise _too_short_error(dataset, split, least)
     place = _at_cutoffs if split.cutoffs else _counted_back
     placement = place(dataset, split, usual, least)
+    notes = (*_note_shortened(usual, placement.sizes), *placement.notes)
+    return folds_at(dataset, split, replace(placement, notes=notes))
 
+
+def folds_at(dataset: Dataset, split: SplitSpec, placement: Placement) -> Folds:
+    """The folds at these origins, with the split's `gap` and `window`. Empty ones are left out."""
     window = None if split.window == "expanding" else split.window
     end = dataset.offsets[placement.series] + placement.trained
     start = end - np.minimum(placement.trained, window or len(dataset.values))
@@ -78,17 +77,16 @@ def make_folds(dataset: Dataset, split: SplitSpec) -> Folds:
         )
     folds = replace(folds, origin=np.unique(folds.origin, return_inverse=True)[1])
     notes = (
-        *_note_shortened(usual, placement.sizes),
         *placement.notes,
         *_note_unfilled_windows(folds),
         *_note_empty_folds(dataset, planned, folds),
-        *_note_unscored_season(dataset, folds),
     )
     return replace(
         folds,
         cutoffs=_cutoff_times(dataset, folds) if placement.shared_clock else None,
         description=_describe(folds, placement),
         notes=notes,
+        unscored=_unscored(dataset, folds),
     )
 
 
@@ -109,33 +107,6 @@ def _cutoff_times(dataset: Dataset, folds: Folds) -> Times:
     return cutoffs
 
 
-# The horizon and min_train
-
-
-def _usual_sizes(dataset: Dataset, split: SplitSpec) -> _Sizes:
-    """The stated sizes, or the defaults for series that are long enough."""
-    horizon = split.horizon or dataset.horizon or dataset.calendar.horizon
-    min_train = max(2 * dataset.season, USUAL_LEAST_TRAIN)
-    if split.origins == 1 and horizon == dataset.horizon:
-        # A published split covers its short series too.
-        min_train = USUAL_LEAST_TRAIN
-    if split.window != "expanding":
-        if split.min_train and split.min_train > split.window:
-            raise split.where.at("window").error(
-                f"a window of {split.window} can never hold the {split.min_train} values that "
-                "`min_train` asks for. Lengthen `window`, or lower `min_train`."
-            )
-        min_train = min(min_train, split.window)
-    return _Sizes(horizon, split.min_train or min_train)
-
-
-def _least_sizes(dataset: Dataset, split: SplitSpec, usual: _Sizes) -> _Sizes:
-    """How far the sizes may shrink. Stated sizes and the data's own horizon never do."""
-    return _Sizes(
-        split.horizon or dataset.horizon or 1, split.min_train or min(LEAST_TRAIN, usual.min_train)
-    )
-
-
 def _typical(lengths: Ints, least: int = 0) -> int:
     """The median length. If most series are under `least`, the median of the others."""
     if 2 * (lengths >= least).sum() < len(lengths):
@@ -143,17 +114,7 @@ def _typical(lengths: Ints, least: int = 0) -> int:
     return int(np.sort(lengths)[len(lengths) // 2])
 
 
-def _shrink(usual: _Sizes, least: _Sizes, length: int) -> _Sizes:
-    """Sizes that give a fold to a series of this length. The horizon shrinks first."""
-    if length >= usual.min_train + least.horizon:
-        return _Sizes(min(usual.horizon, length - usual.min_train), usual.min_train)
-    # Two seasons are out of reach anyway, so keep a third back: one point would rank nothing.
-    min_train = max(min(2 * length // 3, length - least.horizon, usual.min_train), least.min_train)
-    horizon = max(min((length - min_train) // LEAST_ORIGINS, usual.horizon), least.horizon)
-    return _Sizes(horizon, min_train)
-
-
-def _too_short_error(dataset: Dataset, split: SplitSpec, least: _Sizes) -> InputError:
+def _too_short_error(dataset: Dataset, split: SplitSpec, least: Sizes) -> InputError:
     longest = int(dataset.lengths.max())
     asked = {"horizon": least.horizon, "min_train": least.min_train, "gap": split.gap}
     excess = sum(asked.values()) - longest
@@ -172,10 +133,9 @@ def _too_short_error(dataset: Dataset, split: SplitSpec, least: _Sizes) -> Input
 # Origins that are counted back from an end
 
 
-def _counted_back(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes) -> _Placement:
-    on_calendar = dataset.calendar.dated and dataset.horizon is None
-    if split.align:
-        on_calendar = split.align == "calendar"
+def _counted_back(dataset: Dataset, split: SplitSpec, usual: Sizes, least: Sizes) -> Placement:
+    has_clock = dataset.calendar.dated and dataset.horizon is None
+    on_calendar = split.align == "calendar" if split.align else has_clock
     # How many steps before the end of the last fold each series stops. Negative if it runs on.
     early = np.zeros_like(dataset.lengths)
     if on_calendar:
@@ -183,15 +143,10 @@ def _counted_back(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Siz
         early -= _panel_end(early, dataset.lengths, least.fold_length(split.gap), usual.horizon)
     until_end = dataset.lengths + early
     length = _typical(until_end[early <= 0], least.fold_length(split.gap))
-    sizes = _shrink(usual, least, length - split.gap)
-    latest = until_end - split.gap - sizes.horizon
-
-    # Each origin as a number of steps before the latest one.
-    step = split.step or sizes.horizon
-    stop = int(latest.max()) - sizes.min_train + 1
-    if split.origins != "all":
-        stop = min(stop, step * (split.origins or _usual_origins(dataset, sizes.horizon, step)))
-    steps_back = np.arange(0, stop, step)
+    sizes = fitted_sizes(dataset, split, length - split.gap)
+    held_back = split.gap + sizes.horizon
+    latest = until_end - held_back
+    steps_back = _steps_back(dataset, split, sizes, length - held_back, int(latest.max()))
 
     # A series takes the origins that leave it `min_train` values before and a whole horizon after.
     newest = np.searchsorted(steps_back, early)
@@ -204,13 +159,21 @@ def _counted_back(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Siz
         )
     series = np.repeat(np.arange(len(counts)), counts)
     back = steps_back[-ranges(1 - beyond_oldest, counts)]
-    return _Placement(
+    trained = latest[series] - back
+    shared_clock = on_calendar or _end_together(dataset, counts > 0)
+    spacing = f"step {split.step or sizes.horizon}"
+    if leaves_origins_open(split):
+        cutoffs = dataset.times[dataset.offsets[series] + trained - 1]
+        first, last = dataset.calendar.labels(np.array([cutoffs.min(), cutoffs.max()]))
+        extent = f" from {first} to {last}" if shared_clock else ""
+        spacing = f"spread{extent} (`origins` and `step` overrule)"
+    return Placement(
         sizes,
         series,
-        trained=latest[series] - back,
+        trained,
         origin=-back,
-        shared_clock=on_calendar or _end_together(dataset, counts > 0),
-        description=f"step {step}" if counts.max() > 1 else "",
+        shared_clock=shared_clock,
+        spacing=spacing if counts.max() > 1 else "",
         notes=(
             *_note_ragged_ends(dataset, early, counts),
             *_note_few_folds(dataset, split, sizes, counts, among=early <= 0),
@@ -218,10 +181,17 @@ def _counted_back(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Siz
     )
 
 
-def _usual_origins(dataset: Dataset, horizon: int, step: int) -> int:
-    whole_season = 1 - (horizon - dataset.season) // min(step, horizon)
-    few = len(dataset.ids) < FEW_SERIES
-    return max(whole_season, LEAST_ORIGINS_FOR_FEW if few else LEAST_ORIGINS)
+def _steps_back(dataset: Dataset, split: SplitSpec, sizes: Sizes, typical: int, most: int) -> Ints:
+    """Each origin as a number of steps before the latest one, ascending from 0.
+
+    At the latest, a typical series has run for `typical` steps, and the oldest for `most`.
+    """
+    if leaves_origins_open(split):
+        return spread_origins(dataset, sizes, typical, most)
+    step, stop = split.step or sizes.horizon, most - sizes.min_train + 1
+    if split.origins != "all":
+        stop = min(stop, step * (split.origins or origins_for_step(dataset, sizes.horizon, step)))
+    return np.arange(0, stop, step)
 
 
 def _last_times(dataset: Dataset) -> Times:
@@ -272,7 +242,7 @@ def _end_together(dataset: Dataset, chosen: Bools) -> bool:
 # Origins at stated cutoffs
 
 
-def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes) -> _Placement:
+def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: Sizes, least: Sizes) -> Placement:
     """Each cutoff must suit at least one series."""
     sizes, columns = usual, []
     for index, cutoff in enumerate(split.cutoffs):
@@ -282,7 +252,7 @@ def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes
         fits = (before >= least.min_train) & (after >= least.horizon)
         if not fits.any():
             raise where.error(_why_no_series_fits(dataset, cutoff, before, after, least))
-        sizes = _Sizes(
+        sizes = Sizes(
             min(sizes.horizon, _typical(after[fits])), min(sizes.min_train, _typical(before[fits]))
         )
         columns.append(before)
@@ -291,13 +261,13 @@ def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: _Sizes, least: _Sizes
     kept = (trained >= sizes.min_train) & (np.diff(trained, axis=1, prepend=-1) > 0)
     kept &= trained + split.gap + sizes.horizon <= dataset.lengths[:, None]
     series, origin = np.nonzero(kept)
-    return _Placement(
+    return Placement(
         sizes,
         series,
         trained[kept],
         origin,
         shared_clock=True,
-        description="at the given cutoffs",
+        spacing="at the given cutoffs",
         notes=tuple(_note_few_folds(dataset, split, sizes, kept.sum(axis=1))),
     )
 
@@ -316,7 +286,7 @@ def _values_until(dataset: Dataset, cutoff: str, where: Location) -> Ints:
 
 
 def _why_no_series_fits(
-    dataset: Dataset, cutoff: str, before: Ints, after: Ints, least: _Sizes
+    dataset: Dataset, cutoff: str, before: Ints, after: Ints, least: Sizes
 ) -> str:
     first, last = dataset.calendar.labels(np.array([dataset.times.min(), dataset.times.max()]))
     opening = (
@@ -337,13 +307,13 @@ def _why_no_series_fits(
 # What the run says about the split
 
 
-def _describe(folds: Folds, placement: _Placement) -> str:
+def _describe(folds: Folds, placement: Placement) -> str:
     counts = np.bincount(folds.series)
     fewest, most = int(counts[counts > 0].min()), int(counts.max())
     parts = [
         f"horizon {folds.horizon}",
         (f"{fewest:,} to " if fewest < most else "") + plural(most, "origin"),
-        placement.description,
+        placement.spacing,
         f"gap {folds.gap}" if folds.gap else "",
         f"sliding window of {folds.window}" if folds.window else "expanding window",
         f"min_train {placement.sizes.min_train}",
@@ -351,7 +321,7 @@ def _describe(folds: Folds, placement: _Placement) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _note_shortened(usual: _Sizes, sizes: _Sizes) -> list[str]:
+def _note_shortened(usual: Sizes, sizes: Sizes) -> list[str]:
     changes = [
         f"{name} from {was} to {now}"
         for name, was, now in (
@@ -360,7 +330,10 @@ def _note_shortened(usual: _Sizes, sizes: _Sizes) -> list[str]:
         )
         if now < was
     ]
-    return [f"Shortened {' and '.join(changes)}, to fit the data."] if changes else []
+    if not changes:
+        return []
+    keys = " or ".join(f"`{key}`" for key, size in vars(sizes).items() if size < vars(usual)[key])
+    return [f"Shortened {' and '.join(changes)}, to fit the data. State {keys} to overrule."]
 
 
 def _note_ragged_ends(dataset: Dataset, early: Ints, counts: Ints) -> list[str]:
@@ -385,7 +358,7 @@ def _note_ragged_ends(dataset: Dataset, early: Ints, counts: Ints) -> list[str]:
 
 
 def _note_few_folds(
-    dataset: Dataset, split: SplitSpec, sizes: _Sizes, counts: Ints, among: Bools | bool = True
+    dataset: Dataset, split: SplitSpec, sizes: Sizes, counts: Ints, among: Bools | bool = True
 ) -> list[str]:
     """Names the series with no fold, and counts those with fewer than the config asks for."""
     why = f"too short for a fold of {sizes.fold_length(split.gap)}"
@@ -416,14 +389,35 @@ def _note_empty_folds(dataset: Dataset, planned: Folds, folds: Folds) -> list[st
     return [f"{plural(len(planned) - len(folds), 'fold')} left out, {why}.", *left_out(lost, why)]
 
 
-def _note_unscored_season(dataset: Dataset, folds: Folds) -> list[str]:
+def _unscored(dataset: Dataset, folds: Folds) -> str:
+    """A sentence on the times of year that a typical series is never scored at, or "" if none.
+
+    It speaks of the season instead where there are no dates, or not a year of them.
+    """
     counts = np.bincount(folds.series)
-    typical = np.argmax(counts == _typical(counts[counts > 0]))
-    rows = folds[np.flatnonzero(folds.series == typical)].test_rows
-    scored = len(np.unique(rows % dataset.season))
-    if scored == dataset.season:
-        return []
-    return [
-        f"Part of the season is never scored: a typical series' folds cover {scored} of its "
-        f"{dataset.season} periods."
-    ]
+    series = int(np.argmax(counts == _typical(counts[counts > 0])))
+    rows = folds[np.flatnonzero(folds.series == series)].test_rows
+    year, end = periods_in_year(dataset), int(rows.max()) + 1
+    by_year = 1 < year <= end - dataset.offsets[series]
+    # Whether each of the last `cycle` periods was scored, then or in an earlier cycle.
+    cycle = year if by_year else dataset.season
+    scored = np.zeros(cycle, bool)
+    scored[(rows - end) % cycle] = True
+    if scored.all():
+        return ""
+    if not by_year:
+        return f"The folds score only {scored.sum():,} of the season's {cycle:,} periods."
+
+    # The first and last period of each unscored stretch. The year's last period is always scored.
+    stretches = np.flatnonzero(np.diff(scored, prepend=True)).reshape(-1, 2) - [0, 1]
+    longest = np.argsort(stretches[:, 0] - stretches[:, 1], kind="stable")[:MOST_STRETCHES_NAMED]
+    named = []
+    for stretch in stretches[np.sort(longest)]:
+        labels = dataset.calendar.labels(dataset.times[end - year + stretch])
+        named.append(" to ".join(dict.fromkeys(label.partition("T")[0] for label in labels)))
+    if others := len(stretches) - len(named):
+        named.append(f"and {plural(others, 'other stretch', 'other stretches')}, no longer")
+    return (
+        f"The folds score {scored.mean():.0%} of the year. "
+        f"Never scored, in that year or any other: {', '.join(named)}."
+    )

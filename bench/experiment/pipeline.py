@@ -96,6 +96,9 @@ def _fit_and_score(
         for log in logs
     ]
     scored = score_run(backtests, plan.metrics, config.baseline)
+    for dataset, folds in plan.splits:
+        if folds.unscored:
+            scored.findings[dataset.name]["notes"].append(folds.unscored)
     manifest = build_manifest(plan, logs, writer.rows, scored.findings, redaction, folder)
     manifest["files"].update(writer.files)
     for name, table in (scored.tables | {"failures": failures_table(logs)}).items():

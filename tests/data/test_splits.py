@@ -68,14 +68,15 @@ def test_on_ragged_series_the_folds_are_those_of_utilsforecast(panel, window):
 @pytest.mark.parametrize(
     ("calendar", "series", "horizon", "origins"),
     [
-        (Calendar("month", 12), 10, 6, 3),
-        (Calendar("month", 3), 10, 8, 3),
-        (Calendar("month"), 9, 12, 8),
-        (Calendar("week"), 10, 13, 4),
-        (Calendar("day"), 10, 14, 3),
-        (Calendar("business_day"), 10, 10, 3),
-        (Calendar("hour"), 10, 48, 3),
-        (Calendar(), 1, 12, 8),
+        (Calendar("month", 12), 10, 6, 13),
+        (Calendar("month", 3), 100, 8, 6),
+        (Calendar("month"), 9, 12, 25),
+        (Calendar("month"), 1000, 12, 4),
+        (Calendar("week"), 1000, 13, 5),
+        (Calendar("day"), 10, 14, 13),
+        (Calendar("business_day"), 10, 10, 13),
+        (Calendar("hour"), 10, 48, 13),
+        (Calendar(), 1, 12, 25),
     ],
 )
 def test_defaults_follow_the_frequency(panel, calendar, series, horizon, origins):
@@ -83,16 +84,73 @@ def test_defaults_follow_the_frequency(panel, calendar, series, horizon, origins
         panel(*[600] * series, calendar=calendar, seasons=(calendar.season,)), SplitSpec()
     )
     assert (folds.horizon, len(folds), folds.notes) == (horizon, series * origins, ())
+    points_of_season = np.unique(folds.end[:origins] % calendar.season)
+    assert len(points_of_season) >= min(origins - 1, calendar.season)
 
 
-def test_on_short_series_the_horizon_shrinks_first_and_the_run_says_so(panel):
-    folds = make_folds(panel(*[30] * 500, **MONTHLY), SplitSpec())
+def test_a_stated_step_alone_counts_back_from_the_end(panel):
+    folds = make_folds(panel(144, **MONTHLY), SplitSpec(step=12))
+    assert folds.end.tolist() == list(range(48, 144, 12))
+
+
+@pytest.mark.parametrize(
+    ("months", "min_train", "alone", "in_a_panel"),
+    [
+        (18, 12, 3, 3),
+        (25, 16, 3, 6),
+        (30, 24, 3, 3),
+        (36, 24, 3, 6),
+        (47, 24, 6, 12),
+        (60, 24, 12, 12),
+    ],
+)
+def test_short_series_get_several_origins_of_several_points(
+    panel, months, min_train, alone, in_a_panel
+):
+    for series, horizon in ((1, alone), (10, in_a_panel)):
+        folds = make_folds(panel(*[months] * series, **MONTHLY), SplitSpec())
+        assert folds.horizon == horizon and len(folds.cutoffs) >= 4
+        assert folds.description.endswith(f"min_train {min_train}")
+
+
+@pytest.mark.parametrize("split", [SplitSpec(), SplitSpec(origins=3)])
+def test_no_default_horizon_is_one_point_where_two_would_fit(panel, split):
+    assert min(make_folds(panel(n, **MONTHLY), split).horizon for n in range(5, 40)) == 2
+
+
+@pytest.mark.parametrize("series", [1, 10, 100])
+@pytest.mark.parametrize(("unit", "first"), [("month", 60), ("week", 143), ("day", 340)])
+def test_one_more_period_keeps_most_folds(panel, series, unit, first):
+    calendar = Calendar(unit)
+    kind = {"calendar": calendar, "seasons": (calendar.season,)}
+    before = None
+    for length in range(first, first + 50):
+        folds = make_folds(panel(*[length] * series, **kind), SplitSpec())
+        ends = set(folds.end[folds.series == 0].tolist())
+        assert max(ends) + folds.horizon == length
+        assert before is None or len(ends & before) > len(ends) / 2
+        before = ends
+
+
+def test_the_default_origins_of_hourly_data_span_the_last_year(panel):
+    folds = make_folds(panel(3 * 8760, calendar=Calendar("hour"), seasons=(24,)), SplitSpec())
+    cutoffs = pd.DatetimeIndex(folds.cutoffs)
+    assert (cutoffs.month.nunique(), cutoffs.weekday.nunique(), cutoffs.hour.nunique()) == (
+        12,
+        7,
+        24,
+    )
+
+
+def test_with_stated_origins_the_horizon_shrinks_first_and_the_run_says_so(panel):
+    folds = make_folds(panel(*[30] * 500, **MONTHLY), SplitSpec(origins=1))
     assert (folds.horizon, set(folds.end - folds.start)) == (6, {24})
-    assert "horizon from 12 to 6" in folds.notes[0] and "6 of its 12" in folds.notes[1]
+    assert "horizon from 12 to 6" in folds.notes[0]
+    assert "2023-02-01 to 2023-07-01" in folds.unscored
 
 
-def test_under_two_seasons_min_train_shrinks_too(panel):
-    folds = make_folds(panel(18, **MONTHLY), SplitSpec())
+def test_with_stated_origins_and_under_two_seasons_min_train_shrinks_too(panel):
+    folds = make_folds(panel(18, **MONTHLY), SplitSpec(origins=3))
     assert (folds.horizon, folds.end.tolist()) == (2, [12, 14, 16])
     assert "min_train from 24 to 12" in folds.notes[0]
 
@@ -249,3 +307,35 @@ def test_undated_series_and_published_splits_have_no_shared_clock(panel):
     folds = make_folds(published, SplitSpec(origins=1))
     assert folds.cutoffs is None
     assert (folds.end + 6).tolist() == published.offsets[1:].tolist()
+
+
+def quick_run(frame, **keys):
+    return bench.run(frame, jobs=1, report=False, quiet=True, **keys)
+
+
+def test_a_january_peak_weighs_alike_on_every_step(here):
+    frame = months({f"s{n}": ("2020-01", "2024-12") for n in range(12)})
+    frame["y"] = np.where(frame["ds"].dt.month == 1, 500.0, 100.0)
+    by_step = quick_run(frame, models=["mean"], metrics=["mae"]).by_step["mae"]
+    # With every origin in December, step 1 would have 11 times the error of the others.
+    assert by_step.max() < 1.5 * by_step.min()
+
+
+def test_four_years_less_a_month_get_a_verdict_and_the_next_month_reuses_them(here, make_panel):
+    frame = make_panel(["a"], 48)
+    frame["y"] += 5 * np.arange(48)
+    first = quick_run(frame[:-1], models=["seasonal_naive", "drift"])
+    assert first.leaderboard.set_index("model")["tied_with_best"].to_dict() == {
+        "drift": True,
+        "seasonal_naive": False,
+    }
+    second = quick_run(frame, models=["seasonal_naive", "drift"])
+    assert (~second.fits["cached"]).groupby(second.fits["model"]).sum().tolist() == [1, 1]
+    assert set(bench.compare(second).table["basis"]) >= {"shared folds"}
+
+
+def test_what_was_never_scored_stands_beside_the_verdict(forebench):
+    weeks = pd.date_range("2010-02-05", "2012-10-26", freq="7D")
+    run = quick_run(pd.DataFrame({"ds": weeks, "y": np.arange(143.0)}), models=["naive", "drift"])
+    shown = " ".join(forebench("show", run.folder).stdout.split())
+    assert "Never scored, in that year or any other: 2011-11-04 to 2012-01-27." in shown
