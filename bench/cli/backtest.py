@@ -11,7 +11,14 @@ from typing import Any
 import click
 
 import bench
-from bench.cli.options import PATH, backtest_options, cache_dir_option, force_option, jobs_option
+from bench.cli.options import (
+    PATH,
+    backtest_options,
+    cache_dir_option,
+    force_option,
+    jobs_option,
+    roster_options,
+)
 from bench.cli.output import tell
 from bench.core.errors import InputError, plural
 from bench.core.text import printable
@@ -26,12 +33,13 @@ from bench.core.text import printable
 @cache_dir_option
 @click.option("--no-report", is_flag=True, help="Do not write report.html.")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster.")
+@roster_options
 @backtest_options
 def run(source: str, no_cache: bool, no_report: bool, **options: Any) -> None:
     """Backtest a roster and print its leaderboard.
 
-    A data file or a built-in dataset gets the default roster. The flags from --horizon on are
-    the config's split and dataset keys, and override it.
+    A data file or a built-in dataset gets the default roster. The flags from --models on are
+    the config's keys, and override it.
     """
     finished = bench.run(source, cache=not no_cache, report=not no_report, **options)
     from bench.report.terminal.results import (  # after the run has started its worker
@@ -61,6 +69,7 @@ def init(datafile: str, **options: Any) -> None:
 @click.command()
 @click.argument("source", metavar="CONFIG|DATAFILE")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@roster_options
 @backtest_options
 def check(source: str, as_json: bool, **keys: Any) -> None:
     """Show how the data is read and split, and try each model."""

@@ -1,17 +1,27 @@
 """Flags that several commands share. A config key's flag is derived from its declaration."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from bench.core.keys import SWITCH, Key, keys_of
-from bench.core.specs import DatasetSpec, SplitSpec
+from bench.core.keys import SWITCH, TEXTS, Key, keys_of
+from bench.core.specs import Config, DatasetSpec, SplitSpec
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path)
+_LIST_ITEM = re.compile(r"(?:\([^)]*\)|[^,])+")
+"""Commas in parentheses belong to a name, as in a grid's `arima(order=[2,1,0])`."""
+
+
+def _split_at_commas(
+    _: click.Context, __: click.Parameter, texts: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(item.strip() for text in texts for item in _LIST_ITEM.findall(text) or [text])
 
 
 def _flag(name: str, key: Key) -> Decorator:
@@ -19,9 +29,12 @@ def _flag(name: str, key: Key) -> Decorator:
     flag = f"--{name.replace('_', '-')}"
     if key.accepts is SWITCH:
         return click.option(flag, name, is_flag=True, default=None, help=key.help)
-    repeats = key.accepts.is_list
-    text = f"{key.help} Repeat for several." if repeats else key.help
-    return click.option(flag, name, metavar=key.metavar, multiple=repeats, help=text)
+    option = partial(click.option, flag, name, multiple=key.accepts.is_list)
+    if key.accepts is TEXTS:  # A column's name or an id may have a comma in it.
+        return option(metavar=key.metavar, help=f"{key.help} Repeat for several.")
+    if key.accepts.is_list:
+        return option(metavar=f"{key.metavar},...", help=key.help, callback=_split_at_commas)
+    return option(metavar=key.metavar, help=key.help)
 
 
 def _flags_of(*sections: type, without: str = "") -> Decorator:
@@ -38,6 +51,7 @@ def _flags_of(*sections: type, without: str = "") -> Decorator:
 
 
 dataset_options = _flags_of(DatasetSpec, without="series")
+roster_options = _flags_of(Config)
 backtest_options = _flags_of(SplitSpec, DatasetSpec)
 
 format_option = click.option(

@@ -20,6 +20,7 @@ from bench.core.specs import (
     SplitSpec,
 )
 
+Keys = dict[str, Any]
 _NOT_IN_A_FOLDER_NAME = re.compile(r"[/\\\x00-\x1f]|^\.+$")
 
 
@@ -31,55 +32,78 @@ def load_config(source: Any) -> Config:
     return config_for(source, {})
 
 
-def config_for(source: Any, keys: dict[str, Any]) -> Config:
-    """`keys` are dataset and split keys given as flags. They win over the source's own."""
-    given = {
-        key: value
-        for key, value in keys.items()
-        if value is not None and not (isinstance(value, tuple) and not value)
-    }
-    split = {key: given.pop(key) for key in keys_of(SplitSpec) if key in given}
-    validate(SplitSpec, split, Location())
-    validate(DatasetSpec, given, Location())
-    if given.get("test_path") and is_yaml(source):
-        given["test_path"] = Path(given["test_path"]).absolute()
+def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
+    """The config that `source` stands for, with `keys` in place of its own.
 
-    name, base = None, Path()
-    if is_yaml(source):
-        raw, where = read_yaml(Path(source))
-        name, base = Path(source).stem.encode(errors="replace").decode(), Path(source).parent
-    elif isinstance(source, dict):
-        raw, where = source, Location()
-    elif isinstance(source, str | Path):
-        raw, where = {"datasets": [_file_or_builtin(source)]}, Location(str(source))
-    else:
-        raw, where = {"datasets": [{"frame": source}]}, Location("the frame")
+    `keys` are flags or keyword arguments: dataset and split keys, which apply to every dataset,
+    and, if `top_level`, the keys at the top of a config.
+    """
+    top_keys, split_keys, dataset_keys = _by_section(keys, top_level)
+    if dataset_keys.get("test_path") and is_yaml(source):
+        dataset_keys["test_path"] = Path(dataset_keys["test_path"]).absolute()
 
+    raw, where = _raw_config(source)
+    base = Path(source).parent if is_yaml(source) else Path()
     top = validate(Config, raw, where)
     shared_split = top.pop("split", {})
     validate(SplitSpec, shared_split, where.at("split"))
     datasets: dict[str, DatasetSpec] = {}
     for index, entry in enumerate(top["datasets"]):
         at = where.at("datasets", index)
-        spec = _dataset_spec(entry, given, base, at, shared_split, split)
+        spec = _dataset_spec(entry, dataset_keys, base, at, shared_split, split_keys)
         if datasets.setdefault(spec.name, spec) is not spec:
             raise at.error(f"two datasets are named '{spec.name}'. Give each its own `name`.")
     if _NOT_IN_A_FOLDER_NAME.search(top.get("name", "")):
         raise where.at("name").error(
             f"`name` names a folder, so it cannot be {top['name']!r}. Use --out for another place."
         )
+    if is_yaml(source):
+        top.setdefault("name", Path(source).stem.encode(errors="replace").decode())
+    top.setdefault("name", _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))))
+
+    def origin_of(key: str) -> tuple[Path, Location]:
+        """The folder that the key's paths start from, and its place for messages."""
+        return (Path(), Location(path=(key,))) if key in top_keys else (base, where.at(key))
+
     models = model_specs(top.get("models", DEFAULT_MODELS), base, where.at("models"))
-    resolved: dict[str, Any] = {
-        "name": top.get("name") or name or _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))),
-        "datasets": tuple(datasets.values()),
-        "models": models,
-        "metrics": tuple(
-            MetricSpec(metric, base, where.at("metrics", index))
-            for index, metric in enumerate(top.get("metrics", DEFAULT_METRICS))
-        ),
-        "baseline": _baseline(top.get("baseline"), models, where.at("baseline")),
+    if "models" in top_keys:
+        named = {model.name: model for model in models if "models" in top}
+        models = model_specs(top_keys["models"], *origin_of("models"), named)
+    top |= top_keys
+    metrics_base, metrics_at = origin_of("metrics")
+    top["metrics"] = tuple(
+        MetricSpec(metric, metrics_base, metrics_at.at(index))
+        for index, metric in enumerate(top.get("metrics", DEFAULT_METRICS))
+    )
+    top["baseline"] = _baseline(top.get("baseline"), models, origin_of("baseline")[1])
+    top["datasets"], top["models"] = tuple(datasets.values()), models
+    return Config(**top)
+
+
+def _by_section(keys: Keys, top_level: bool) -> tuple[Keys, Keys, Keys]:
+    """The top-level, split and dataset keys among flags or keyword arguments, checked."""
+    rest = {
+        key: value
+        for key, value in keys.items()
+        if value is not None and not (isinstance(value, tuple) and not value)
     }
-    return Config(**top | resolved)
+    split = {key: rest.pop(key) for key in keys_of(SplitSpec) if key in rest}
+    # `name` and `split` are dataset keys too, and that is what they mean here.
+    only_at_top = keys_of(Config).keys() - keys_of(DatasetSpec) - {"datasets"} if top_level else ()
+    top = {key: rest.pop(key) for key in only_at_top if key in rest}
+    validate(SplitSpec, split, Location())
+    validate(DatasetSpec, rest, Location())
+    return validate(Config, top, Location(), whole=False), split, rest
+
+
+def _raw_config(source: Any) -> tuple[Any, Location]:
+    if is_yaml(source):
+        return read_yaml(Path(source))
+    if isinstance(source, dict):
+        return source, Location()
+    if isinstance(source, str | Path):
+        return {"datasets": [_file_or_builtin(source)]}, Location(str(source))
+    return {"datasets": [{"frame": source}]}, Location("the frame")
 
 
 def _file_or_builtin(source: str | Path) -> dict[str, Any]:
@@ -106,11 +130,11 @@ def _is_parquet_folder(path: Path) -> bool:
 
 def _dataset_spec(
     entry: Any,
-    flags: dict[str, Any],
+    flags: Keys,
     base: Path,
     where: Location,
-    shared_split: dict[str, Any],
-    split_flags: dict[str, Any],
+    shared_split: Keys,
+    split_flags: Keys,
 ) -> DatasetSpec:
     if isinstance(entry, str | Path):
         is_name = not Path(entry).suffix and not _is_parquet_folder(base / entry)
@@ -173,5 +197,8 @@ def _baseline(chosen: str | None, models: tuple[ModelSpec, ...], where: Location
         ]
         return "seasonal_naive" if "seasonal_naive" in names else (seasonal or names)[0]
     if chosen not in names:
-        raise where.error(f"the baseline '{chosen}' is not on the roster. {suggest(chosen, names)}")
+        raise where.error(
+            f"the baseline '{chosen}' is not on the roster. {suggest(chosen, names)} "
+            "Add it, or name another with `baseline` or --baseline."
+        )
     return chosen

@@ -10,13 +10,13 @@ from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
 PYTHON_OBJECT = "<python> "
 """Marks a model or metric that was handed over as an object, which a file cannot bring back."""
 _PAIRS = "<pairs>"
-"""Stands for a mapping whose keys JSON would turn into text."""
+"""JSON's keys are text, so a mapping with other keys is stored as {"<pairs>": [[key, value]]}."""
 
 
 def plain_config(config: Config) -> dict[str, Any]:
     return {
         "name": config.name,
-        "datasets": [_keys_set(dataset) for dataset in config.datasets],
+        "datasets": [_plain_keys(dataset) for dataset in config.datasets],
         "models": [_plain_model(model) for model in config.models],
         "baseline": config.baseline,
         "metrics": [_reference(spec.metric) for spec in config.metrics],
@@ -28,12 +28,13 @@ def plain_config(config: Config) -> dict[str, Any]:
 
 
 def unpaired(plain: dict[str, Any]) -> dict[str, Any]:
-    """A stored config, with the keys of its parameters' mappings as they were."""
+    """A stored config, with every list of `<pairs>` turned back into a mapping."""
     restored = json.loads(json.dumps(plain), object_hook=lambda keys: dict(keys.get(_PAIRS, keys)))
     return dict(restored)
 
 
 def _paired(value: Any) -> Any:
+    """The value, with `<pairs>` for each mapping that JSON cannot hold."""
     if isinstance(value, list | tuple):
         return [_paired(item) for item in value]
     if not isinstance(value, dict):
@@ -45,13 +46,13 @@ def _paired(value: Any) -> Any:
     return {_PAIRS: [[key, _paired(item)] for key, item in value.items()]}
 
 
-def _keys_set(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
+def _plain_keys(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
     plain: dict[str, Any] = {}
     for name, value in stated_keys(spec).items():
         if name in ("frame", "model", "params"):
             continue
         if isinstance(value, SplitSpec):
-            value = _keys_set(value)
+            value = _plain_keys(value)
         elif isinstance(value, Path):
             value = value.as_posix()
         plain[name] = list(value) if isinstance(value, tuple) else value
@@ -59,7 +60,7 @@ def _keys_set(spec: DatasetSpec | SplitSpec | ModelSpec) -> dict[str, Any]:
 
 
 def _plain_model(spec: ModelSpec) -> dict[str, Any]:
-    plain = {"name": spec.name, "model": _reference(spec.model)} | _keys_set(spec)
+    plain = {"name": spec.name, "model": _reference(spec.model)} | _plain_keys(spec)
     if spec.transform:
         plain["transform"] = [
             step.name if step.argument is None else {step.name: step.argument}

@@ -1,7 +1,7 @@
 """The `models` of a config as named entries, with grids expanded."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -17,11 +17,18 @@ _LIBRARIES = ("statsforecast:", "sktime:")
 
 
 def model_specs(
-    entries: Sequence[Any], base: Path = Path(), where: Location | None = None
+    entries: Sequence[Any],
+    base: Path = Path(),
+    where: Location | None = None,
+    known: Mapping[str, ModelSpec] | None = None,
 ) -> tuple[ModelSpec, ...]:
+    """The roster that `entries` describe. The name of a `known` entry stands for that entry."""
     where = where or Location(path=("models",))
     specs: list[ModelSpec] = []
     for index, entry in enumerate(entries):
+        if known and isinstance(entry, str) and entry in known:
+            specs.append(known[entry])
+            continue
         raw = entry if isinstance(entry, dict) else {"model": entry}
         spec = ModelSpec(
             **validate(ModelSpec, raw, where.at(index)), base=base, where=where.at(index)
@@ -67,7 +74,8 @@ def _named(specs: list[ModelSpec]) -> tuple[ModelSpec, ...]:
     named: dict[str, ModelSpec] = {}
     for spec, name in zip(specs, plain, strict=True):
         if not spec.name and uses[name] > 1:
-            name = _with_params(_with_transform(name, spec.transform), spec.params)
+            settings = spec.params | ({"season": spec.season} if spec.season else {})
+            name = _with_params(_with_transform(name, spec.transform), settings)
         if name in named:
             raise spec.where.error(f"two models are named '{name}'. Give each its own `name`.")
         named[name] = replace(spec, name=name)

@@ -20,8 +20,11 @@ _PLACES: dict[type, str] = {
 _LONGEST_SHOWN = 60
 
 
-def validate(section: type, raw: Any, where: Location) -> dict[str, Any]:
-    """The keys that `raw` states, checked and converted. A key with no value counts as left out."""
+def validate(section: type, raw: Any, where: Location, *, whole: bool = True) -> dict[str, Any]:
+    """The keys that `raw` states, checked and converted. A key with no value counts as left out.
+
+    Required keys are asked for only of a `whole` section.
+    """
     declared = keys_of(section)
     if not isinstance(raw, dict):
         example = next(name for name in declared if name != "name")
@@ -33,7 +36,7 @@ def validate(section: type, raw: Any, where: Location) -> dict[str, Any]:
     for name, key in declared.items():
         if raw.get(name) is not None:
             stated[name] = _checked(name, raw[name], key.accepts, where)
-        elif key.required:
+        elif key.required and whole:
             raise where.at(name).error(f"`{name}` is missing. Give {key.accepts.must_be}.")
     return stated
 

@@ -78,6 +78,10 @@ def _one_or_several(seasons: tuple[int, ...]) -> int | tuple[int, ...]:
     return distinct[0] if len(distinct) == 1 else distinct
 
 
+def _as_tuple(season: int | tuple[int, ...] | None) -> tuple[int, ...]:
+    return (season,) if isinstance(season, int) else season or ()
+
+
 _HEADER = ValueType(
     tuple[Count | Literal["none"], ...],
     "the number of a row, a list of them, or `none`",
@@ -135,7 +139,7 @@ class DatasetSpec:
     encoding: str | None = _file_key(TEXT, None, "Such as cp1252. Default: UTF-8.", "NAME")
     sheet: str | None = _file_key(TEXT, None, "The Excel sheet.", "NAME")
     header: tuple[int, ...] | Literal["none"] = _file_key(
-        _HEADER, (), "The row of the column names, counted from 1.", "ROW|none"
+        _HEADER, (), "The row of the column names, from 1, or `none`.", "ROW"
     )
     last_row: int | None = _file_key(
         ValueType(Annotated[int, Interval(ge=1)], "the number of a row"),
@@ -167,7 +171,7 @@ class DatasetSpec:
     @property
     def seasons(self) -> tuple[int, ...]:
         """`season` as a tuple, which is empty if it was not stated."""
-        return (self.season,) if isinstance(self.season, int) else self.season or ()
+        return _as_tuple(self.season)
 
     @property
     def file_keys(self) -> list[str]:
@@ -214,6 +218,7 @@ class ModelSpec:
     bias_adjust: bool = key(SWITCH, False)
     intervals: Literal["model", "bootstrap"] = key(one_of("model", "bootstrap"), "model")
     regressors: bool = key(SWITCH, True)
+    season: int | tuple[int, ...] | None = key(_SEASONS)
     cache: bool | None = key(SWITCH)
     refit: int | None = key(COUNT)
     grid: dict[str, list[Any]] = key(_GRID, {})
@@ -221,6 +226,11 @@ class ModelSpec:
     base: Path = Path()
     """The folder that a plugin's path is relative to."""
     where: Location = field(default_factory=Location, compare=False)
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """`season` as a tuple, which is empty if the dataset's apply."""
+        return _as_tuple(self.season)
 
 
 @dataclass(frozen=True)
@@ -266,10 +276,17 @@ class Config:
     datasets: tuple[DatasetSpec, ...] = key(entries("[air_passengers]"), (), required=True)
     split: None = key(SECTION)
     """Always None in a loaded config, where it has become part of each dataset's `split`."""
-    models: tuple[ModelSpec, ...] = key(entries("[naive, ets]"), ())
-    baseline: str = key(TEXT, "")
-    metrics: tuple[MetricSpec, ...] = key(entries("[mase, mae]"), ())
-    levels: tuple[float, ...] = key(_LEVELS, ())
-    quantiles: tuple[float, ...] = key(_QUANTILES, ())
+    models: tuple[ModelSpec, ...] = key(
+        entries("[naive, ets]"),
+        (),
+        "The roster. A name picks the config's entry, if it has one.",
+        "NAME",
+    )
+    baseline: str = key(TEXT, "", "What skill is measured against.", "NAME")
+    metrics: tuple[MetricSpec, ...] = key(
+        entries("[mase, mae]"), (), "The leaderboard's columns. The first ranks.", "NAME"
+    )
+    levels: tuple[float, ...] = key(_LEVELS, (), "Prediction intervals to score.", "PERCENT")
+    quantiles: tuple[float, ...] = key(_QUANTILES, (), "Quantiles to score.", "P")
     timeout: float = key(_SECONDS, 300.0)
     seed: int = key(_SEED, 0)

@@ -25,6 +25,8 @@ class Inputs(NamedTuple):
     past_regressors: bool = True
     aligned: bool = False
     """Whether its task is put on the even clock, so that `History.restore` has to follow."""
+    season: int | None = None
+    """The season that this clock keeps, if it is not the dataset's."""
 
 
 class History:
@@ -91,7 +93,7 @@ class History:
     def _aligned(
         self, start: int, end: int, horizon: int, inputs: Inputs, at_least: int = 0
     ) -> AlignedWindow | None:
-        season = self._dataset.season
+        season = inputs.season or self._dataset.season
         if season not in self._clocks:
             self._clocks[season] = EvenClock.of(self._dataset, season)
         clock = self._clocks[season]

@@ -1,5 +1,6 @@
 """`bench.check`: all that a run would refuse, in seconds."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from bench.core.forecasts import Status
 from bench.data.summary import summarise
 from bench.experiment.narration import narrator
 from bench.experiment.plan import Plan, make_plan, opening_lines
+from bench.models.model import Model
 from bench.runner.driver import Settings, Workload, fit_models
 
 _TRIAL_LENGTH = 72
@@ -34,7 +36,7 @@ class Checked:
 def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
     """Validate a config, read its data, and try each of its models once on made-up data."""
     plan = make_plan(config_for(config, keys))
-    own_roster = is_yaml(config) or isinstance(config, dict)
+    own_roster = is_yaml(config) or isinstance(config, dict) or bool(keys.get("models"))
     return Checked(
         datasets=[summarise(dataset, folds) for dataset, folds in plan.splits],
         lines=opening_lines(plan),
@@ -53,7 +55,7 @@ def _try_models(plan: Plan, quiet: bool) -> dict[str, str]:
 
     dataset, folds = max(plan.splits, key=richness)
     workloads = [
-        Workload(*_made_up(dataset, folds, series), models)
+        Workload(*_made_up(dataset, folds, series, models), models)
         for panel, series in ((False, 1), (True, _TRIAL_PANEL))
         if (models := tuple(model for model in plan.models if model.panel == panel))
     ]
@@ -76,12 +78,15 @@ def _try_models(plan: Plan, quiet: bool) -> dict[str, str]:
     return problems
 
 
-def _made_up(like: Dataset, folds: Folds, series: int) -> tuple[Dataset, Folds]:
+def _made_up(
+    like: Dataset, folds: Folds, series: int, models: Sequence[Model]
+) -> tuple[Dataset, Folds]:
     """Positive series with a trend and a season, and one fold of each.
 
     They have the real dataset's calendar, columns and attributes.
     """
-    train = max(_TRIAL_LENGTH, _TRIAL_SEASONS * like.season)
+    seasons = (like.season, *(model.seasons[0] for model in models if model.seasons))
+    train = max(_TRIAL_LENGTH, _TRIAL_SEASONS * max(seasons))
     steps = np.arange(train + folds.steps)
     everyone, offsets = np.arange(series), np.arange(series + 1) * len(steps)
     rng = np.random.default_rng(0)

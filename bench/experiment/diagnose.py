@@ -92,7 +92,7 @@ def diagnose(
     file of the user's that has one of the two names.
     """
     say, transforms = narrator(quiet), parse_transforms(transform)
-    config = config_for(_as_source(source), keys)
+    config = config_for(_as_source(source), keys, top_level=False)
     folder = Path("results", legal_name(f"{config.name}-diagnosis")) if out is None else Path(out)
     spec, notes = _pick_dataset(config, dataset)
     if (spec.split.horizon or 0) > MOST_STEPS_AHEAD:

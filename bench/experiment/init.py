@@ -19,7 +19,7 @@ def init(
     """
     if is_yaml(data):
         raise InputError(f"{data} is a config already. Name a data file.")
-    config = config_for(Path(data), keys)
+    config = config_for(Path(data), keys, top_level=False)
     path = Path(out or legal_name(f"{config.name}.yaml"))
     if not is_yaml(path):
         raise InputError(f"{path}: a config's name ends in .yaml.")

@@ -34,7 +34,8 @@ def run(
     """Backtest a roster and write its run folder, by default `results/<name>`.
 
     `config` is a YAML file, a dict with the same keys, a data file, a frame, or a built-in
-    dataset's name. `keys` are dataset and split keys, such as `horizon=6`, for every dataset.
+    dataset's name. `keys` override the config's: top-level keys such as `models=[...]`, and
+    dataset and split keys such as `horizon=6`, which apply to every dataset.
     `scheduler` is a Dask address or Client. With `force`, a file in the folder that Forebench did
     not write, and whose name the run needs, moves to the folder's history.
     """

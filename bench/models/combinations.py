@@ -152,6 +152,7 @@ def _refuse_fitting_options(spec: ModelSpec) -> None:
         "bias_adjust": spec.bias_adjust,
         "intervals": spec.intervals != "model",
         "regressors": not spec.regressors,
+        "season": bool(spec.seasons),
         "cache": spec.cache is not None,
         "refit": spec.refit is not None,
     }

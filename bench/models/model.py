@@ -37,6 +37,8 @@ class Model:
     needs_season: bool = False
     ignores_season: bool = False
     """Whether it is known to use no season, and so loses nothing to a week 53 or a clock change."""
+    seasons: tuple[int, ...] = ()
+    """The entry's own seasons, which it is given in place of the dataset's."""
     uses_regressors: bool = False
     uses_past_regressors: bool = False
     engines: tuple[str, ...] = ()
@@ -78,7 +80,9 @@ class Model:
         return partial(_bootstrapped, forecaster) if self.bootstrap else forecaster
 
     def _visible(self, task: Task) -> Task:
-        """The task without the kinds of regressor that this model does not use."""
+        """The task without the kinds of regressor that this model does not use, in its seasons."""
+        if self.seasons:
+            task = replace(task, season=self.seasons[0], seasons=self.seasons)
         if task.regressors is not None and not self.uses_regressors:
             task = replace(task, regressors=None, future_regressors=None, regressor_names=())
         if task.past_regressors is not None and not self.uses_past_regressors:
@@ -92,6 +96,7 @@ class Model:
             panel,
             tasks=tuple(map(self._visible, panel.tasks)),
             others={name: self._visible(task) for name, task in panel.others.items()},
+            seasons=self.seasons or panel.seasons,
             static=panel.static if self.uses_regressors else {},
         )
         return (

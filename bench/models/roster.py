@@ -32,7 +32,8 @@ def resolve(spec: ModelSpec) -> Model:
     decomposes = any(transform.name == "deseasonalize" for transform in spec.transform)
     return replace(
         model,
-        identity=digest(model.identity, options),
+        identity=digest(model.identity, options, spec.seasons),
+        seasons=spec.seasons,
         cacheable=model.cacheable if spec.cache is None else spec.cache,
         suggest_cache=not model.cacheable and spec.cache is None,
         uses_regressors=model.uses_regressors and spec.regressors,

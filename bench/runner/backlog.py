@@ -60,7 +60,7 @@ class Backlog:
         """For each model that the cache knows, the chunk that holds each fold."""
         self._keys: dict[tuple[int, Inputs], Keys] = {}
         for column, (model, namespace) in enumerate(zip(models, self.namespaces, strict=True)):
-            if model.needs_season and workload.dataset.season == 1:
+            if model.needs_season and (model.seasons or workload.dataset.seasons)[0] == 1:
                 self.status[:, column] = Status.NOT_APPLICABLE
             elif cache and self.spans and namespace and cache.has(namespace):
                 keys = np.concatenate([self.keys(span, column) for span in self.spans])

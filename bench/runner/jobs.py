@@ -40,10 +40,12 @@ class Workload:
 
 def inputs_of(model: Model, dataset: Dataset) -> Inputs:
     """The kinds of regressor that the dataset has and the model takes, and the clock it needs."""
+    season = (model.seasons or dataset.seasons)[0]
     return Inputs(
         model.uses_regressors and dataset.regressors is not None,
         model.uses_past_regressors and dataset.past_regressors is not None,
-        aligned=not model.ignores_season and may_be_uneven(dataset.calendar, dataset.season),
+        aligned=not model.ignores_season and may_be_uneven(dataset.calendar, season),
+        season=season,
     )
 
 

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import bench
@@ -181,3 +183,81 @@ def test_paths_that_the_system_cannot_look_up_give_no_traceback(load):
     assert load("datasets: [~$sales.xlsx]").datasets[0].path == Path("~$sales.xlsx")
     with pytest.raises(InputError, match=r"a\.csv: (cannot read it|there is no file)"):
         bench.check("a" * 300 + ".csv")
+
+
+def test_flags_replace_the_roster_and_pick_the_configs_own_entries(forebench):
+    Path("sub").mkdir()
+    Path("last.py").write_text("def last(task):\n    return task.y[-1:].repeat(task.horizon)\n")
+    Path("sub/study.yaml").write_text(
+        "datasets: [air_passengers]\n"
+        "models: [ets, {name: year, model: seasonal_naive}, {model: drift, transform: log}]\n"
+    )
+    flags = "--models year,last.py:last --models naive --metrics rmse,mae --baseline naive"
+    forebench("run", "sub/study.yaml", *flags.split(), "--origins=1", "--jobs=1", "--no-report")
+    board = bench.load("results/study").leaderboard.set_index("model")
+    assert list(board)[2:4] == ["rmse", "mae"]
+    # The errors of 1960's passengers against December 1959's, and against 1959's.
+    assert board["mae"].round(3).to_dict() == {"year": 47.833, "last": 76, "naive": 76}
+    assert board["skill"]["naive"] == 0
+
+
+def test_a_name_from_a_grid_keeps_its_commas(forebench):
+    Path("study.yaml").write_text(
+        "datasets: [air_passengers]\nmodels: [{model: arima, grid: {order: [[1,1,0], [0,1,1]]}}]"
+    )
+    result = forebench("check", "study.yaml", "--models", "naive, arima(order=[1,1,0])")
+    assert "Tried 2 models" in result.output
+
+
+def test_a_frame_takes_top_level_keys(here, make_panel):
+    options = {"jobs": 1, "report": False, "quiet": True}
+    run = bench.run(make_panel(), models=["naive", "mean"], metrics="mae", levels=[90], **options)
+    assert set(run.leaderboard["model"]) == {"naive", "mean"}
+    assert {"mae", "coverage_90"} <= set(run.leaderboard) and "mase" not in run.leaderboard
+    with pytest.raises(InputError, match="`levels` must be percentages"):
+        bench.run(make_panel(), levels=[0.9], **options)
+    with pytest.raises(InputError, match="unknown key 'metrics'"):
+        bench.diagnose("air_passengers", metrics=["mae"])
+
+
+def test_several_seasons_and_header_rows_are_read_as_lists(load):
+    dataset = load("datasets: [{path: a.csv, season: [7, 365], header: [3, 2]}]").datasets[0]
+    assert (dataset.seasons, dataset.header) == ((7, 365), (2, 3))
+    assert load("datasets: [{path: a.csv, header: none}]").datasets[0].header == "none"
+    with pytest.raises(InputError, match="`header` must be the number of a row"):
+        load("datasets: [{path: a.csv, header: [1, none]}]")
+
+
+def test_an_entry_has_its_own_season_and_the_scale_of_mase_stays(here):
+    def pooled(panel):
+        return [np.full(panel.horizon, panel.seasons[0] + task.season) for task in panel.tasks]
+
+    y = np.tile([1.0, 5, 2, 9, 3, 7], 8) + np.arange(48)
+    models = [
+        "seasonal_naive",
+        {"model": "seasonal_naive", "season": 6},
+        {"model": pooled, "season": [6, 12]},
+    ]
+    keys = {"horizon": 2, "origins": 1, "jobs": 1, "report": False, "quiet": True}
+    frame = pd.DataFrame({"ds": np.arange(48), "y": y})
+    run = bench.run(frame, models=models, season=2, **keys)
+    assert run.forecasts.groupby("model")["forecast"].agg(list).to_dict() == {
+        "seasonal_naive": list(y[44:46]),
+        "seasonal_naive(season=6)": list(y[40:42]),
+        "pooled": [12, 12],
+    }
+    mase = run.leaderboard.set_index("model")["mase"]["seasonal_naive(season=6)"]
+    assert mase == pytest.approx(6 / np.abs(y[2:46] - y[:44]).mean())
+    future = bench.load(run.folder).forecast("seasonal_naive(season=6)", jobs=1, quiet=True)
+    assert future["forecast"].tolist() == list(y[42:44])
+    # It applies even where the data has no season.
+    unseasonal = bench.run(frame, models=models[1:2], season=1, **keys)
+    assert unseasonal.forecasts["forecast"].tolist() == list(y[40:42])
+
+
+def test_an_entrys_own_season_follows_the_calendar_over_a_leap_day(here):
+    days = pd.date_range("2021-01-01", "2024-03-10")
+    frame = pd.DataFrame({"ds": days, "y": 100.0 * days.month + days.day})
+    models = [{"model": "seasonal_naive", "season": 365}]
+    run = bench.run(frame, models=models, horizon=7, origins=1, jobs=1, report=False, quiet=True)
+    assert run.forecasts["forecast"].tolist() == list(range(304, 311))
