@@ -42,8 +42,9 @@ def make_plan(config: Config) -> Plan:
         for entry in fitted:
             check_domain(entry, dataset)
         folds = make_folds(dataset, spec.split)
-        panels = [model.name for model in models if model.panel]
+        panels = [model.name for model in models if model.panel and model.pools_series]
         notes = check_shared_clock(listed(panels), dataset, folds) if panels else []
+        notes += [note for model in models for note in model.notes]
         splits.append((dataset, replace(folds, notes=(*folds.notes, *notes))))
     return Plan(config, models, combinations, metrics, tuple(splits))
 

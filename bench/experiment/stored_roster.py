@@ -142,9 +142,11 @@ class StoredRoster:
         )
 
     def _base(self, reference: str) -> Path:
-        """The first of the config's possible folders that holds a plugin's file or package."""
+        """The first of the config's possible folders that holds a plugin or a model's weights."""
         place = reference.rpartition(":")[0]
         top = place.partition(".")[0]
         names = [place] if place.endswith(".py") else [top, f"{top}.py"]
+        if reference.startswith("chronos:"):
+            names = [reference.partition(":")[2].strip()]
         having = (folder for folder in self._folders if any((folder / n).exists() for n in names))
         return next(having, self._folders[0])

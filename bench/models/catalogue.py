@@ -51,6 +51,12 @@ _COMBINATIONS = (
 _REFERENCES = (
     ModelInfo("statsforecast:Name", "statsforecast", "the class's own", "Any of its models."),
     ModelInfo("sktime:Name", "sktime", "the class's own", "Any of its forecasters or pipelines."),
+    ModelInfo(
+        "chronos:NAME",
+        "chronos",
+        "device='cpu', dtype='float32', ...",
+        "Pretrained weights, from the hub or a folder.",
+    ),
     ModelInfo("file.py:name", "plugin", "its own", "A function or class beside the config."),
     ModelInfo("package.module:name", "plugin", "its own", "A function or class in a package."),
 )

@@ -36,7 +36,7 @@ class Model:
     """Other code may print, warn, use global random state or hang."""
     needs_season: bool = False
     ignores_season: bool = False
-    """Whether it is known to use no season, and so loses nothing to a week 53 or a clock change."""
+    """Whether it is told no season, and so keeps a week 53 or a clock change as the data has it."""
     seasons: tuple[int, ...] = ()
     """The entry's own seasons, which it is given in place of the dataset's."""
     uses_regressors: bool = False
@@ -45,8 +45,12 @@ class Model:
     """The families of compiled kernels that it calls."""
     panel: bool = False
     """Whether it forecasts all series at once, through `panel_forecaster`."""
+    pools_series: bool = True
+    """Whether a panel model learns from one series about another, and so needs shared cutoffs."""
     refit: int = 1
     """For how many consecutive origins one fit of a panel model serves."""
+    notes: tuple[str, ...] = ()
+    """What a reader of its scores should know."""
     transform: tuple[TransformSpec, ...] = ()
     bias_adjust: bool = False
     bootstrap: bool = False

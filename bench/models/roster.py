@@ -61,6 +61,8 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
         loads.append(partial(import_module, "statsforecast.models"))
     if any(name.startswith("sktime:") for name in names):
         loads.append(partial(import_module, "sktime.forecasting.base"))
+    if any(name.startswith("chronos:") for name in names):
+        loads.append(partial(import_module, "chronos"))
     return loads
 
 
@@ -74,6 +76,10 @@ def _find(spec: ModelSpec) -> Model:
     if short := SHORT_NAMES.get(spec.model):
         params = {**short.params, **spec.params}
         spec = replace(spec, model=f"statsforecast:{short.target}", params=params)
+    if spec.model.startswith("chronos:"):
+        from bench.models.external.chronos import resolve_chronos
+
+        return resolve_chronos(spec)
     if spec.model.startswith(("statsforecast:", "sktime:")):
         return entries.resolve_library(spec)
     if ":" in spec.model or spec.model.endswith(".py"):

@@ -121,3 +121,8 @@ for model in ("auto_arima", "ets", lambda task: task.y):
 print(*{"numba", "pandas", "sktime", "statsforecast"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_chronos_without_its_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "chronos", None)
+    assert refusal("chronos:amazon/chronos-2").endswith('pip install ".[chronos]"')

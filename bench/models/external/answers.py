@@ -184,12 +184,14 @@ def _from_forecast(answer: Forecast, panel: Panel) -> list[Any]:
         for name in ("lower", "upper", "quantiles", "fitted")
         if (values := getattr(answer, name)) is not None
     }
-    return [
-        replace(answer, mean=part, **{name: rows[at] for name, rows in arrays.items()})
-        if not isinstance(part, FitError | Forecast)
-        else part
-        for at, part in enumerate(_by_series(answer.mean, panel))
-    ]
+    parts = _by_series(answer.mean, panel)
+    for at, part in enumerate(parts):
+        if not isinstance(part, FitError):
+            own = {name: rows[at] for name, rows in arrays.items()}
+            if isinstance(part, Forecast):  # from a frame, which may hold quantiles too
+                own = {"quantiles": part.quantiles, **own, "mean": part.mean}
+            parts[at] = replace(answer, **{"mean": part, **own})
+    return parts
 
 
 def _one_each(parts: Any, what: str, panel: Panel) -> list[Any]:

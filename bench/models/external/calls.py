@@ -52,7 +52,8 @@ def interface_of(target: Any) -> Interface | None:
 def load_forecaster(pickled: Pickled, snapshot: Snapshot | None) -> Forecaster | PanelForecaster:
     """Unpickle a Call, import what it names, and return the function that makes it."""
     if snapshot is not None:
-        return partial(snapshot.call, snapshot.call(load_forecaster, pickled, None))
+        forecaster: Callable[[Any], Any] = snapshot.call(load_forecaster, pickled, None)
+        return partial(snapshot.call, forecaster)
     call: Call = pickled.load()
     target = call.target.load() if isinstance(call.target, Reference) else call.target
     if isinstance(target, Recipe):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.core.specs import ModelSpec
-from bench.models.external import sktime, statsforecast
+from bench.models.external import mlforecast, sktime, statsforecast
 from bench.models.external.calls import Call, interface_of, load_forecaster
 from bench.models.external.libraries import find_class, is_known_library
 from bench.models.external.pickling import pickle_for_workers
@@ -65,6 +65,7 @@ def _resolve(spec: ModelSpec, target: Any, snapshot: Snapshot) -> Model:
             pickled, contents = pickle_for_workers(call, snapshot)
     snapshot.complete()
     imports = snapshot.installed_imports
+    is_mlforecast = isinstance(sample, mlforecast.Adapter)
     users_code = snapshot.files or (is_plugin and not is_known_library(target.module))
     return Model(
         spec.name,
@@ -74,7 +75,8 @@ def _resolve(spec: ModelSpec, target: Any, snapshot: Snapshot) -> Model:
         packages=packages_behind(imports),
         needs_season=isinstance(call.target, Recipe) and call.target.needs_season,
         uses_regressors=uses_regressors,
-        uses_past_regressors=library is None,
+        uses_past_regressors=library is None and not is_mlforecast,
+        ignores_season=is_mlforecast,  # its lags count the data's own steps
         panel=library is None and call.interface != "task",
         refit=(spec.refit or 1) if call.interface == "panel_estimator" else 1,
     )
@@ -85,6 +87,10 @@ def _checked_call(spec: ModelSpec, target: Any) -> Call:
     where = spec.where.at("model")
     found = target.load() if isinstance(target, Reference) else target
     name = target.name if isinstance(target, Reference) else _name_of(target)
+    if mlforecast.is_forecaster(found):
+        arguments = mlforecast.fit_arguments(found, spec.params, spec.where)
+        params = {"forecaster": target, "arguments": arguments}
+        return Call("panel_estimator", Recipe(mlforecast.Adapter, params))
     interface = interface_of(found)
     if interface is None:
         raise where.error(

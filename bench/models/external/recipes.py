@@ -57,6 +57,8 @@ def fresh(value: Any, season: int, seed: int) -> Any:
         return value
     if isinstance(value, Recipe):
         return value.build(season, seed)
+    if isinstance(value, Reference):
+        return fresh(value.load(), season, seed)
     if type(value) in (list, tuple):
         return type(value)(fresh(item, season, seed) for item in value)
     if type(value) is dict:
