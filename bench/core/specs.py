@@ -290,3 +290,17 @@ class Config:
     quantiles: tuple[float, ...] = key(_QUANTILES, (), "Quantiles to score.", "P")
     timeout: float = key(_SECONDS, 300.0)
     seed: int = key(_SEED, 0)
+
+
+_STATSFORECAST_IN_FORMAT_1: dict[str, tuple[str, dict[str, Any]]] = {
+    "theta": ("statsforecast:AutoTheta", {}),
+    "mstl": ("statsforecast:MSTL", {}),
+    "croston": ("statsforecast:CrostonClassic", {}),
+    "tsb": ("statsforecast:TSB", {"alpha_d": 0.1, "alpha_p": 0.1}),
+}
+
+
+def as_statsforecast(model: str, params: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """An entry's `model` and `params` as release 0.1 read them, before these were built in."""
+    reference, defaults = _STATSFORECAST_IN_FORMAT_1.get(model, (model, {}))
+    return reference, defaults | params

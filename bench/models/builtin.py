@@ -15,8 +15,20 @@ BUILTIN_MODULES = {
     **dict.fromkeys(("naive", "seasonal_naive", "drift", "mean"), "baselines"),
     **dict.fromkeys(("ses", "holt", "holt_winters", "ets", "ets_blend"), "ets"),
     **dict.fromkeys(("arima", "airline", "auto_arima"), "arima"),
+    **dict.fromkeys(("theta", "naive2"), "theta"),
+    "mstl": "mstl",
+    **dict.fromkeys(("croston", "tsb", "imapa"), "intermittent"),
 }
 _WITHOUT_SEASON = ("naive", "drift", "mean", "ses", "holt", "croston", "tsb", "imapa")
+ENGINES = {
+    "baselines": (),
+    "ets": ("ets",),
+    "arima": ("arima",),
+    "theta": ("ets",),
+    "mstl": ("arima", "ets"),
+    "intermittent": ("ets",),
+}
+"""The families of kernels that each module's models call."""
 
 
 def builtin_function(name: str) -> Callable[..., Forecast]:
@@ -40,7 +52,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
         needs_season=_needs_season(name, params),
         ignores_season=name in _WITHOUT_SEASON and not spec.transform,
         uses_regressors=family == "arima",
-        engines=() if family == "baselines" else (family,),
+        engines=ENGINES[family],
     )
 
 
@@ -52,4 +64,4 @@ def _needs_season(name: str, params: dict[str, Any]) -> bool:
     """Whether the entry fixes a seasonal form, which it may not drop."""
     if name == "ets":
         return str(params.get("form")).upper().endswith(("A", "M"))
-    return name in ("holt_winters", "airline") or any(params.get("seasonal_order") or ())
+    return name in ("holt_winters", "airline", "mstl") or any(params.get("seasonal_order") or ())

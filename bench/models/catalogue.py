@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -19,27 +19,11 @@ class ModelInfo:
     description: str
 
 
-@dataclass(frozen=True)
-class ShortName:
-    target: str
-    """The class in statsforecast."""
-    description: str
-    params: dict[str, Any] = field(default_factory=dict)
-
-
 SHORT_NAMES = {
-    "theta": ShortName("AutoTheta", "The best of four Theta methods, seasonally adjusted."),
-    "ces": ShortName("AutoCES", "Complex exponential smoothing, its form chosen by AICc."),
-    "mstl": ShortName("MSTL", "STL for one or more seasons, and ETS for what is left."),
-    "tbats": ShortName("AutoTBATS", "Trigonometric seasons, Box-Cox, trend and ARMA errors."),
-    "croston": ShortName("CrostonClassic", "Croston's method for intermittent demand."),
-    # The class has no defaults. 0.1 is the smoothing that CrostonClassic uses.
-    "tsb": ShortName(
-        "TSB",
-        "Teunter-Syntetos-Babai: intermittent demand that may die out.",
-        {"alpha_d": 0.1, "alpha_p": 0.1},
-    ),
+    "ces": ("AutoCES", "Complex exponential smoothing, its form chosen by AICc."),
+    "tbats": ("AutoTBATS", "Trigonometric seasons, Box-Cox, trend and ARMA errors."),
 }
+"""For each, the class in statsforecast and what it does."""
 _COMBINATIONS = (
     ModelInfo(
         "ensemble", "built-in", "of, method='mean'", "The mean or median of other roster entries."
@@ -92,10 +76,8 @@ def _info(name: str, source: str, target: Any) -> ModelInfo:
 
 
 def _short_names() -> Iterator[ModelInfo]:
-    for name, short in SHORT_NAMES.items():
-        fixed = [f"{key}={value!r}" for key, value in short.params.items()]
-        parameters = ", ".join(fixed) or "the class's own"
-        yield ModelInfo(name, f"statsforecast:{short.target}", parameters, short.description)
+    for name, (target, description) in SHORT_NAMES.items():
+        yield ModelInfo(name, f"statsforecast:{target}", "the class's own", description)
 
 
 def _entry_points() -> Iterator[ModelInfo]:

@@ -5,13 +5,21 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
-from bench.core.specs import ModelSpec
+from bench.core.specs import ModelSpec, as_statsforecast
 from bench.engine.compiled import is_compiled, load_family
-from bench.models.builtin import BUILTIN_MODULES, resolve_builtin
+from bench.models.builtin import BUILTIN_MODULES, ENGINES, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
 from bench.models.identity import digest
 from bench.models.model import Model
 from bench.models.transforms import check_transforms
+
+_STATSFORECAST_ONLY = {
+    "theta": {"season_length", "model", "alias", "prediction_intervals"},
+    "mstl": {"season_length", "trend_forecaster", "stl_kwargs", "alias", "prediction_intervals"},
+    "croston": {"alias", "prediction_intervals"},
+    "tsb": {"alias", "prediction_intervals"},
+}
+"""An entry with one of these parameters was written for statsforecast's model, and gets it."""
 
 
 def resolve(spec: ModelSpec) -> Model:
@@ -51,11 +59,10 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
     They are told from the entries' names alone. None of them runs a plugin, or compiles.
     """
     names = {spec.model for spec in specs if isinstance(spec.model, str)}
-    families = {BUILTIN_MODULES.get(name, "") for name in names}
+    modules = {BUILTIN_MODULES[name] for name in names if name in BUILTIN_MODULES}
+    families = {family for module in modules for family in ENGINES[module]}
     loads: list[Callable[[], object]] = [
-        partial(load_family, family)
-        for family in sorted(families)
-        if family and is_compiled(family)
+        partial(load_family, family) for family in sorted(families) if is_compiled(family)
     ]
     if any(name in SHORT_NAMES or name.startswith("statsforecast:") for name in names):
         loads.append(partial(import_module, "statsforecast.models"))
@@ -68,14 +75,16 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
 
 def _find(spec: ModelSpec) -> Model:
     if isinstance(spec.model, str) and spec.model in BUILTIN_MODULES:
-        return resolve_builtin(spec)
+        if not spec.params.keys() & _STATSFORECAST_ONLY.get(spec.model, set()):
+            return resolve_builtin(spec)
+        reference, params = as_statsforecast(spec.model, spec.params)
+        spec = replace(spec, model=reference, params=params)
     from bench.models.external import entries  # a roster of built-ins need not pay for this
 
     if not isinstance(spec.model, str):
         return entries.resolve_object(spec)
-    if short := SHORT_NAMES.get(spec.model):
-        params = {**short.params, **spec.params}
-        spec = replace(spec, model=f"statsforecast:{short.target}", params=params)
+    if spec.model in SHORT_NAMES:
+        spec = replace(spec, model=f"statsforecast:{SHORT_NAMES[spec.model][0]}")
     if spec.model.startswith("chronos:"):
         from bench.models.external.chronos import resolve_chronos
 

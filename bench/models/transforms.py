@@ -162,9 +162,25 @@ def transform_task(
     task: Task, transforms: tuple[TransformSpec, ...], bias_adjust: bool
 ) -> tuple[Task, Restore]:
     """The task that a model is to see, and the way back for its forecast."""
-    y, undo, label = apply_transforms(task.y, task.season, transforms)
+    return _task_after(
+        task, apply_transforms(task.y, task.season, transforms), transforms, bias_adjust
+    )
+
+
+def forecast_after(
+    model: Callable[[Task], Forecast], task: Task, adjusted: Transformed
+) -> Forecast:
+    """The model's forecast of a window that another model has adjusted, on the task's own scale."""
+    inner_task, restore = _task_after(task, adjusted, (), False)
+    return restore(model(inner_task))
+
+
+def _task_after(
+    task: Task, transformed: Transformed, transforms: tuple[TransformSpec, ...], bias_adjust: bool
+) -> tuple[Task, Restore]:
+    y, undo, label = transformed
     y.flags.writeable = False
-    inner_task = replace(task, y=y, stabilised=stabilises(transforms))
+    inner_task = replace(task, y=y, stabilised=task.stabilised or stabilises(transforms))
     if adjust := bias_adjust and inner_task.stabilised:
         levels = tuple(sorted({*task.levels, SPREAD_LEVEL}))
         inner_task = replace(
@@ -315,13 +331,23 @@ def _deseasonalize(y: Floats, season: int, allow_ratios: bool) -> Transformed:
     from bench.engine.ets.decomposition import classical_decomposition
 
     trend, shifts, ratios = classical_decomposition(y, season)
-    slots = np.arange(len(y)) % season
+    slots, by_ratios = np.arange(len(y)) % season, False
     if allow_ratios and y.min() > 0:
         left_by_shifts = np.nansum(np.square(y - trend - shifts[slots]))
         left_by_ratios = np.nansum(np.square(y - trend * ratios[slots]))
-        if left_by_shifts >= CLEARLY_BETTER * left_by_ratios:
-            label = "deseasonalize(multiplicative)"
-            return Transformed(y / ratios[slots], lambda z, at: z * ratios[at % season], label)
+        by_ratios = left_by_shifts >= CLEARLY_BETTER * left_by_ratios
+    return remove_season(y, season, by_ratios)
+
+
+def remove_season(y: Floats, season: int, by_ratios: bool) -> Transformed:
+    """Divide by a classical decomposition's seasonal ratios, or subtract its shifts."""
+    from bench.engine.ets.decomposition import classical_decomposition
+
+    _, shifts, ratios = classical_decomposition(y, season)
+    slots = np.arange(len(y)) % season
+    if by_ratios:
+        label = "deseasonalize(multiplicative)"
+        return Transformed(y / ratios[slots], lambda z, at: z * ratios[at % season], label)
     label = "deseasonalize(additive)"
     return Transformed(y - shifts[slots], lambda z, at: z + shifts[at % season], label)
 

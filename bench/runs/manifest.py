@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 from bench.core.errors import InputError
+from bench.core.specs import as_statsforecast
 
 FORMAT = 2
 MANIFEST = "run.json"
@@ -160,6 +161,8 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     files["failures.csv"]["rows"] = manifest["counts"]["failed"]
     manifest.update(files=files, config_file=None, quantiles=[], leaderboard=[])
     manifest["config"].setdefault("quantiles", [])
+    for model in manifest["config"]["models"]:
+        model["model"], model["params"] = as_statsforecast(model["model"], model.get("params", {}))
     for entry, spec in zip(manifest["datasets"], manifest["config"]["datasets"], strict=True):
         window = spec.get("split", {}).get("window")
         entry.update(

@@ -1,4 +1,4 @@
-"""The strength of a season, from a plain STL decomposition (Cleveland et al. 1990)."""
+"""STL without robustness weights (Cleveland et al. 1990): a season's component and strength."""
 
 from math import ceil
 
@@ -17,25 +17,38 @@ def seasonal_strength(y: Floats, season: int) -> float:
 
     `y` must be longer than two seasons.
     """
-    trend_span = ceil(1.5 * season / (1 - 1.5 / SEASONAL_SPAN)) | 1
-    centred = y - y.sum() / len(y)
-    return _strength(centred, season, trend_span, (season + 1) | 1)
+    return _decompose(y, season, SEASONAL_SPAN, np.empty(len(y)))
+
+
+def seasonal_component(y: Floats, season: int, span: int) -> Floats:
+    """The seasonal part of `y`, smoothed over `span` cycles. `y` must hold two seasons."""
+    seasonal = np.empty(len(y))
+    _decompose(y, season, span, seasonal)
+    return seasonal
+
+
+def _decompose(y: Floats, season: int, span: int, seasonal: Floats) -> float:
+    """Fill in `seasonal`, with the paper's spans for the other smoothers. Returns its strength."""
+    trend_span = ceil(1.5 * season / (1 - 1.5 / span)) | 1
+    return _stl(y - y.sum() / len(y), season, span, trend_span, (season + 1) | 1, seasonal)
 
 
 @kernel
-def _strength(y: Floats, season: int, trend_span: int, low_pass_span: int) -> float:
+def _stl(
+    y: Floats, season: int, span: int, trend_span: int, low_pass_span: int, seasonal: Floats
+) -> float:
     n = len(y)
-    trend, seasonal, rough = np.zeros(n), np.zeros(n), np.zeros(n + 2 * season)
+    trend, rough = np.zeros(n), np.zeros(n + 2 * season)
     cycles, smooth = np.zeros(n + 2 * season), np.zeros(n + 2 * season)
     for _ in range(PASSES):
         for phase in range(season):  # each phase's own series, carried one cycle past both ends
             count = (n - 1 - phase) // season + 1
             for i in range(count):
                 rough[i] = y[phase + i * season] - trend[phase + i * season]
-            _loess(rough, count, SEASONAL_SPAN, False, smooth)
+            _loess(rough, count, span, False, smooth)
             for i in range(-1, count + 1):
                 cycles[phase + (i + 1) * season] = (
-                    smooth[i] if 0 <= i < count else _local(rough, count, SEASONAL_SPAN, False, i)
+                    smooth[i] if 0 <= i < count else _local(rough, count, span, False, i)
                 )
         _moving_average(cycles, n + season + 1, season, rough)
         _moving_average(rough, n + 2, season, smooth)

@@ -1,0 +1,68 @@
+"""The Theta method and Naive2, which both adjust a season classically where a test finds one.
+
+Assimakopoulos and Nikolopoulos (2000), The theta model. Makridakis, Spiliotis and Assimakopoulos
+(2020), The M4 Competition, for Naive2 and the test.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from bench.core.arrays import Floats
+from bench.core.contract import Forecast, Task
+from bench.models.baselines import naive
+from bench.models.ets import ses
+from bench.models.transforms import Transformed, forecast_after, remove_season
+
+Decomposition = Literal["multiplicative", "additive"]
+CRITICAL_VALUE = 1.645  # of the standard normal, for a two-sided test at 10%
+LEAST_SEASONS = 3
+
+
+def theta(task: Task, decomposition_type: Decomposition = "multiplicative") -> Forecast:
+    """The Theta method: exponential smoothing with half the slope of the trend line."""
+    return _seasonally_adjusted(_theta, task, decomposition_type)
+
+
+def naive2(task: Task) -> Forecast:
+    """The M4 competition's benchmark: the last value, seasonally adjusted."""
+    return _seasonally_adjusted(naive, task, "multiplicative")
+
+
+def _theta(task: Task) -> Forecast:
+    """The mean of two forecasts: the trend line a + bt, and SES of the theta line 2y - a - bt.
+
+    That is SES of y - bt / 2, with bt / 2 added back (Hyndman and Billah 2003).
+    """
+    time = np.arange(len(task.y))
+    centred = time - (len(time) - 1) / 2
+    drift = float(centred @ task.y / (centred @ centred)) / 2 if len(time) > 2 else 0.0
+    halved = Transformed(task.y - drift * time, lambda z, at: z + drift * at, "half the trend")
+    return replace(forecast_after(ses, task, halved), spec="Theta")
+
+
+def _seasonally_adjusted(
+    model: Callable[[Task], Forecast], task: Task, decomposition: Decomposition
+) -> Forecast:
+    """Ratios need positive values on the data's own scale. Other windows take differences."""
+    if not _is_seasonal(task.y, task.season):
+        return model(task)
+    by_ratios = decomposition == "multiplicative" and not task.stabilised and task.y.min() > 0
+    return forecast_after(model, task, remove_season(task.y, task.season, by_ratios))
+
+
+def _is_seasonal(y: Floats, season: int) -> bool:
+    """Whether the autocorrelation r(m) at the season's lag differs from zero.
+
+    Its variance is Bartlett's: (1 + 2 (r(1)^2 + ... + r(m - 1)^2)) / n.
+    """
+    n = len(y)
+    if season == 1 or n < LEAST_SEASONS * season or y.min() == y.max():
+        return False
+    centred = y - y.sum() / n
+    covariances = np.correlate(np.concatenate((centred, np.zeros(season))), centred)
+    earlier, seasonal = covariances[1:-1] / covariances[0], covariances[-1] / covariances[0]
+    return bool(abs(seasonal) > CRITICAL_VALUE * sqrt((1 + 2 * earlier @ earlier) / n))
