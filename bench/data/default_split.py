@@ -24,7 +24,7 @@ LEAST_ORIGINS = 4
 FEW_SERIES = 10
 """Under this many series, the evidence for a verdict has to come from time."""
 ORIGINS_BY_SIZE = ((FEW_SERIES, 25), (100, 13), (1_000, 6))
-"""Under so many series, so many origins. 13 and 25 are the latest and each month once or twice."""
+"""Under so many series, so many origins: the latest, and each month twice or once."""
 HORIZONS_SPANNED, HORIZONS_SPANNED_BY_FEW = 2, 8
 """The stretch that the folds aim to score is this many horizons long, and at least a year."""
 LEAST_HORIZONS_FOR_FEW = 3
@@ -146,7 +146,11 @@ def spread_origins(dataset: Dataset, sizes: Sizes, latest: int, position: int) -
     order = np.lexsort((positions * _GOLDEN_RATIO % 1, off_grid))
     turn = _earlier_equals(positions[order] % season)
     chosen = order[np.lexsort((turn, off_grid[order]))[:wanted]]
-    return np.concatenate(([0], np.sort(steps_back[chosen])))
+    steps_back = np.concatenate(([0], np.sort(steps_back[chosen])))
+    if season == year > 1 and len(steps_back) % season == 1 and len(steps_back) > season:
+        # The latest origin is one over whole years, so it replaces the oldest of its month.
+        steps_back = np.delete(steps_back, np.flatnonzero(steps_back % season == 0)[1:][-1:])
+    return steps_back
 
 
 def _number_of_origins(dataset: Dataset, horizon: int) -> int:

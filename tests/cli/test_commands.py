@@ -51,7 +51,7 @@ def test_check_prints_json_and_writes_nothing(forebench, here):
     assert dataset | {"notes": []} == {
         "name": "air_passengers", "series": 1, "observations": 144, "missing": 0,
         "first": "1949-01-01", "last": "1960-12-01", "frequency": "monthly", "season": 12,
-        "sum": 40363, "folds": 25, "notes": [],
+        "sum": 40363, "folds": 24, "notes": [],
     }  # fmt: skip
     assert list(here.iterdir()) == []
 
@@ -90,7 +90,7 @@ def test_a_run_that_ranks_nothing_exits_with_1_and_groups_its_failures(forebench
     Path("mine.py").write_text("def broken(task):\n    raise ValueError(f'{len(task.y)} points')\n")
     Path("a.yaml").write_text("datasets: [air_passengers]\nmodels: ['mine.py:broken']")
     result = forebench("run", "a.yaml", status=1)
-    assert "broken, 25 fits: ValueError: 45 points" in result.stderr
+    assert "broken, 24 fits: ValueError: 45 points" in result.stderr
     assert "no model could be ranked" in result.stdout
 
 

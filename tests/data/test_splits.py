@@ -70,7 +70,7 @@ def test_on_ragged_series_the_folds_are_those_of_utilsforecast(panel, window):
     [
         (Calendar("month", 12), 10, 6, 13),
         (Calendar("month", 3), 100, 8, 6),
-        (Calendar("month"), 9, 12, 25),
+        (Calendar("month"), 9, 12, 24),
         (Calendar("month"), 1000, 12, 4),
         (Calendar("week"), 1000, 13, 5),
         (Calendar("day"), 10, 14, 13),
@@ -318,7 +318,7 @@ def test_a_january_peak_weighs_alike_on_every_step(here):
     frame["y"] = np.where(frame["ds"].dt.month == 1, 500.0, 100.0)
     by_step = quick_run(frame, models=["mean"], metrics=["mae"]).by_step["mae"]
     # With every origin in December, step 1 would have 11 times the error of the others.
-    assert by_step.max() < 1.5 * by_step.min()
+    assert by_step.max() < 1.1 * by_step.min()
 
 
 def test_four_years_less_a_month_get_a_verdict_and_the_next_month_reuses_them(here, make_panel):
