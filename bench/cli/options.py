@@ -28,7 +28,7 @@ def _flag(name: str, key: Key) -> Decorator:
     """The value stays text here, and is checked as it would be in a config."""
     flag = f"--{name.replace('_', '-')}"
     if key.accepts is SWITCH:
-        return click.option(flag, name, is_flag=True, default=None, help=key.help)
+        return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=key.help)
     option = partial(click.option, flag, name, multiple=key.accepts.is_list)
     if key.accepts is TEXTS:  # A column's name or an id may have a comma in it.
         return option(metavar=key.metavar, help=f"{key.help} Repeat for several.")
@@ -37,13 +37,13 @@ def _flag(name: str, key: Key) -> Decorator:
     return option(metavar=key.metavar, help=key.help)
 
 
-def _flags_of(*sections: type, without: str = "") -> Decorator:
+def _flags_of(*sections: type, without: str = "", only: tuple[str, ...] = ()) -> Decorator:
     """Adds a flag for each of the sections' keys that declares one."""
     keys = [item for section in sections for item in keys_of(section).items()]
 
     def decorate(command: Command) -> Command:
         for name, key in reversed(keys):
-            if key.help and name != without:
+            if key.help and name != without and (name in only or not only):
                 command = _flag(name, key)(command)
         return command
 
@@ -52,6 +52,7 @@ def _flags_of(*sections: type, without: str = "") -> Decorator:
 
 dataset_options = _flags_of(DatasetSpec, without="series")
 roster_options = _flags_of(Config)
+interval_options = _flags_of(Config, only=("levels", "quantiles"))
 backtest_options = _flags_of(SplitSpec, DatasetSpec)
 
 format_option = click.option(

@@ -3,11 +3,12 @@
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 import bench
-from bench.cli.options import PATH, force_option, format_option, jobs_option
+from bench.cli.options import PATH, force_option, format_option, interval_options, jobs_option
 from bench.cli.output import print_data, tell
 from bench.core.errors import plural
 from bench.core.text import legal_name
@@ -65,24 +66,26 @@ def compare(older: Path, newer: Path | None, fail_if_worse: float | None, style:
 @click.command()
 @click.argument("run", type=PATH)
 @click.option("--model", metavar="NAME", help="A roster entry. Default: each dataset's winner.")
-@click.option("--horizon", type=click.IntRange(min=1), metavar="H", help="Default: the run's.")
+@click.option(
+    "--horizon",
+    type=click.IntRange(min=1),
+    metavar="H",
+    help="Default: the config's, or else the usual one for the frequency.",
+)
 @click.option("--future", type=PATH, metavar="FILE", help="The regressors' future values.")
-@click.option("--out", type=PATH, metavar="FILE.csv", help="Default: print the CSV.")
+@interval_options
+@click.option("--out", type=PATH, metavar="FILE.csv|xlsx", help="Default: print the CSV.")
 @force_option
 @jobs_option
-def forecast(
-    run: Path,
-    model: str | None,
-    horizon: int | None,
-    future: Path | None,
-    out: Path | None,
-    force: bool,
-    jobs: int | None,
-) -> None:
-    """Refit the winner on all the data and forecast the future."""
+def forecast(run: Path, out: Path | None, **options: Any) -> None:
+    """Refit the winner on all the data and forecast the future.
+
+    The levels and the quantiles default to the run's, or to the 80% and 95% intervals.
+    """
     from bench.runs.csv import as_quantity, csv_chunks
 
-    table = bench.load(run).forecast(model, horizon, future, out=out, force=force, jobs=jobs)
+    options |= {key: options[key] or None for key in ("levels", "quantiles")}
+    table = bench.load(run).forecast(out=out, **options)
     if out is None:
         for chunk in csv_chunks(table, as_quantity):
             print_data(chunk)

@@ -49,7 +49,8 @@ class Dataset:
     id_columns: Mapping[str, Texts] = field(default_factory=dict)
     """The columns that were joined into `ids`, by name: text for each series."""
     future: FutureRows | None = None
-    nonnegative: bool = False
+    nonnegative: bool | None = False
+    """Whether forecasts are clipped at zero. None: where the training window has no negative."""
     reading: str = ""
     """Where the data came from and which columns were used, in a phrase."""
     notes: tuple[str, ...] = ()
@@ -65,6 +66,13 @@ class Dataset:
 
     def rows(self, series: int) -> slice:
         return slice(int(self.offsets[series]), int(self.offsets[series + 1]))
+
+    def floors(self, start: Ints, end: Ints) -> Floats:
+        """The lowest forecast allowed from each training window `values[start:end]`: 0 or -inf."""
+        if self.nonnegative is not None or not len(start):
+            return np.full(len(start), 0.0 if self.nonnegative else -np.inf)
+        negatives = start.min() + np.flatnonzero(self.values[start.min() : end.max()] < 0)
+        return np.where(negatives.searchsorted(start) == negatives.searchsorted(end), 0.0, -np.inf)
 
     def take(self, series: Ints) -> "Dataset":
         """The given series, which must be ascending, as a dataset of their own."""

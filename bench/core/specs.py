@@ -163,7 +163,9 @@ class DatasetSpec:
     test_path: Path | None = _file_key(TEXT, None, "Later values, in the same layout.", "FILE")
     series: tuple[str, ...] = key(TEXTS, (), "A series to keep.", "ID")
     limit: int | None = key(COUNT, None, "Keep the first N series.", "N")
-    nonnegative: bool = key(SWITCH, False, "Clip forecasts at zero.")
+    nonnegative: bool | None = key(
+        SWITCH, None, "Clip forecasts at zero. Default: where the history has no negative value."
+    )
     split: SplitSpec = key(SECTION, SplitSpec())
     """The config's split, with this dataset's overrides applied."""
     where: Location = field(default_factory=Location, compare=False)
@@ -286,8 +288,8 @@ class Config:
     metrics: tuple[MetricSpec, ...] = key(
         entries("[mase, mae]"), (), "The leaderboard's columns. The first ranks.", "NAME"
     )
-    levels: tuple[float, ...] = key(_LEVELS, (), "Prediction intervals to score.", "PERCENT")
-    quantiles: tuple[float, ...] = key(_QUANTILES, (), "Quantiles to score.", "P")
+    levels: tuple[float, ...] = key(_LEVELS, (), "Prediction intervals, such as 80,95.", "PERCENT")
+    quantiles: tuple[float, ...] = key(_QUANTILES, (), "Quantiles, such as 0.1,0.9.", "P")
     timeout: float = key(_SECONDS, 300.0)
     seed: int = key(_SEED, 0)
 

@@ -4,23 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.core.arrays import Floats, Ints, Times, offsets_of, ranges
+from bench.core.arrays import Bools, Floats, Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds, FutureRows
 from bench.core.errors import InputError
 
 
 def extend(
-    whole: Dataset, series: Ints, horizon: int, future: FutureRows | None, with_regressors: bool
+    whole: Dataset,
+    series: Ints,
+    horizon: int,
+    future: FutureRows | None,
+    with_regressors: bool,
+    needed: Bools | None = None,
 ) -> tuple[Dataset, Folds]:
-    """The given series with `horizon` unknown values after each, and a fold that ends on them."""
+    """The given series with `horizon` unknown values after each, and a fold that ends on them.
+
+    `needed` marks the (series, step) pairs whose regressors must be known; by default, all.
+    """
     dataset = replace(whole, future=future).take(series)
-    future, lengths = dataset.future, dataset.lengths
-    if not with_regressors:
-        dataset = replace(dataset, regressors=None, regressor_names=())
-    everyone, offsets = np.arange(len(series)), offsets_of(lengths + horizon)
-    last_rows = np.repeat(dataset.offsets[1:] - 1, lengths + horizon)
-    rows = np.minimum(ranges(dataset.offsets[:-1], lengths + horizon), last_rows)
+    everyone, lengths = np.arange(len(series)), dataset.lengths + horizon
+    offsets, last_rows = offsets_of(lengths), np.repeat(dataset.offsets[1:] - 1, lengths)
+    rows = np.minimum(ranges(dataset.offsets[:-1], lengths), last_rows)
     extended = dataset.excerpt(everyone, rows, offsets)
+    if not with_regressors:
+        extended = replace(extended, regressors=None, regressor_names=())
 
     end = offsets[1:] - horizon
     folds = Folds(everyone, offsets[:-1], end, horizon, origin=np.zeros_like(end))
@@ -30,14 +37,13 @@ def extend(
     if extended.past_regressors is not None:
         extended.past_regressors[ahead] = np.nan
     if extended.regressors is not None:
-        extended.regressors[ahead] = _future_regressors(
-            replace(dataset, future=future), times[ahead]
-        )
+        needed = np.ones(ahead.shape, bool) if needed is None else needed
+        extended.regressors[ahead] = _future_regressors(dataset, times[ahead], needed)
     return extended, folds
 
 
-def _future_regressors(dataset: Dataset, times: Times) -> Floats:
-    """(series, horizon, regressors), matched by series and time. None may be unknown."""
+def _future_regressors(dataset: Dataset, times: Times, needed: Bools) -> Floats:
+    """(series, horizon, regressors), matched by series and time. NaN only where not `needed`."""
     import pandas as pd
 
     found = np.full((times.size, len(dataset.regressor_names)), np.nan)
@@ -47,16 +53,17 @@ def _future_regressors(dataset: Dataset, times: Times) -> Floats:
         slots = wanted.get_indexer(pd.MultiIndex.from_arrays([future.series, future.times]))
         found[slots[slots >= 0]] = future.regressors[slots >= 0]
     found = found.reshape(*times.shape, -1)
-    unknown = np.isnan(found)
+    unknown = np.isnan(found) & needed[:, :, None]
     if unknown.any():
-        covered = int(unknown.any(axis=(0, 2)).argmax())
-        which, column = np.argwhere(unknown[:, covered])[0]
-        (time,) = dataset.calendar.labels(times[which, covered : covered + 1])
+        gaps = np.argwhere(unknown)
+        steps_known = needed.cumsum(axis=1)[gaps[:, 0], gaps[:, 1]] - 1
+        (which, step, column), covered = gaps[steps_known.argmin()], steps_known.min()
+        (time,) = dataset.calendar.labels(times[which, step : step + 1])
         other_way = f"use --horizon {covered}" if covered else "choose a --model that takes none"
         raise InputError(
             f"{dataset.name}: the model needs the regressor '{dataset.regressor_names[column]}' "
-            f"for series {dataset.ids[which]} at {time}. Give the next {times.shape[1]} periods' "
-            f"regressors in a file with --future, or {other_way}. A plugin that ignores them "
-            "should have `regressors: false`."
+            f"for series {dataset.ids[which]} at {time}. Give the next {needed[which].sum()} "
+            f"periods' regressors in a file with --future, or {other_way}. A plugin that ignores "
+            "them should have `regressors: false`."
         )
     return found

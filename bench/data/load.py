@@ -13,7 +13,7 @@ from bench.data.wording import quoted
 
 
 def load_dataset(spec: DatasetSpec) -> Dataset:
-    if spec.path is None and spec.frame is None:
+    if built_in := spec.path is None and spec.frame is None:
         dataset = _builtin(spec)
     else:
         # Imported here, so that built-in datasets load without pandas.
@@ -21,7 +21,10 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
 
         dataset = read_dataset(spec)
     dataset = _chosen(dataset, spec)
-    return replace(dataset, seasons=spec.seasons or dataset.seasons, nonnegative=spec.nonnegative)
+    # Benchmarks are not clipped unless asked, so that their scores match the published ones.
+    benchmark = built_in or dataset.horizon is not None
+    nonnegative = False if spec.nonnegative is None and benchmark else spec.nonnegative
+    return replace(dataset, seasons=spec.seasons or dataset.seasons, nonnegative=nonnegative)
 
 
 def _builtin(spec: DatasetSpec) -> Dataset:

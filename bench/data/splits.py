@@ -139,7 +139,7 @@ def _counted_back(dataset: Dataset, split: SplitSpec, usual: Sizes, least: Sizes
     # How many steps before the end of the last fold each series stops. Negative if it runs on.
     early = np.zeros_like(dataset.lengths)
     if on_calendar:
-        early = _steps_before_latest_end(dataset)
+        early = steps_before_latest_end(dataset)
         early -= _panel_end(early, dataset.lengths, least.fold_length(split.gap), usual.horizon)
     until_end = dataset.lengths + early
     length = _typical(until_end[early <= 0], least.fold_length(split.gap))
@@ -198,7 +198,7 @@ def _last_times(dataset: Dataset) -> Times:
     return dataset.times[dataset.offsets[1:] - 1]
 
 
-def _steps_before_latest_end(dataset: Dataset) -> Ints:
+def steps_before_latest_end(dataset: Dataset) -> Ints:
     """The whole steps from each series' last time to the latest of them, found by bisection."""
     ends, which = np.unique(_last_times(dataset), return_inverse=True)
 

@@ -26,7 +26,7 @@ _COMMENTS = {
     "regressors": "known in advance. No other column reaches a model",
     "season": "periods in each cycle; 1 for none",
     "missing": "fill: a gap is unknown; zero: a gap is no sale",
-    "nonnegative": "clip every forecast at zero",
+    "nonnegative": "true: clip every forecast at zero; false: clip none",
     "limit": "only the first series, for a quick trial",
     "horizon": "periods to forecast from each origin",
     "origins": "1 is a plain holdout; `all` is as many as fit",
@@ -64,7 +64,7 @@ def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[st
     for key in ("path", "test_path"):
         if path := getattr(spec, key):
             given[key] = _relative(path, folder)
-    offered: dict[str, object] = {"missing": "zero", "nonnegative": True}
+    offered: dict[str, object] = {"missing": "zero", "nonnegative": False}
     if spec.path:
         found, _ = read_observations(spec.path, spec, "path")
         given = {"path": given["path"], **found.keys, **given}

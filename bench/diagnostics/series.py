@@ -51,7 +51,7 @@ def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSer
         id=str(dataset.ids[0]),
         observed=dataset.values,
         task=task,
-        nonnegative=dataset.nonnegative,
+        nonnegative=bool(dataset.floors(dataset.offsets[:1], dataset.offsets[1:])[0] == 0),
         known_steps=dict(zip(dataset.regressor_names, known_steps, strict=True)),
     )
 

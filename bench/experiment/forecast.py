@@ -3,134 +3,151 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Ints, Texts
-from bench.core.dataset import FutureRows
-from bench.core.errors import InputError, plural, suggest
-from bench.core.forecasts import Backtest, Block, Forecasts, Status
+from bench.config.schema import validate
+from bench.core.arrays import Ints
+from bench.core.dataset import Dataset, Folds
+from bench.core.errors import InputError, Location, plural, suggest
+from bench.core.files import check_output, output_file
+from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import Config, DatasetSpec
 from bench.data.extend import extend
 from bench.data.future import read_future
+from bench.data.splits import steps_before_latest_end
 from bench.data.wording import left_out, listed
+from bench.experiment.forecast_tables import DatasetForecast, long_table, workbook_sheets
 from bench.experiment.narration import Say, narrator
+from bench.experiment.review import series_to_review
 from bench.experiment.selection import choose_for_future
 from bench.experiment.stored_roster import StoredRoster
 from bench.models.combinations import Combination, with_combinations
 from bench.models.intervals import backtest_error_quantiles
 from bench.models.model import Model
 from bench.runner.driver import Settings, Workload, fit_models
-from bench.runs.parquet import quantile_columns, time_column, time_type
+from bench.runs.csv import as_quantity, save_csv
+from bench.runs.manifest import input_names
+from bench.runs.parquet import quantile_columns
 from bench.runs.store import StoredRun
+from bench.runs.xlsx import check_sheet_size, save_workbook
 
-LEVELS = (80, 95)
 MOST_STEPS = 100_000
 MOST_NUMBERS = 50_000_000
 """In the whole table: series times steps times the forecast and its quantiles."""
 _LAST_DATE = np.datetime64("9999-12-31")
 
 
-@dataclass
-class _DatasetForecast:
-    """One dataset's forecasts, as they are filled in. The arrays have a row for each series."""
+@dataclass(frozen=True)
+class ForecastRequest:
+    """The arguments of `Run.forecast`."""
 
-    backtest: Backtest
-    future: FutureRows | None
-    candidates: list[str]
-    """The roster entries not yet tried, the best first."""
-    forecasts: Forecasts
-    model: Texts = field(init=False)
-    """The entry that forecast each series, or ''."""
-
-    def __post_init__(self) -> None:
-        self.model = np.full(len(self.forecasts), "", dtype=object)
-
-    @property
-    def horizon(self) -> int:
-        return self.forecasts.point.shape[1]
+    model: str | None
+    horizon: int | None
+    future: Any
+    levels: Any
+    quantiles: Any
+    out: Path | None
+    force: bool
+    jobs: int | None
+    quiet: bool
 
     @property
-    def waiting(self) -> Ints:
-        return np.flatnonzero(self.model == "")
+    def workbook(self) -> bool:
+        return self.out is not None and self.out.suffix.lower() == ".xlsx"
 
 
-def forecast_run(
-    run: StoredRun,
-    config: Config | None,
-    model: str | None,
-    horizon: int | None,
-    future: Any,
-    jobs: int | None,
-    quiet: bool,
-) -> pd.DataFrame:
-    say = narrator(quiet)
+def forecast_run(run: StoredRun, config: Config | None, request: ForecastRequest) -> pd.DataFrame:
+    """`config` is the run's own, if it is still in memory."""
+    say = narrator(request.quiet)
     roster = StoredRoster(run, config, say)
-    config = roster.config
+    settings = _settings(run, roster.config, request)
+    columns = quantile_columns(settings.levels, settings.quantiles)
+    inputs = input_names(run.manifest)
+    if isinstance(request.future, Path):
+        inputs.add(request.future.name)
+    _check_request(run, request, len(columns))
+    if request.out is not None:
+        check_output(request.out, request.force, inputs)
+
+    parts = [_prepare(run, spec, request, settings) for spec in roster.config.datasets]
+    first = True
+    while unfinished := [part for part in parts if part.candidates and len(part.waiting)]:
+        _try_next_entry(unfinished, roster, settings, first)
+        first = False
+    for part in parts:
+        _conclude(part, say)
+    if not (served := [part for part in parts if len(part.served)]):
+        raise InputError(
+            f"{run.folder}: there is no forecast to give. Choose a model with --model."
+        )
+
+    table = long_table(served, columns)
+    if request.out is not None:
+        with output_file(request.out, request.force, inputs) as temporary:
+            if request.workbook:
+                save_workbook(workbook_sheets(parts, columns, run.table("leaderboard")), temporary)
+            else:
+                save_csv(table, temporary, as_quantity)
+    return table
+
+
+def _settings(run: StoredRun, config: Config, request: ForecastRequest) -> Settings:
+    """Levels and quantiles are checked as a config's are."""
+    given = {"datasets": ["any"], "levels": request.levels, "quantiles": request.quantiles}
+    stated = validate(Config, given, Location())
+    return Settings(
+        levels=stated.get("levels", tuple(run.manifest["forecast_levels"])),
+        quantiles=stated.get("quantiles", tuple(run.manifest["quantiles"])),
+        seed=config.seed,
+        timeout=config.timeout,
+        workers=request.jobs,
+        say=narrator(request.quiet),
+        progress=not request.quiet,
+        abandon=False,
+    )
+
+
+def _check_request(run: StoredRun, request: ForecastRequest, quantiles: int) -> None:
+    """Refuse what can be seen to fail without reading the data."""
+    model, horizon, entries = request.model, request.horizon, run.manifest["datasets"]
     if model is not None and model not in run.manifest["models"]:
         raise InputError(
             f"{run.folder} has no model '{model}'. {suggest(model, run.manifest['models'])}"
         )
     if horizon is not None and (not isinstance(horizon, int | np.integer) or horizon < 1):
         raise InputError(f"`horizon` must be a whole number of at least 1, not {horizon!r}.")
-    if future is not None and not any(entry["regressors"] for entry in run.manifest["datasets"]):
+    if request.future is not None and not any(entry["regressors"] for entry in entries):
         raise InputError(f"{run.folder} declares no regressors, so it takes no future values.")
-    settings = Settings(
-        LEVELS, (), config.seed, config.timeout, jobs, say=say, progress=not quiet, abandon=False
-    )
-    horizons = [int(horizon or e["gap"] + e["horizon"]) for e in run.manifest["datasets"]]
-    _check_size(run, horizons, len(settings.probabilities))
+    if request.out is not None and request.out.suffix.lower() not in ("", ".csv", ".txt", ".xlsx"):
+        raise InputError(f"{request.out}: end the name in .csv, or in .xlsx for a workbook.")
 
-    parts = [
-        _start(run, spec, model, steps, future, settings)
-        for spec, steps in zip(config.datasets, horizons, strict=True)
-    ]
-    first = True
-    while unfinished := [part for part in parts if part.candidates and len(part.waiting)]:
-        _try_next_entry(unfinished, roster, settings, first)
-        first = False
-    for part in parts:
-        dataset = part.backtest.dataset
-        for name, count in Counter(part.model.tolist()).items():
-            if name:
-                say(f"{dataset.name}: {name} forecasts {plural(count, 'series', 'series')}.")
-        if len(waiting := part.waiting):
-            say(f"{dataset.name}: {left_out(dataset.ids[waiting], 'as no model could fit')[0]}")
-    table = _table(parts, settings)
-    if table.empty:
-        raise InputError(
-            f"{run.folder}: there is no forecast to give. Choose a model with --model."
-        )
-    return table
-
-
-def _check_size(run: StoredRun, horizons: Sequence[int], quantiles: int) -> None:
-    series = [entry["summary"]["series"] for entry in run.manifest["datasets"]]
-    rows = sum(count * horizon for count, horizon in zip(series, horizons, strict=True))
-    if max(horizons) > MOST_STEPS or rows * (1 + quantiles) > MOST_NUMBERS:
+    series = [entry["summary"]["series"] for entry in entries]
+    steps = [int(horizon or entry["forecast_horizon"]) for entry in entries]
+    numbers = (1 + quantiles) * sum(n * h for n, h in zip(series, steps, strict=True))
+    if max(steps) > MOST_STEPS or numbers > MOST_NUMBERS:
         most = min(MOST_STEPS, MOST_NUMBERS // (sum(series) * (1 + quantiles)))
         raise InputError(
             f"A forecast may have at most {MOST_STEPS:,} steps, and {MOST_NUMBERS:,} numbers in "
             f"all, its bounds included. For {sum(series):,} series, use a --horizon of at most "
             f"{most}."
         )
+    if request.workbook:
+        check_sheet_size(rows=max(series) * max(quantiles, 1), columns=max(steps))
 
 
-def _start(
-    run: StoredRun,
-    spec: DatasetSpec,
-    model: str | None,
-    horizon: int,
-    future: Any,
-    settings: Settings,
-) -> _DatasetForecast:
-    backtest, board = run.backtest(spec.name), run.table("leaderboard")
-    dataset, calendar = backtest.dataset, backtest.dataset.calendar
-    last = dataset.times.max(keepdims=True)
+def _prepare(
+    run: StoredRun, spec: DatasetSpec, request: ForecastRequest, settings: Settings
+) -> DatasetForecast:
+    """A dataset's forecast with nothing filled in yet."""
+    entry, backtest, board = run.entry(spec.name), run.backtest(spec.name), run.table("leaderboard")
+    dataset, horizon = backtest.dataset, int(request.horizon or entry["forecast_horizon"])
+    calendar, last = dataset.calendar, dataset.times.max(keepdims=True)
     if calendar.dated and calendar.advance(last, np.array([horizon]))[0] > _LAST_DATE:
         raise InputError(
             f"{spec.name}: {horizon:,} steps would pass the year 9999. Use a shorter --horizon."
@@ -139,25 +156,31 @@ def _start(
         settings.say(
             f"{spec.name}: the backtest used a sliding window; this forecast uses all the data."
         )
-    ranked = board.loc[(board["dataset"] == spec.name) & board["rank"].notna(), "model"]
-    given = future is not None and dataset.regressor_names
     series = np.arange(len(dataset.ids))
-    return _DatasetForecast(
-        backtest,
-        read_future(future, dataset, spec) if given else dataset.future,
-        list(dict.fromkeys([model, *ranked] if model else ranked)),
-        Forecasts.empty(series, horizon, settings.probabilities, Status.ABANDONED),
+    behind = steps_before_latest_end(dataset) if entry["shared_end"] else np.zeros_like(series)
+    steps = horizon + behind[behind <= horizon].max()
+    ranked = board.loc[(board["dataset"] == spec.name) & board["rank"].notna(), "model"]
+    given = request.future is not None and dataset.regressor_names
+    return DatasetForecast(
+        backtest=backtest,
+        horizon=horizon,
+        shared_end=entry["shared_end"],
+        behind=behind,
+        future=read_future(request.future, dataset, spec) if given else dataset.future,
+        candidates=list(dict.fromkeys([request.model, *ranked] if request.model else ranked)),
+        model=np.full(len(series), "", dtype=object),
+        forecasts=Forecasts.empty(series, steps, settings.probabilities, Status.ABANDONED),
     )
 
 
 def _try_next_entry(
-    parts: Sequence[_DatasetForecast], roster: StoredRoster, settings: Settings, first: bool
+    parts: Sequence[DatasetForecast], roster: StoredRoster, settings: Settings, first: bool
 ) -> None:
     """Give each dataset's series that have no forecast yet to its next roster entry.
 
     The first entry must be usable. A later one that is not is passed over.
     """
-    attempts: list[tuple[_DatasetForecast, str, list[Combination]]] = []
+    attempts: list[tuple[DatasetForecast, str, list[Combination]]] = []
     workloads: list[tuple[int, Ints, Workload]] = []
     for part in parts:
         name = part.candidates.pop(0)
@@ -177,7 +200,8 @@ def _try_next_entry(
         for index, block in blocks:
             attempt, series, _ = workloads[index]
             for name, forecasts in block.items():
-                fitted[attempt][name].append(replace(forecasts, fold=series[forecasts.fold]))
+                keyed = replace(forecasts, fold=series[forecasts.fold])
+                fitted[attempt][name].append(_padded(keyed, attempts[attempt][0].most_steps))
 
     for (part, name, combinations), pieces in zip(attempts, fitted, strict=True):
         block = {model: _rows_for(part.waiting, each) for model, each in pieces.items()}
@@ -185,15 +209,37 @@ def _try_next_entry(
         _accept(part, name, with_combinations(block, combinations, choose)[name], settings.say)
 
 
-def _workloads(part: _DatasetForecast, model: Model) -> list[tuple[Ints, Workload]]:
+def _workloads(part: DatasetForecast, model: Model) -> list[tuple[Ints, Workload]]:
     """What a model must fit for the waiting series, with the series of each workload's folds.
 
-    A panel model learns from every series, whichever are waiting.
+    A panel model is fitted once, on every series. Those that have ended are in its history.
     """
-    dataset = part.backtest.dataset
-    series = np.arange(len(dataset.ids)) if model.panel else part.waiting
-    extended = extend(dataset, series, part.horizon, part.future, model.uses_regressors)
-    return [(series, Workload(*extended, (model,)))]
+    whole = part.backtest.dataset
+
+    def extended(series: Ints, steps: int) -> tuple[Dataset, Folds]:
+        ahead = np.arange(steps) - part.behind[series, None]
+        needed = (ahead >= 0) & (ahead < part.horizon) & part.live[series, None]
+        return extend(whole, series, steps, part.future, model.uses_regressors, needed)
+
+    if model.panel:
+        dataset, folds = extended(np.arange(len(whole.ids)), part.most_steps)
+        live = np.flatnonzero(part.live)
+        cutoffs = whole.times.max(keepdims=True) if part.shared_end else None
+        return [(live, Workload(dataset, replace(folds[live], cutoffs=cutoffs), (model,)))]
+    waiting = part.waiting
+    groups = {int(n): waiting[part.behind[waiting] == n] for n in np.unique(part.behind[waiting])}
+    return [
+        (series, Workload(*extended(series, behind + part.horizon), (model,)))
+        for behind, series in groups.items()
+    ]
+
+
+def _padded(forecasts: Forecasts, steps: int) -> Forecasts:
+    """With the last step repeated, so that all series have as many. The padding is never shown."""
+    step = np.minimum(np.arange(steps), forecasts.point.shape[1] - 1)
+    return replace(
+        forecasts, point=forecasts.point[:, step], quantiles=forecasts.quantiles[..., step]
+    )
 
 
 def _rows_for(series: Ints, pieces: Sequence[Forecasts]) -> Forecasts:
@@ -201,11 +247,11 @@ def _rows_for(series: Ints, pieces: Sequence[Forecasts]) -> Forecasts:
     return joined[pd.Index(joined.fold).get_indexer(series)]
 
 
-def _choose(part: _DatasetForecast, roster: StoredRoster, members: Block) -> Ints:
+def _choose(part: DatasetForecast, roster: StoredRoster, members: Block) -> Ints:
     return choose_for_future(part.backtest, part.waiting, roster.ranking_metric(), members)
 
 
-def _accept(part: _DatasetForecast, name: str, forecasts: Forecasts, say: Say) -> None:
+def _accept(part: DatasetForecast, name: str, forecasts: Forecasts, say: Say) -> None:
     """Keep an entry's good forecasts, with quantiles from its past errors where it gave none."""
     dataset = part.backtest.dataset
     if len(failed := forecasts[~forecasts.ok]):
@@ -215,9 +261,10 @@ def _accept(part: _DatasetForecast, name: str, forecasts: Forecasts, say: Say) -
     if (bare := np.isnan(good.quantiles).any(axis=(1, 2))).any():
         series = good.fold[bare]
         quantiles = good.point[bare, None] + backtest_error_quantiles(
-            part.backtest, name, series, part.horizon, good.probabilities
+            part.backtest, name, series, part.most_steps, good.probabilities
         )
-        good.quantiles[bare] = np.maximum(quantiles, 0) if dataset.nonnegative else quantiles
+        floors = dataset.floors(dataset.offsets[series], dataset.offsets[series + 1])
+        good.quantiles[bare] = np.maximum(quantiles, floors[:, None, None])
         which = "" if bare.all() else f" for {listed(dataset.ids[series])}"
         source = (
             "and has no backtest errors to make them from"
@@ -229,21 +276,26 @@ def _accept(part: _DatasetForecast, name: str, forecasts: Forecasts, say: Say) -
     part.model[good.fold] = name
 
 
-def _table(parts: Sequence[_DatasetForecast], settings: Settings) -> pd.DataFrame:
-    kind = time_type(part.backtest.dataset.calendar for part in parts)
-    frames = []
-    for part in parts:
-        dataset, series = part.backtest.dataset, np.flatnonzero(part.model != "")
-        last = dataset.times[dataset.offsets[series + 1] - 1]
-        times = dataset.calendar.advance(last[:, None], np.arange(1, part.horizon + 1))
-        columns = {
-            "dataset": dataset.name,
-            "unique_id": np.repeat(dataset.ids[series], part.horizon),
-            "ds": time_column(times.ravel(), dataset.calendar, kind).to_pandas(),
-            "model": np.repeat(part.model[series], part.horizon),
-            "forecast": part.forecasts.point[series].ravel(),
-        }
-        for name, probability in quantile_columns(settings.levels, settings.quantiles).items():
-            columns[name] = part.forecasts.quantile(probability)[series].ravel()
-        frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+def _conclude(part: DatasetForecast, say: Say) -> None:
+    """Say who forecast what, and note the series that are left out or deserve a look."""
+    dataset, served = part.backtest.dataset, part.served
+    for name, count in Counter(part.model[served].tolist()).items():
+        say(f"{dataset.name}: {name} forecasts {plural(count, 'series', 'series')}.")
+    if len(behind := served[part.behind[served] > 0]):
+        say(
+            f"{dataset.name}: the data stops early for {listed(dataset.ids[behind])}, whose "
+            "forecasts start sooner and end with the rest."
+        )
+    ended = f"as they ended more than {plural(part.horizon, 'period')} before the data does"
+    for why, series, advice in (
+        (ended, np.flatnonzero(~part.live), " `align: end` forecasts each from its own end."),
+        ("as no model could fit", part.waiting, ""),
+    ):
+        if len(series):
+            say(f"{dataset.name}: {left_out(dataset.ids[series], why)[0]}{advice}")
+            part.remarks[f"left out, {why.replace('they', 'it')}"] = series
+    if len(served):
+        ahead = part.ahead(part.forecasts.point)
+        for why, series in series_to_review(dataset, served, ahead).items():
+            say(f"{dataset.name}: check {listed(dataset.ids[series])}: {why}.")
+            part.remarks[why] = series

@@ -1,5 +1,6 @@
 """`Run` and `bench.load`: a finished run, as Python sees it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,9 @@ from typing import Any
 import pandas as pd
 
 from bench.core.errors import InputError
-from bench.core.files import check_output, output_file
 from bench.core.specs import Config
-from bench.runs.csv import as_quantity, save_csv
 from bench.runs.folder import earlier_runs
-from bench.runs.manifest import MANIFEST, input_names
+from bench.runs.manifest import MANIFEST
 from bench.runs.store import StoredRun
 
 
@@ -74,6 +73,8 @@ class Run:
         horizon: int | None = None,
         future: Any = None,
         *,
+        levels: Sequence[float] | None = None,
+        quantiles: Sequence[float] | None = None,
         out: str | Path | None = None,
         force: bool = False,
         jobs: int | None = None,
@@ -81,22 +82,18 @@ class Run:
     ) -> pd.DataFrame:
         """Refit each dataset's winner, or `model`, on all the data and forecast beyond its end.
 
-        `future` is a file or a frame with the regressors' future values. `out` is a CSV file to
-        write the table to. It replaces only an earlier forecast, unless `force` is given.
+        `future` is a file or a frame with the regressors' future values. `levels` and `quantiles`
+        default to the run's. `out` is a CSV file or an .xlsx workbook to write as well. It replaces
+        only an earlier forecast, unless `force` is given.
         """
-        from bench.experiment.forecast import forecast_run
+        from bench.experiment.forecast import ForecastRequest, forecast_run
 
         future = Path(future) if isinstance(future, str) else future
-        inputs = input_names(self.manifest) | ({future.name} if isinstance(future, Path) else set())
-        if out is not None:
-            if Path(out).suffix.lower() not in ("", ".csv", ".txt"):
-                raise InputError(f"{out}: forecasts are written as CSV. End the name in .csv.")
-            check_output(Path(out), force, inputs)
-        table = forecast_run(self.stored, self._config, model, horizon, future, jobs, quiet)
-        if out is not None:
-            with output_file(Path(out), force, inputs) as temporary:
-                save_csv(table, temporary, as_quantity)
-        return table
+        path = None if out is None else Path(out)
+        request = ForecastRequest(
+            model, horizon, future, levels, quantiles, path, force, jobs, quiet
+        )
+        return forecast_run(self.stored, self._config, request)
 
     def plot(
         self, series: str, out: str | Path, dataset: str | None = None, *, force: bool = False

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from bench.config.load import is_yaml
+from bench.core.specs import SplitSpec
 from bench.core.version import __version__
 from bench.data.summary import describe, summarise
 from bench.experiment.fit_log import FitLog
 from bench.experiment.plan import Plan
-from bench.runs.manifest import FORMAT, DatasetEntry, Manifest
+from bench.runs.manifest import FORMAT, USUAL_LEVELS, DatasetEntry, Manifest
 from bench.runs.redaction import Redaction, way_to
 
 _LIBRARIES = ("numpy", "numba", "pandas", "scipy")
@@ -47,7 +48,13 @@ def build_manifest(
         "baseline": config.baseline,
         "levels": list(config.levels),
         "quantiles": list(config.quantiles),
-        "datasets": [_dataset_entry(log, rows[log.dataset.name], redaction) for log in logs],
+        "forecast_levels": list(
+            config.levels if config.levels or config.quantiles else USUAL_LEVELS
+        ),
+        "datasets": [
+            _dataset_entry(log, spec.split, rows[spec.name], redaction)
+            for log, spec in zip(logs, config.datasets, strict=True)
+        ],
         "findings": findings,
         "leaderboard": [],
         "warnings": [
@@ -70,8 +77,11 @@ def build_manifest(
     }
 
 
-def _dataset_entry(log: FitLog, rows: dict[str, list[int]], redaction: Redaction) -> DatasetEntry:
+def _dataset_entry(
+    log: FitLog, split: SplitSpec, rows: dict[str, list[int]], redaction: Redaction
+) -> DatasetEntry:
     dataset, folds = log.dataset, log.folds
+    horizon = split.horizon or dataset.horizon or dataset.calendar.horizon
     notes = [redaction.text(note) for note in (*dataset.notes, *folds.notes)]
     return {
         "name": dataset.name,
@@ -88,6 +98,8 @@ def _dataset_entry(log: FitLog, rows: dict[str, list[int]], redaction: Redaction
         "gap": int(folds.gap),
         "window": folds.window,
         "cutoffs": None if folds.cutoffs is None else folds.cutoffs.astype(str).tolist(),
+        "forecast_horizon": int(folds.gap + horizon),
+        "shared_end": folds.cutoffs is not None and split.align != "end",
         "description": redaction.text(describe(dataset)),
         "split": redaction.text(folds.description),
         "notes": notes,

@@ -15,6 +15,11 @@ from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.scoring.metrics import Metric, resolve_metrics
 
+_CLIPPING = (
+    "Forecasts are clipped at zero where the history has no negative value. "
+    "`nonnegative: false` turns that off."
+)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -55,4 +60,6 @@ def opening_lines(plan: Plan) -> list[str]:
     for dataset, folds in plan.splits:
         lines += [describe(dataset), f"  Split: {folds.description}"]
         lines += [f"  Note: {note}" for note in (*dataset.notes, *folds.notes)]
+        if dataset.nonnegative is None and not (dataset.values[dataset.offsets[:-1]] < 0).all():
+            lines.append(f"  {_CLIPPING}")
     return lines

@@ -226,7 +226,8 @@ class OpenBlock:
             untried = self._status == status
             forecasts.fail(untried, status, message)
             forecasts.seconds[untried] = 0.0
-        floor, gap = 0.0 if workload.dataset.nonnegative else -np.inf, self._folds.gap
+        floor = workload.dataset.floors(self._folds.start, self._folds.end)[:, None]
+        gap = self._folds.gap
         block = {}
         for column, model in enumerate(workload.models):
             own = forecasts[column :: self.width]
@@ -234,7 +235,7 @@ class OpenBlock:
                 own,
                 status=own.status.copy(),
                 point=np.maximum(own.point[..., gap:], floor),
-                quantiles=np.maximum(own.quantiles[..., gap:], floor),
+                quantiles=np.maximum(own.quantiles[..., gap:], floor[:, None]),
             )
         return block
 

@@ -10,6 +10,8 @@ from bench.core.specs import as_statsforecast
 
 FORMAT = 2
 MANIFEST = "run.json"
+USUAL_LEVELS = (80, 95)
+"""The intervals of a forecast from a run that names no levels or quantiles."""
 
 
 class DatasetEntry(TypedDict):
@@ -24,12 +26,16 @@ class DatasetEntry(TypedDict):
     id_columns: list[str]
     attributes: dict[str, str]
     """Each attribute's NumPy type."""
-    nonnegative: bool
+    nonnegative: bool | None
     horizon: int
     gap: int
     window: int | None
     cutoffs: list[str] | None
     """Each origin's cutoff, where the series share them. UTC, if the calendar has a zone."""
+    forecast_horizon: int
+    """How far `forecast` goes by default."""
+    shared_end: bool
+    """Whether its forecasts end at one time, and not each a horizon after its series' own end."""
     description: str
     split: str
     notes: list[str]
@@ -79,6 +85,8 @@ class Manifest(TypedDict):
     baseline: str
     levels: list[float]
     quantiles: list[float]
+    forecast_levels: list[float]
+    """The intervals that `forecast` gives by default."""
     datasets: list[DatasetEntry]
     findings: dict[str, dict[str, Any]]
     """The verdict, the notes and the ranking metric of each dataset, and under '' of them all."""
@@ -160,6 +168,7 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     files["leaderboard.csv"]["rows"] = len(manifest["datasets"]) * len(manifest["models"])
     files["failures.csv"]["rows"] = manifest["counts"]["failed"]
     manifest.update(files=files, config_file=None, quantiles=[], leaderboard=[])
+    manifest["forecast_levels"] = list(USUAL_LEVELS)
     manifest["config"].setdefault("quantiles", [])
     for model in manifest["config"]["models"]:
         model["model"], model["params"] = as_statsforecast(model["model"], model.get("params", {}))
@@ -172,4 +181,6 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
             attributes={},
             window=window if isinstance(window, int) else None,
             cutoffs=None,
+            forecast_horizon=entry["gap"] + entry["horizon"],
+            shared_end=False,
         )

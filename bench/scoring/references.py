@@ -67,8 +67,8 @@ def fallback(
         seasons_ahead = np.ceil(steps / _lags(dataset, folds)[:, None])
         deviation = np.sqrt(np.nan_to_num(variance)[:, None] * seasons_ahead)
     quantiles = point[:, None] + ndtri(probabilities)[:, None] * deviation[:, None]
-    floor = 0.0 if dataset.nonnegative else -np.inf
-    return np.maximum(point, floor), np.maximum(quantiles, floor)
+    floor = dataset.floors(folds.start, folds.end)[:, None]
+    return np.maximum(point, floor), np.maximum(quantiles, floor[:, None])
 
 
 def mean_change(dataset: Dataset, folds: Folds, power: int) -> Floats:

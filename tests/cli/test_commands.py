@@ -147,5 +147,5 @@ def test_exported_table_keeps_what_was_left_out_and_a_forecast_is_never_misnamed
     frame = pd.DataFrame({"y": [3.0, 0.0, 4.0, 1.0] * 10})
     bench.run({"datasets": [frame], "models": ["naive", "mean"]}, out="run", report=False)
     assert "zero actuals left out" in forebench("show", "run", "--format", "markdown").stdout
-    assert ".csv" in forebench("forecast", "run", "--out", "next.xlsx", status=2).stderr
-    assert not Path("next.xlsx").exists()
+    assert ".csv" in forebench("forecast", "run", "--out", "next.parquet", status=2).stderr
+    assert not Path("next.parquet").exists()

@@ -49,7 +49,7 @@ def test_forecasts_keep_the_datas_own_anchor(here):
 
 
 def test_where_the_winner_fails_the_next_model_serves_under_its_own_name(here, make_panel):
-    frame = pd.concat([make_panel(ids="abc"), make_panel(ids=["new"], length=5)])
+    frame = pd.concat([make_panel(ids="abc"), make_panel(ids=["new"]).tail(5)])
     done = run({"datasets": [frame], "models": ["holt_winters", "naive"]})
     table = done.forecast(quiet=True)
     assert table.groupby("unique_id")["model"].first().to_dict() == {
