@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+import bench
 from bench import InputError
 from bench.core.forecasts import Status
 from bench.core.specs import ModelSpec
@@ -104,6 +105,38 @@ def test_a_worker_killed_mid_run_changes_no_byte(cluster, start_command, here, w
     assert (here / "far/leaderboard.csv").read_bytes() == (
         here / "near/leaderboard.csv"
     ).read_bytes()
+
+
+def test_a_panel_plugin_gives_the_same_bytes_on_one_core_two_and_a_cluster(cluster, checkout, here):
+    cluster.workers(2)
+    ways = {"one": {"jobs": 1}, "two": {"jobs": 2}, "dask": {"scheduler": cluster.client}}
+    for name, way in ways.items():
+        bench.run(checkout / "configs/pooled.yaml", out=name, cache=False, report=False, **way)
+    for file in ("leaderboard.csv", "forecasts.parquet"):
+        assert len({(here / name / file).read_bytes() for name in ways}) == 1
+    assert (here / "dask/leaderboard.csv").read_bytes() == (
+        checkout / "results/pooled/leaderboard.csv"
+    ).read_bytes()
+
+
+def test_a_worker_with_an_older_build_of_a_plugins_package_is_refused(cluster, here, monkeypatch):
+    for release in ("1.0", "2.0"):
+        site = here / release / "site-packages"
+        (info := site / f"acme-{release}.dist-info").mkdir(parents=True)
+        (site / "acme.py").write_text(f"def flat(task): return [{release}] * task.horizon")
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: acme\nVersion: {release}\n")
+        (info / "RECORD").write_text("acme.py,,\n")
+    monkeypatch.syspath_prepend(here / "2.0/site-packages")
+    cluster.workers(0)
+    paths = [str(here / "1.0/site-packages"), os.environ.get("PYTHONPATH", "")]
+    cluster.workers(1, PYTHONPATH=os.pathsep.join(paths))
+    config = {"datasets": ["air_passengers"], "models": [{"model": "acme:flat", "cache": True}]}
+    try:
+        with pytest.raises(InputError, match="has acme version 1.0.*this machine has 2.0"):
+            bench.run(config, scheduler=cluster.client)
+    finally:
+        cluster.workers(0)
+        sys.modules.pop("acme", None)
 
 
 def test_a_cluster_with_no_worker_is_given_up(cluster, fit, make_workload, monkeypatch):
