@@ -86,7 +86,7 @@ def test_a_cached_fit_is_clipped_and_cut_by_the_run_that_reads_it(cached, make_w
 def test_failures_and_uncacheable_models_are_not_cached(cached, make_workload, model):
     unknown = replace(model("naive"), cacheable=False)
     workload = make_workload(
-        replace(model(":faulty", faults={1: "raise"}), identity="f"), unknown, series=2
+        replace(model(":faulty", faults={1: "raise"}), cacheable=True), unknown, series=2
     )
     cached(workload)
     assert cached(workload).cached.tolist() == [[True, False], [False, False]]
