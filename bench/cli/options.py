@@ -51,9 +51,20 @@ def _flags_of(*sections: type, without: str = "", only: tuple[str, ...] = ()) ->
 
 
 dataset_options = _flags_of(DatasetSpec, without="series")
-roster_options = _flags_of(Config)
 interval_options = _flags_of(Config, only=("levels", "quantiles"))
 backtest_options = _flags_of(SplitSpec, DatasetSpec)
+
+
+def roster_options(command: Command) -> Command:
+    """Adds the flags of the top-level keys, and `--forecasts`, which adds to the roster."""
+    forecasts = click.option(
+        "--forecasts",
+        multiple=True,
+        metavar="FILE",
+        help="Forecasts made elsewhere, to rank beside the models. Repeat for several.",
+    )
+    return _flags_of(Config)(forecasts(command))
+
 
 format_option = click.option(
     "--format",

@@ -13,11 +13,13 @@ from bench.core.keys import keys_of
 from bench.core.specs import (
     DEFAULT_METRICS,
     DEFAULT_MODELS,
+    IMPORTED,
     Config,
     DatasetSpec,
     MetricSpec,
     ModelSpec,
     SplitSpec,
+    imported_name,
 )
 
 Keys = dict[str, Any]
@@ -38,6 +40,8 @@ def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
     `keys` are flags or keyword arguments: dataset and split keys, which apply to every dataset,
     and, if `top_level`, the keys at the top of a config.
     """
+    keys = dict(keys)
+    forecasts = keys.pop("forecasts", None) if top_level else None
     top_keys, split_keys, dataset_keys = _by_section(keys, top_level)
     if dataset_keys.get("test_path") and is_yaml(source):
         dataset_keys["test_path"] = Path(dataset_keys["test_path"]).absolute()
@@ -69,6 +73,7 @@ def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
     if "models" in top_keys:
         named = {model.name: model for model in models if "models" in top}
         models = model_specs(top_keys["models"], *origin_of("models"), named)
+    models += _imported(forecasts, models)
     top |= top_keys
     metrics_base, metrics_at = origin_of("metrics")
     top["metrics"] = tuple(
@@ -94,6 +99,21 @@ def _by_section(keys: Keys, top_level: bool) -> tuple[Keys, Keys, Keys]:
     validate(SplitSpec, split, Location())
     validate(DatasetSpec, rest, Location())
     return validate(Config, top, Location(), whole=False), split, rest
+
+
+def _imported(sources: Any, roster: tuple[ModelSpec, ...]) -> tuple[ModelSpec, ...]:
+    """An imported entry for each file or frame that `--forecasts` names."""
+    if not isinstance(sources, list | tuple):
+        sources = () if sources is None else (sources,)
+    taken, specs = {spec.name for spec in roster}, []
+    for source in sources:
+        name = imported_name(source)
+        while name in taken:
+            name = f"{IMPORTED}_{name}"
+        taken.add(name)
+        params = {"path": str(source)} if isinstance(source, str | Path) else {"frame": source}
+        specs.append(ModelSpec(name, IMPORTED, params, where=Location(path=("forecasts",))))
+    return tuple(specs)
 
 
 def _raw_config(source: Any) -> tuple[Any, Location]:

@@ -1,7 +1,7 @@
 """The contract of every model, built in or not: a Task or a Panel goes in, a Forecast comes out."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import nan
 from typing import TYPE_CHECKING, Any
@@ -55,6 +55,44 @@ class Task:
     past_regressors: Floats | None = None
     """A row for each training value and a column for each regressor known only up to the cutoff."""
     past_regressor_names: tuple[str, ...] = ()
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each regressor that is text, by name, the label of each code. Code 0 is "", for none.
+
+    Codes follow the order of first appearance, and the labels stop at this task's highest code.
+    """
+
+    @property
+    def categorical(self) -> tuple[str, ...]:
+        """The names of the regressors, known or past, whose numbers are codes of categories."""
+        return tuple(self.categories)
+
+    def with_indicators(self) -> "Task":
+        """The task with each known category as columns of 0 and 1, as a linear model needs it.
+
+        The commonest category in training is the reference, and has no column. It also stands in
+        for those seen less than twice, and for the rarest where columns would outnumber a tenth of
+        the values.
+        """
+        if self.regressors is None or self.future_regressors is None or not self.categories:
+            return self
+        size, columns = len(self.y), {}
+        both = np.concatenate((self.regressors, self.future_regressors))
+        for name, column in zip(self.regressor_names, both.T, strict=True):
+            if name not in self.categories:
+                columns[name] = column
+                continue
+            counts = np.bincount(column[:size].astype(np.int64))
+            others = np.argsort(-counts, kind="stable")[1 : 1 + max(size // 10, 1)]
+            for code in np.sort(others[counts[others] > 1]):
+                columns[f"{name}={self.categories[name][code]}"] = column == code
+        matrix = np.column_stack(list(columns.values())).astype(float) if columns else None
+        return replace(
+            self,
+            regressors=None if matrix is None else matrix[:size],
+            future_regressors=None if matrix is None else matrix[size:],
+            regressor_names=tuple(columns),
+            categories={n: c for n, c in self.categories.items() if n in self.past_regressor_names},
+        )
 
 
 @dataclass(frozen=True)
@@ -83,6 +121,11 @@ class Panel:
     """By name, each attribute's value for each of `ids` and then each of `others`."""
     cores: int = 1
     """How many threads the model may use. Its result must not depend on this."""
+
+    @property
+    def categorical(self) -> tuple[str, ...]:
+        """The names of the regressors, known or past, whose numbers are codes of categories."""
+        return self.tasks[0].categorical
 
     @cached_property
     def history(self) -> "pd.DataFrame":

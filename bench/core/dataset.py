@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from bench.core.arrays import Floats, Ints, Texts, Times, offsets_of, ranges
 from bench.core.calendar import Calendar
 
+Categories = Mapping[str, tuple[str, ...]]
+"""For each regressor that is text, by name, the label of each code. Code 0 is "", for none."""
+
 
 @dataclass(frozen=True)
 class FutureRows:
@@ -44,10 +47,16 @@ class Dataset:
     past_regressors: Floats | None = None
     """The same for the columns that are known only up to a cutoff."""
     past_regressor_names: tuple[str, ...] = ()
+    categories: Categories = field(default_factory=dict)
+    """The codes are numbered by first appearance in time, so none depends on a later value."""
+    weights: Floats | None = None
+    """What one unit of each value is worth, for the pooled metrics. Never NaN or negative."""
     attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The static columns, by name: text or a number for each series."""
     id_columns: Mapping[str, Texts] = field(default_factory=dict)
     """The columns that were joined into `ids`, by name: text for each series."""
+    value_name: str = ""
+    """The name of the column of values, where there is just one."""
     future: FutureRows | None = None
     nonnegative: bool | None = False
     """Whether forecasts are clipped at zero. None: where the training window has no negative."""
@@ -95,6 +104,7 @@ class Dataset:
             times=self.times[rows],
             regressors=None if self.regressors is None else self.regressors[rows],
             past_regressors=None if self.past_regressors is None else self.past_regressors[rows],
+            weights=None if self.weights is None else self.weights[rows],
             attributes={name: column[series] for name, column in self.attributes.items()},
             id_columns={name: column[series] for name, column in self.id_columns.items()},
             future=None,
@@ -103,7 +113,7 @@ class Dataset:
     def digest(self) -> str:
         """A hash of every id, time, value and regressor."""
         hashed = blake2b(repr((self.ids.tolist(), self.regressor_names)).encode(), digest_size=16)
-        columns = self.values, self.regressors, self.past_regressors
+        columns = self.values, self.regressors, self.past_regressors, self.weights
         for array in (self.offsets, self.times.view(np.int64), *columns):
             if array is not None:
                 hashed.update(np.ascontiguousarray(array).data)

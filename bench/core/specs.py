@@ -114,6 +114,12 @@ class DatasetSpec:
     past_regressors: tuple[str, ...] = _file_key(
         TEXTS, (), "A column known only up to the cutoff.", "COLUMN"
     )
+    holidays: str | None = key(
+        TEXT, None, "A country or region whose holidays are a regressor: US, US-CA.", "CODE"
+    )
+    weight: str | None = _file_key(
+        TEXT, None, "A column such as a price, which turns units into value.", "COLUMN"
+    )
     season: int | tuple[int, ...] | None = key(
         _SEASONS, None, "Periods in a season. Default: from the frequency.", "N"
     )
@@ -233,6 +239,21 @@ class ModelSpec:
     def seasons(self) -> tuple[int, ...]:
         """`season` as a tuple, which is empty if the dataset's apply."""
         return _as_tuple(self.season)
+
+
+IMPORTED = "imported"
+
+
+def is_imported(spec: ModelSpec) -> bool:
+    """Whether the entry's forecasts were made elsewhere, and are read from a table."""
+    return isinstance(spec.model, str) and spec.model == IMPORTED
+
+
+def imported_name(source: object) -> str:
+    """The name of the entry that `--forecasts` makes of a path or a frame."""
+    if not isinstance(source, str | Path):
+        return IMPORTED
+    return Path(Path(source).name.removesuffix(".gz")).stem
 
 
 @dataclass(frozen=True)

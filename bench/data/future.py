@@ -1,43 +1,60 @@
-"""Future regressors from a file or a frame, matched by column name, series and time."""
+"""The known regressors after a dataset's end: from its own rows, another file, and the holidays."""
 
-from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import Ints, Times, offsets_of, ranges
-from bench.core.dataset import Dataset, FutureRows
+from bench.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from bench.core.dataset import Categories, Dataset, FutureRows
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
+from bench.data.holidays import count_holidays
+from bench.data.matching import (
+    find_id_columns,
+    find_time_columns,
+    last_times,
+    read_times_like,
+    steps_ahead,
+)
 from bench.data.reading.cells import JOINER
-from bench.data.reading.frequency import steps_after
 from bench.data.reading.grid import merged_regressors
 from bench.data.reading.ids import read_ids
-from bench.data.reading.layouts import VALUE_COLUMN, positions_in
-from bench.data.reading.regressors import read_regressors
-from bench.data.reading.roles import could_be_id, keyed_columns
+from bench.data.reading.layouts import positions_in
+from bench.data.reading.numbers import read_numbers
+from bench.data.reading.regressors import codes_among, merge_rules, read_category
+from bench.data.reading.roles import keyed_columns
 from bench.data.reading.sources import read_table
 from bench.data.reading.table import Table
-from bench.data.reading.time_formats import ParsedTimes
-from bench.data.reading.times import find_time, read_times
 from bench.data.wording import listed, quoted
 
 
-def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
-    """The rows of a path or a frame that lie after the end of their series.
+def with_future(dataset: Dataset, spec: DatasetSpec, source: Any, horizon: int) -> Dataset:
+    """The dataset with all that is known of its regressors after its end, as `future`.
 
-    A table with no id column gives every series the same regressors.
+    `source` is a path or a frame that replaces the data's own later rows, or None. Holidays need
+    no file, and where they are the only regressor they are given for `horizon` steps.
     """
-    if not dataset.regressor_names:
-        raise InputError(f"dataset '{dataset.name}' has no regressors, so it needs no future file.")
-    # This file was saved on its own, so only the keys that name things carry over.
-    spec = replace(spec, regressors=dataset.regressor_names, where=Location(), sheet=None)
+    if source is not None and spec.regressors:
+        dataset = _with_file(dataset, spec, source)
+    elif spec.holidays and not spec.regressors:
+        series = np.repeat(np.arange(len(dataset.ids)), horizon)
+        steps = np.tile(np.arange(1, horizon + 1), len(dataset.ids))
+        times = dataset.calendar.advance(last_times(dataset)[series], steps)
+        counts = count_holidays(times, dataset, spec)[:, None]
+        dataset = replace(dataset, future=FutureRows(series, times, counts))
+    return dataset
+
+
+def _with_file(dataset: Dataset, spec: DatasetSpec, source: Any) -> Dataset:
+    """A table with no id column gives every series the same regressors."""
+    names = dataset.regressor_names[: len(spec.regressors)]
+    # This file was saved on its own, so the keys that say where the data's table lies do not apply.
+    spec = replace(spec, regressors=names, where=Location(), sheet=None)
     table = read_table(source, replace(spec, separator=None, header=(), last_row=None))
     columns = keyed_columns(table, spec, "regressors")
     free = [at for at in range(len(table.names)) if at not in columns]
-    named = spec.time and all(table.find(name) for name in spec.time)
-    time = keyed_columns(table, spec, "time") if named else find_time(table, free)
+    time = find_time_columns(table, free, spec)
     rows, series, groups = _match_series(
         table, [at for at in free if at not in time], dataset, spec
     )
@@ -49,7 +66,7 @@ def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
         steps = positions_in(groups)[rows] + 1
     order = np.lexsort((steps, series))
     rows, series, steps = rows[order], series[order], steps[order]
-    times = dataset.calendar.advance(_ends(dataset)[series], steps)
+    times = dataset.calendar.advance(last_times(dataset)[series], steps)
     repeats = (series[1:] == series[:-1]) & (steps[1:] == steps[:-1])
     if repeats.any() and not spec.duplicates:
         at = int(repeats.argmax())
@@ -59,13 +76,31 @@ def read_future(source: Any, dataset: Dataset, spec: DatasetSpec) -> FutureRows:
             f"{quoted(dataset.ids[series[at]])} has two rows for {when}. Remove one."
         )
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    regressors = read_regressors(table, columns, spec)[rows]
-    merged = merged_regressors(regressors, firsts, spec.duplicates)
-    return FutureRows(series[firsts], times[firsts], merged)
+    matrix, labels = _read_like(table, dict(zip(names, columns, strict=True)), dataset, spec)
+    merged = merged_regressors(matrix[rows], firsts, spec.duplicates, merge_rules(names, labels))
+    categories = dict(dataset.categories)
+    for name, own in labels.items():
+        # A category that the data never had is numbered after those that it had.
+        categories[name] = tuple(dict.fromkeys((*categories[name], *own)))
+        codes = merged[:, names.index(name)].astype(np.int64)
+        merged[:, names.index(name)] = codes_among(own, categories[name])[codes]
+    if spec.holidays:
+        merged = np.column_stack((merged, count_holidays(times[firsts], dataset, spec)))
+    future = FutureRows(series[firsts], times[firsts], merged)
+    return replace(dataset, future=future, categories=categories)
 
 
-def _ends(dataset: Dataset) -> Times:
-    return dataset.times[dataset.offsets[1:] - 1]
+def _read_like(
+    table: Table, columns: dict[str, int], dataset: Dataset, spec: DatasetSpec
+) -> tuple[Floats, Categories]:
+    """The regressors as numbers, or as the codes of labels where the dataset has them as text."""
+    matrix, labels = np.empty((len(table.rows), len(columns))), {}
+    for index, (name, column) in enumerate(columns.items()):
+        if name in dataset.categories:
+            matrix[:, index], labels[name] = read_category(table, column, spec)
+        else:
+            matrix[:, index] = read_numbers(table, [column], spec, booleans=True)[0][0]
+    return matrix, labels
 
 
 def _match_series(
@@ -78,7 +113,7 @@ def _match_series(
         if len(spec.value) > 1 or spec.layout == "columns":
             served.setdefault(name.rpartition(JOINER)[0], []).append(series)
     codes, members = np.zeros(len(table.rows), np.int64), [list(range(len(dataset.ids)))]
-    if columns := _id_columns(table, free, dataset, served.keys()):
+    if columns := find_id_columns(table, free, dataset, served.keys()):
         found = read_ids(table, columns)
         if served.keys() & set(found.ids):
             codes, members = found.codes, [served.get(name, []) for name in found.ids]
@@ -93,13 +128,11 @@ def _match_series(
     return rows, flat[ranges(offsets_of(counts)[codes], counts[codes])], codes
 
 
-def _id_columns(table: Table, free: list[int], dataset: Dataset, ids: Set[str]) -> list[int]:
-    """The columns named as the dataset's id columns are, or else the one with most of its ids."""
-    named = [table.find(name) for name in dataset.id_columns if name != VALUE_COLUMN]
-    if named and all(named):
-        return [columns[0] for columns in named]
-    likely = [at for at in free if could_be_id(table, at)]
-    return sorted(likely, key=lambda at: -len(ids & set(read_ids(table, [at]).ids)))[:1]
+def _runs_on(steps: Ints, exact: Bools) -> float:
+    """How nearly these times follow the data without a break, as future regressors do."""
+    later = np.unique(steps[exact & (steps > 0)])
+    unbroken = (later == np.arange(1, len(later) + 1)).sum() / max(len(later), 1)
+    return float(unbroken * exact.mean())
 
 
 def _steps_by_time(
@@ -110,39 +143,14 @@ def _steps_by_time(
     dataset: Dataset,
     spec: DatasetSpec,
 ) -> tuple[Ints, Ints, Ints]:
-    """The pairs that lie in the future, and how many steps ahead each is."""
-
-    def judge(reading: ParsedTimes) -> float:
-        every = np.arange(len(reading.local))
-        steps, exact = steps_after(
-            dataset.calendar,
-            _ends(dataset),
-            np.full(len(every), _ends(dataset).argmax()),
-            reading,
-            every,
-        )
-        # The right reading runs on from the data without a break.
-        steps = np.unique(steps[exact & (steps > 0)])
-        return (
-            float((steps == np.arange(1, len(steps) + 1)).sum() / max(len(steps), 1)) * exact.mean()
-        )
-
-    try:
-        stamps = read_times(table, time, spec, judge)
-    except InputError:
-        if not spec.time_format:
-            raise
-        stamps = read_times(table, time, replace(spec, time_format=None), judge)
-    if (stamps.parsed.local.dtype.kind == "M") != dataset.calendar.dated:
-        raise table.error(f"its times are not like those of dataset '{dataset.name}'.")
-    timed = stamps.codes[rows] >= 0
+    """The pairs of a row and a series that lie in the future, and how many steps ahead each is."""
+    times = read_times_like(table, time, dataset, spec, _runs_on)
+    timed = times.codes[rows] >= 0
     rows, series = rows[timed], series[timed]
-    steps, exact = steps_after(
-        dataset.calendar, _ends(dataset), series, stamps.parsed, stamps.codes[rows]
-    )
+    steps, exact = steps_ahead(dataset, series, times.parsed, times.codes[rows])
     later = steps > 0
     if not later.any():
-        (last,) = dataset.calendar.labels(_ends(dataset).max(keepdims=True))
+        (last,) = dataset.calendar.labels(last_times(dataset).max(keepdims=True))
         raise table.error(f"no row lies after the end of the data, which is {last}.")
     if dataset.calendar.unit == "business_day" or dataset.calendar.open_steps:
         later &= exact

@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.core.arrays import Floats, Ints, offsets_of
 from bench.core.contract import Forecast, Panel, Task, all_quantiles
-from bench.core.dataset import Dataset, Folds
+from bench.core.dataset import Categories, Dataset, Folds
 from bench.core.errors import InputError
 from bench.data.alignment import AlignedWindow, EvenClock
 from bench.data.fill import fill_missing, fill_regressors
@@ -79,6 +79,7 @@ class History:
             regressor_names=() if known is None else dataset.regressor_names,
             past_regressors=past,
             past_regressor_names=() if past is None else dataset.past_regressor_names,
+            categories=self._labels_seen(known, future, past) if dataset.categories else {},
         )
 
     def restore(
@@ -98,6 +99,22 @@ class History:
             self._clocks[season] = EvenClock.of(self._dataset, season)
         clock = self._clocks[season]
         return clock.window(start, end, horizon, at_least) if clock else None
+
+    def _labels_seen(
+        self, known: Floats | None, future: Floats | None, past: Floats | None
+    ) -> Categories:
+        """Each category's labels, up to the highest code in these tables. Later ones are hidden."""
+        dataset, highest = self._dataset, dict[str, float]()
+        if known is not None and future is not None:
+            codes = np.maximum(known.max(axis=0), future.max(axis=0, initial=0))
+            highest |= zip(dataset.regressor_names, codes, strict=True)
+        if past is not None:
+            highest |= zip(dataset.past_regressor_names, past.max(axis=0), strict=True)
+        return {
+            name: labels[: int(highest[name]) + 1]
+            for name, labels in dataset.categories.items()
+            if name in highest
+        }
 
     def panel(self, folds: Folds, origin: int, seed: int, inputs: Inputs, cores: int = 1) -> Panel:
         """A task for each fold of this origin, and what is known by then of the other series."""

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bench.core.arrays import Floats
 from bench.core.dataset import Dataset
-from bench.core.errors import suggest
+from bench.core.errors import Location, suggest
 from bench.core.specs import DatasetSpec
 from bench.data.builtin import BUILTIN_DATASETS, load_builtin
 from bench.data.trimming import within_range
@@ -13,6 +14,7 @@ from bench.data.wording import quoted
 
 
 def load_dataset(spec: DatasetSpec) -> Dataset:
+    """The built-in dataset, file or frame that `spec` describes, with its keys applied."""
     if built_in := spec.path is None and spec.frame is None:
         dataset = _builtin(spec)
     else:
@@ -21,10 +23,23 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
 
         dataset = read_dataset(spec)
     dataset = _chosen(dataset, spec)
+    if spec.holidays:
+        from bench.data.holidays import with_holidays
+
+        dataset = with_holidays(dataset, spec)
     # Benchmarks are not clipped unless asked, so that their scores match the published ones.
     benchmark = built_in or dataset.horizon is not None
     nonnegative = False if spec.nonnegative is None and benchmark else spec.nonnegative
     return replace(dataset, seasons=spec.seasons or dataset.seasons, nonnegative=nonnegative)
+
+
+def load_forecast_column(spec: DatasetSpec, column: str, where: Location) -> Floats:
+    """A forecast or NaN for each value of the dataset, from a column of its own table."""
+    from bench.data.reading import read_forecast_column
+
+    forecasts = _chosen(read_forecast_column(spec, column, where), spec).past_regressors
+    assert forecasts is not None
+    return forecasts[:, 0]
 
 
 def _builtin(spec: DatasetSpec) -> Dataset:

@@ -46,13 +46,17 @@ def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSer
         extended = replace(extended, regressors=regressors, regressor_names=dataset.regressor_names)
     task = History(extended, LEVELS).task(0, length, horizon, seed, Inputs(past_regressors=False))
     known_steps = np.isfinite(future).cumprod(axis=0).sum(axis=0).tolist()
+    steps = dict(zip(dataset.regressor_names, known_steps, strict=True))
+    task = task.with_indicators()
+    for category, labels in dataset.categories.items():
+        steps |= {f"{category}={label}": steps[category] for label in labels if category in steps}
     return SingleSeries(
         dataset=dataset.name,
         id=str(dataset.ids[0]),
         observed=dataset.values,
         task=task,
         nonnegative=bool(dataset.floors(dataset.offsets[:1], dataset.offsets[1:])[0] == 0),
-        known_steps=dict(zip(dataset.regressor_names, known_steps, strict=True)),
+        known_steps={name: steps[name] for name in task.regressor_names},
     )
 
 

@@ -95,7 +95,13 @@ def _made_up(
     times = like.calendar.advance(like.times[:1], steps)
 
     def regressors(names: tuple[str, ...]) -> Floats | None:
-        return rng.uniform(1, 2, (values.size, len(names))) if names else None
+        columns = [
+            rng.integers(len(like.categories[name]), size=values.size).astype(float)
+            if name in like.categories
+            else rng.uniform(1, 2, values.size)
+            for name in names
+        ]
+        return np.column_stack(columns) if names else None
 
     dataset = replace(
         like.excerpt(everyone % len(like.ids), np.zeros(values.size, np.int64), offsets),

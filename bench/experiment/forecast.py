@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from bench.core.files import check_output, output_file
 from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import Config, DatasetSpec
 from bench.data.extend import extend
-from bench.data.future import read_future
+from bench.data.future import with_future
 from bench.data.splits import steps_before_latest_end
 from bench.data.wording import left_out, listed
 from bench.experiment.forecast_tables import DatasetForecast, long_table, workbook_sheets
@@ -71,11 +72,11 @@ def forecast_run(run: StoredRun, config: Config | None, request: ForecastRequest
     inputs = input_names(run.manifest)
     if isinstance(request.future, Path):
         inputs.add(request.future.name)
-    _check_request(run, request, len(columns))
+    _check_request(run, roster, request, len(columns))
     if request.out is not None:
         check_output(request.out, request.force, inputs)
 
-    parts = [_prepare(run, spec, request, settings) for spec in roster.config.datasets]
+    parts = [_prepare(run, roster, spec, request, settings) for spec in roster.config.datasets]
     first = True
     while unfinished := [part for part in parts if part.candidates and len(part.waiting)]:
         _try_next_entry(unfinished, roster, settings, first)
@@ -113,16 +114,22 @@ def _settings(run: StoredRun, config: Config, request: ForecastRequest) -> Setti
     )
 
 
-def _check_request(run: StoredRun, request: ForecastRequest, quantiles: int) -> None:
+def _check_request(
+    run: StoredRun, roster: StoredRoster, request: ForecastRequest, quantiles: int
+) -> None:
     """Refuse what can be seen to fail without reading the data."""
     model, horizon, entries = request.model, request.horizon, run.manifest["datasets"]
     if model is not None and model not in run.manifest["models"]:
         raise InputError(
             f"{run.folder} has no model '{model}'. {suggest(model, run.manifest['models'])}"
         )
+    if model is not None and roster.rests_on_imports(model):
+        raise InputError(
+            f"'{model}' rests on imported forecasts, so it cannot forecast. Choose another --model."
+        )
     if horizon is not None and (not isinstance(horizon, int | np.integer) or horizon < 1):
         raise InputError(f"`horizon` must be a whole number of at least 1, not {horizon!r}.")
-    if request.future is not None and not any(entry["regressors"] for entry in entries):
+    if request.future is not None and not any(spec.regressors for spec in roster.config.datasets):
         raise InputError(f"{run.folder} declares no regressors, so it takes no future values.")
     if request.out is not None and request.out.suffix.lower() not in ("", ".csv", ".txt", ".xlsx"):
         raise InputError(f"{request.out}: end the name in .csv, or in .xlsx for a workbook.")
@@ -142,7 +149,11 @@ def _check_request(run: StoredRun, request: ForecastRequest, quantiles: int) -> 
 
 
 def _prepare(
-    run: StoredRun, spec: DatasetSpec, request: ForecastRequest, settings: Settings
+    run: StoredRun,
+    roster: StoredRoster,
+    spec: DatasetSpec,
+    request: ForecastRequest,
+    settings: Settings,
 ) -> DatasetForecast:
     """A dataset's forecast with nothing filled in yet."""
     entry, backtest, board = run.entry(spec.name), run.backtest(spec.name), run.table("leaderboard")
@@ -160,13 +171,19 @@ def _prepare(
     behind = steps_before_latest_end(dataset) if entry["shared_end"] else np.zeros_like(series)
     steps = horizon + behind[behind <= horizon].max()
     ranked = board.loc[(board["dataset"] == spec.name) & board["rank"].notna(), "model"]
-    given = request.future is not None and dataset.regressor_names
+    if not request.model and (passed_over := list(takewhile(roster.rests_on_imports, ranked))):
+        settings.say(
+            f"{spec.name}: passing over {listed(passed_over)} at the top of the leaderboard, "
+            "since imported forecasts cannot be made again here."
+        )
+    ranked = [name for name in ranked if not roster.rests_on_imports(name)]
+    dataset = with_future(dataset, spec, request.future, int(steps))
     return DatasetForecast(
-        backtest=backtest,
+        backtest=replace(backtest, dataset=dataset),
         horizon=horizon,
         shared_end=entry["shared_end"],
         behind=behind,
-        future=read_future(request.future, dataset, spec) if given else dataset.future,
+        future=dataset.future,
         candidates=list(dict.fromkeys([request.model, *ranked] if request.model else ranked)),
         model=np.full(len(series), "", dtype=object),
         forecasts=Forecasts.empty(series, steps, settings.probabilities, Status.ABANDONED),

@@ -16,6 +16,7 @@ from bench.core.forecasts import Backtest, Forecasts
 from bench.core.specs import Config
 from bench.core.text import listed
 from bench.experiment.fit_log import FitLog, failures_table
+from bench.experiment.imported import with_imported
 from bench.experiment.load import Run
 from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, opening_lines
@@ -41,6 +42,7 @@ def run_config(
     """`started` is the `perf_counter` at which the command began."""
     say = settings.say
     plan = make_plan(config)
+    config = plan.config
     for line in opening_lines(plan):
         say(line)
     redaction = Redaction(plain_config(config), config.models[0].base)
@@ -115,7 +117,10 @@ def _fit(plan: Plan, settings: Settings, writer: RunWriter, redaction: Redaction
     logs = [FitLog(dataset, folds, plan.roster) for dataset, folds in plan.splits]
     workloads = [Workload(dataset, folds, plan.models) for dataset, folds in plan.splits]
     with closing(fit_models(workloads, settings)) as blocks:
-        for index, block in blocks:
+        fitted = blocks if plan.models else None
+        for index, block in with_imported(
+            fitted, plan.imported, plan.splits, settings.probabilities
+        ):
             dataset, folds = plan.splits[index]
             if dataset.name not in writer.rows:
                 writer.write_data(dataset, folds)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from bench.core.dataset import Dataset, Folds
-from bench.core.specs import Config
+from bench.core.specs import Config, is_imported
 from bench.core.text import listed
 from bench.data.history import check_shared_clock
 from bench.data.load import load_dataset
-from bench.data.splits import make_folds
 from bench.data.summary import describe
+from bench.experiment.imported import ImportedEntry, folds_with_imports, import_entries
 from bench.models.combinations import Combination, is_combination, resolve_combinations
 from bench.models.model import Model
 from bench.models.roster import resolve
@@ -28,6 +28,8 @@ class Plan:
     """The entries that are fitted."""
     combinations: tuple[Combination, ...]
     """The entries that are made from others' forecasts."""
+    imported: tuple[ImportedEntry, ...]
+    """The entries whose forecasts were made elsewhere."""
     metrics: tuple[Metric, ...]
     splits: tuple[tuple[Dataset, Folds], ...]
 
@@ -37,21 +39,22 @@ class Plan:
 
 
 def make_plan(config: Config) -> Plan:
-    fitted = [spec for spec in config.models if not is_combination(spec)]
+    fitted = [spec for spec in config.models if not (is_combination(spec) or is_imported(spec))]
     models = tuple(map(resolve, fitted))
-    combinations = resolve_combinations(config.models)
     metrics = resolve_metrics(config.metrics, config.levels)
+    datasets = [load_dataset(spec) for spec in config.datasets]
+    config, imported = import_entries(config, datasets)
+    combinations = resolve_combinations(config.models)
     splits = []
-    for spec in config.datasets:
-        dataset = load_dataset(spec)
+    for spec, dataset in zip(config.datasets, datasets, strict=True):
         for entry in fitted:
             check_domain(entry, dataset)
-        folds = make_folds(dataset, spec.split)
+        folds = folds_with_imports(dataset, spec, imported, config)
         panels = [model.name for model in models if model.panel and model.pools_series]
         notes = check_shared_clock(listed(panels), dataset, folds) if panels else []
         notes += [note for model in models for note in model.notes]
         splits.append((dataset, replace(folds, notes=(*folds.notes, *notes))))
-    return Plan(config, models, combinations, metrics, tuple(splits))
+    return Plan(config, models, combinations, imported, metrics, tuple(splits))
 
 
 def opening_lines(plan: Plan) -> list[str]:

@@ -14,7 +14,7 @@ from bench.config.load import load_config
 from bench.config.plain import PYTHON_OBJECT, unpaired
 from bench.core.errors import InputError, Location
 from bench.core.files import recall, remember
-from bench.core.specs import Config, ModelSpec
+from bench.core.specs import Config, ModelSpec, is_imported
 from bench.experiment.narration import Say
 from bench.models.combinations import Combination, resolve_combinations
 from bench.models.model import Model
@@ -55,6 +55,11 @@ class StoredRoster:
         then = self._original.get(_CONFIG_FOLDER, ways.get("absolute"))
         self._folders = [Path(folder) for folder in (near, then, ".") if folder]
         """Where the config may be: relative to the run, where it was, and here."""
+
+    def rests_on_imports(self, name: str) -> bool:
+        """Whether the entry is imported, or is made from one that is, and so cannot be refitted."""
+        members = self._combinations[name].of if name in self._combinations else ()
+        return is_imported(self._specs[name]) or any(map(self.rests_on_imports, members))
 
     def parts_of(self, name: str) -> tuple[list[Model], list[Combination]]:
         """The models to fit for an entry, and the combinations to make of them, in order."""

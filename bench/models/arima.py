@@ -42,6 +42,7 @@ def arima(
     """
     from bench.engine.arima import design, fit
 
+    task = task.with_indicators()
     (p, d, q), (seasonal_p, seasonal_d, seasonal_q) = order, seasonal_order
     if any(seasonal_order) and task.season == 1:
         raise FitError("A seasonal ARIMA needs a season. Set `season` on the dataset.")
@@ -86,6 +87,7 @@ def auto_arima(
     """
     from bench.engine.arima import search
 
+    task = task.with_indicators()
     season = task.season if seasonal else 1
     differences, notes = search.differences_for(task, season, d, D, max_d, max_D)
     designs = search.designs_for(task, differences, constant)

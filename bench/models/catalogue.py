@@ -29,6 +29,9 @@ _COMBINATIONS = (
         "ensemble", "built-in", "of, method='mean'", "The mean or median of other roster entries."
     ),
     ModelInfo(
+        "imported", "built-in", "path or column", "Forecasts made elsewhere, read from a table."
+    ),
+    ModelInfo(
         "select", "built-in", "of", "For each series, the entry with the best record so far."
     ),
 )

@@ -91,6 +91,9 @@ def namespaces(workload: Workload, settings: Settings) -> list[bytes | None]:
         inputs = inputs_of(model, dataset)
         known = dataset.regressor_names if inputs.regressors else ()
         past = dataset.past_regressor_names if inputs.past_regressors else ()
-        return sha256(repr((model.identity, known, past, common)).encode()).digest()[:KEY_BYTES]
+        labels = [dataset.categories.get(name) for name in (*known, *past)]
+        return sha256(repr((model.identity, known, past, labels, common)).encode()).digest()[
+            :KEY_BYTES
+        ]
 
     return [namespace(model) if model.cacheable else None for model in workload.models]

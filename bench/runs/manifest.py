@@ -23,6 +23,10 @@ class DatasetEntry(TypedDict):
     """The fields of a `Calendar`."""
     regressors: list[str]
     past_regressors: list[str]
+    categories: dict[str, list[str]]
+    """For each regressor that is text, the label of each code."""
+    weighted: bool
+    value_name: str
     id_columns: list[str]
     attributes: dict[str, str]
     """Each attribute's NumPy type."""
@@ -177,6 +181,9 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
         entry.update(
             seasons=[entry["season"]],
             past_regressors=[],
+            categories={},
+            weighted=False,
+            value_name="",
             id_columns=[],
             attributes={},
             window=window if isinstance(window, int) else None,

@@ -150,7 +150,8 @@ class StoredRun:
         calendar, ids = _calendar(entry), self._ids(entry)
         known = [REGRESSOR + name for name in entry["regressors"]]
         past = [PAST_REGRESSOR + name for name in entry["past_regressors"]]
-        table = self._rows(entry, "data", ["unique_id", "ds", "y", "future", *known, *past])
+        columns = ["unique_id", "ds", "y", "future", *known, *past, *["weight"] * entry["weighted"]]
+        table = self._rows(entry, "data", columns)
         observed = len(table) - int(table["future"].to_numpy().sum())
         rows, later = table[:observed], table[observed:]
         future = None
@@ -173,6 +174,9 @@ class StoredRun:
             regressor_names=tuple(entry["regressors"]),
             past_regressors=_matrix(rows, past),
             past_regressor_names=tuple(entry["past_regressors"]),
+            categories={name: tuple(labels) for name, labels in entry["categories"].items()},
+            weights=rows["weight"].to_numpy() if entry["weighted"] else None,
+            value_name=entry["value_name"],
             attributes={
                 name: static(ATTRIBUTE + name).astype(kind)
                 for name, kind in entry["attributes"].items()

@@ -177,6 +177,7 @@ def _row_columns(dataset: Dataset) -> dict[str, Floats]:
     return {
         **_named(REGRESSOR, dataset.regressor_names, dataset.regressors),
         **_named(PAST_REGRESSOR, dataset.past_regressor_names, dataset.past_regressors),
+        **({} if dataset.weights is None else {"weight": dataset.weights}),
     }
 
 

@@ -141,7 +141,7 @@ def test_tsf_without_starts_takes_its_season_from_the_frequency(read):
 
 def test_air_passengers_is_box_and_jenkins_series_g():
     dataset = load_dataset(DatasetSpec("air_passengers"))
-    assert summarise(dataset, make_folds(dataset, SplitSpec())) == {
+    assert summarise(dataset, make_folds(dataset, SplitSpec(origins=8))) == {
         "name": "air_passengers",
         "series": 1,
         "observations": 144,

@@ -3,7 +3,7 @@ import pytest
 
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
-from bench.data.future import read_future
+from bench.data.future import with_future
 from bench.data.load import load_dataset
 
 DATA = "store,date,y,price,promo\n" + "".join(
@@ -19,7 +19,7 @@ def ahead(save):
         spec = DatasetSpec("x", save(data), **{"regressors": ("price", "promo"), **keys})
         dataset = load_dataset(spec)
         source = save(future, "future.csv") if isinstance(future, str) else future
-        rows = dataset.future if future is None else read_future(source, dataset, spec)
+        rows = with_future(dataset, spec, source, 2).future
         times = dataset.calendar.labels(rows.times)
         return list(zip(dataset.ids[rows.series], times, *rows.regressors.T, strict=True))
 

@@ -177,6 +177,11 @@ def test_a_header_that_is_not_there_is_refused(save, keys, words):
     assert words in message(save(monthly("Title\n\nmonth,y\n", SALES)), **keys)
 
 
+def test_a_stated_header_may_lie_below_any_number_of_comments(save):
+    path = save(monthly("# line 1\r\n\r\n" * 150 + "month,y\n", SALES))
+    assert size(path, header=301) == (1, 24, TOTAL)
+
+
 def test_a_frame_takes_no_header():
     assert "no meaning" in message(pd.DataFrame({"ds": MONTHS, "y": SALES}), header=1)
 
@@ -210,6 +215,20 @@ def test_spaces_or_a_decimal_comma_are_asked_about(save):
     assert size(path, **advised(message(path), "separator")) == (1, 24, TOTAL + 12)
 
 
+def test_one_message_names_every_key_that_an_order_log_needs(save):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2019-01-01") + pd.to_timedelta(
+        np.r_[0, 1095, rng.integers(0, 1096, 900)], "D"
+    )
+    log = pd.DataFrame({"Order Date": days, "Quantity": 1, "Sales": 2.5})
+    log["Region"], log["Category"] = (rng.choice(list(names), 902) for names in ("NESW", "abc"))
+    path = save(log.to_csv(index=False))
+    text = message(path)
+    assert all(f"`{key}" in text for key in ("value", "id", "frequency", "duplicates", "missing"))
+    keys = yaml.safe_load(re.search(r"read with `(.*)`", text)[1])
+    assert reading(path, **keys)["sum"] == 902
+
+
 def panel_with(ids):
     return pa.table(
         {"sku": ids.take([0] * 24 + [1] * 24), "month": [*MONTHS.date] * 2, "y": [*SALES] * 2}
@@ -238,8 +257,8 @@ def test_ids_that_parquet_holds_as_numbers_keep_every_digit(tmp_path, ids, texts
 def test_ids_that_rounding_has_merged_are_refused(save, keys):
     rows = lines(*(("4.00638E+12", month, 1) for month in MONTHS.date for _ in "ab"))
     floats = panel_with(pa.array([float(10**17 + 1), float(10**17 + 2)])).to_pandas()
-    for source in (save("EAN,month,units\n" + rows), floats):
-        text = message(source, **keys)
+    for source, value in ((save("Artikel,month,units\n" + rows), "units"), (floats, "y")):
+        text = message(source, value=value, **keys)
         assert "rounded" in text and "duplicates" not in text
 
 
@@ -249,6 +268,12 @@ def test_a_partitioned_folder_is_read_and_its_keys_stay_text(tmp_path):
     (folder / "_SUCCESS").touch()
     (folder / "notes.txt").write_text("Exported on Monday")
     assert size(folder, series=["007", "7"]) == (2, 48, 2 * TOTAL)
+
+
+def test_a_folder_that_pandas_partitioned_by_a_number_is_read(tmp_path):
+    frame = panel_with(pa.array([7, 8])).to_pandas().astype({"sku": "Int64"})
+    frame.to_parquet(tmp_path / "sales", partition_cols=["sku"])
+    assert size(tmp_path / "sales", series="8") == (1, 24, TOTAL)
 
 
 def tsf(attributes, *series, comment=b""):
@@ -299,6 +324,14 @@ def test_the_hour_ending_24_00_is_the_next_midnight(tmp_path, number_format, fro
     rows = [["Date", "Hour", "MW"], *([date(2024, 1, d), h, 1] for d in (1, 2, 3) for h in hours)]
     found = reading(workbook(tmp_path / "a.xlsx", rows, [("B", number_format)], from_1904))
     assert (found["observations"], found["missing"], found["last"][:10]) == (72, 0, "2024-01-04")
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_day_numbers_in_a_1904_workbook_count_from_1904(tmp_path, across):
+    numbers = (MONTHS - pd.Timestamp("1904-01-01")).days.tolist()
+    rows = [["sku" if across else "Date", *numbers], ["Sales", *SALES.tolist()]]
+    path = workbook(tmp_path / "a.xlsx", rows if across else zip(*rows, strict=True), (), True)
+    assert reading(path)["first"] == "2019-01-01"
 
 
 def test_one_far_cell_is_refused_by_its_address_before_the_sheet_is_laid_out(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench.core.specs import DatasetSpec
-from bench.data.future import read_future
+from bench.data.future import with_future
 
 WEEK = pd.Timedelta(weeks=1)
 NRF = pd.offsets.FY5253(weekday=5, startingMonth=1, variation="nearest")
@@ -101,7 +101,8 @@ def test_weeks_whose_week_53_is_not_isos_come_in_a_row(read, header, form, keys,
 def test_a_future_file_is_numbered_as_the_data_is(save, read):
     data = "Year,Week,y\n" + numbered("{},{}", range(2022, 2024), (2023,))
     dataset = read(data.replace("\n", ",0\n").replace("y,0", "y,price"), regressors=("price",))
-    future = read_future(save("Year,Week,price\n2024,1,5\n", "next.csv"), dataset, DatasetSpec())
+    later = save("Year,Week,price\n2024,1,5\n", "next.csv")
+    future = with_future(dataset, DatasetSpec(regressors=("price",)), later, 1).future
     assert future.times.tolist() == ahead(dataset, 1)
 
 

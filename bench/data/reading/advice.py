@@ -25,6 +25,10 @@ class KeyNeededError(InputError):
         self.example = example
 
 
+class NoMatchError(InputError):
+    """Imported forecasts are not of this dataset. They may be of another in the same run."""
+
+
 def naming_every_key(read: Callable[[DatasetSpec], Result], spec: DatasetSpec) -> Result:
     """The result of `read(spec)`, or one error that lists everything that stands in its way.
 

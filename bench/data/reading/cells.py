@@ -75,6 +75,8 @@ _ID = re.compile(
     r"|ean|gtin|upc|barcode)"
     r"( ?(id|key|code|name|no|nr|nbr|num|number))?|name|variable"
 )
+ROUNDED_ID = r"(?i)^\d([.,]\d+)?e\+\d\d+$"
+"""A long number as a spreadsheet saves it, without its last digits: 4.00638E+12."""
 _LONGEST_DATUM = 60
 
 

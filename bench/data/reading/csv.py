@@ -68,8 +68,7 @@ def split_text(text: str, label: str, spec: DatasetSpec) -> tuple[list[Column], 
         raise InputError(f"{label}: this is JSON, XML or HTML. Save the table as CSV.")
     if "\0" in text:
         raise InputError(f"{label}: this is not plain text. If it is UTF-16, set `encoding`.")
-    found = islice(re.finditer("[^\r\n]+", text), min(_SNIFFED_LINES, spec.last_row or len(text)))
-    lines = [line for match in found if (line := match[0].strip(" ")[:_SNIFFED_CHARACTERS])]
+    lines = _first_lines(text, spec)
     separator = _stated_separator(spec) or _find_separator(lines, label, spec)
     # Arrow is several times faster, but takes neither ragged rows nor spaces before a quote.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
@@ -78,6 +77,14 @@ def split_text(text: str, label: str, spec: DatasetSpec) -> tuple[list[Column], 
     if '"' in text:
         _check_quotes(columns, separator, label)
     return columns, separator
+
+
+def _first_lines(text: str, spec: DatasetSpec) -> list[str]:
+    """The starts of the table's first lines that are not empty, by which to find the separator."""
+    first = 1 if spec.header == "none" else min(spec.header, default=1)
+    found = islice(re.finditer("[^\r\n]*(?:\r\n?|\n|$)", text), int(first) - 1, spec.last_row)
+    lines = (match[0].strip(" \r\n")[:_SNIFFED_CHARACTERS] for match in found)
+    return list(islice(filter(None, lines), _SNIFFED_LINES))
 
 
 def _stated_separator(spec: DatasetSpec) -> str | None:

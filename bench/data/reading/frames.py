@@ -17,18 +17,20 @@ from bench.data.reading.table import PARQUET_SUFFIXES, Column, Table, as_strings
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:
     """The table in a Parquet file, or in a folder of them."""
     try:
-        table = _open_folder(path, label) if path.is_dir() else ds.dataset(path)
-        table = table.to_table()
+        files, keys = _open_folder(path, label) if path.is_dir() else (ds.dataset(path), [])
+        table = files.to_table()
     except pa.ArrowException as error:
         raise InputError(f"{label}: cannot be read as Parquet ({error}).") from None
     if table.schema.pandas_metadata:
         # Only pandas can restore an index or periods that it saved.
-        table = table.to_pandas(strings_to_categorical=True, integer_object_nulls=True)
+        options = {"strings_to_categorical": True, "integer_object_nulls": True}
+        partitions = {key: table[key].to_numpy() for key in keys}
+        table = table.drop_columns(keys).to_pandas(**options).assign(**partitions)
     return read_frame(table, label, decimal)
 
 
-def _open_folder(path: Path, label: str) -> Any:
-    """The files of a folder as one dataset. A subfolder such as store=007 is a column of text."""
+def _open_folder(path: Path, label: str) -> tuple[Any, list[str]]:
+    """A folder's files as one dataset, and its columns of text from subfolders like store=007."""
     files = [
         file.as_posix()
         for file in sorted(path.rglob("*"))
@@ -43,7 +45,7 @@ def _open_folder(path: Path, label: str) -> Any:
     named = dict.fromkeys(folder.partition("=")[0] for folder in folders if "=" in folder)
     keys = [key for key in named if key not in stored]
     partitions = ds.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
-    return ds.dataset(files, partitioning=partitions, partition_base_dir=path.as_posix())
+    return ds.dataset(files, partitioning=partitions, partition_base_dir=path.as_posix()), keys
 
 
 def read_frame(frame: Any, label: str, decimal: str | None) -> Table:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times, offsets_of, ranges
 from bench.core.calendar import Calendar
-from bench.core.dataset import Dataset, FutureRows
+from bench.core.dataset import Categories, Dataset, FutureRows
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
 from bench.data.reading.advice import KeyNeededError
@@ -64,6 +64,8 @@ class Observations:
     regressor_names: tuple[str, ...] = ()
     merge_by: tuple[MergeRule, ...] = ()
     """A rule for each of those columns. With none given, all take the mean."""
+    categories: Categories = field(default_factory=dict)
+    """The labels of those columns that hold codes."""
     id_columns: Mapping[str, Texts] = field(default_factory=dict)
     """The columns that were joined into `ids`, by name: a text for each id."""
     attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict)

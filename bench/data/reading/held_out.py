@@ -8,6 +8,7 @@ from bench.core.arrays import Bools, Ints, Times
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError
 from bench.data.reading.grid import Observations
+from bench.data.reading.regressors import joined_regressors
 from bench.data.reading.times import RowTimes, step_numbers
 from bench.data.wording import listed, quoted
 
@@ -27,9 +28,7 @@ def append_later(train: Observations, test: Observations) -> Observations:
         times = RowTimes(
             np.concatenate((early.codes, codes)), early.parsed.followed_by(late.parsed)
         )
-    regressors = None
-    if train.regressors is not None and test.regressors is not None:
-        regressors = np.concatenate((train.regressors, test.regressors))
+    regressors, categories = joined_regressors(train, test)
     return replace(
         train,
         series=np.concatenate((train.series, series)),
@@ -37,6 +36,7 @@ def append_later(train: Observations, test: Observations) -> Observations:
         values=np.concatenate((train.values, test.values)),
         rows=np.concatenate((train.rows, test.rows)),
         regressors=regressors,
+        categories=categories,
         later_file=(len(train.rows), test.label),
         reading=f"{train.reading}; later values from {test.label}",
         notes=(*train.notes, *(f"{test.label}: {note}" for note in test.notes)),

@@ -15,15 +15,12 @@ from numpy.typing import NDArray
 from bench.core.arrays import Bools, Floats, Ints, Texts
 from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
-from bench.data.reading.cells import JOINER, folded, is_id_name, kind_of
+from bench.data.reading.cells import JOINER, ROUNDED_ID, folded, is_id_name, kind_of
 from bench.data.reading.grid import Observations
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.table import Column, Table, as_strings, matches
 from bench.data.reading.times import is_row_numbers
 from bench.data.wording import left_out, quoted
-
-_ROUNDED = r"(?i)^\d([.,]\d+)?e\+\d+$"
-"""A long number as a spreadsheet saves it, without its last digits: 4.00638E+12."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +186,7 @@ def _check_rounded(found: Observations) -> list[str]:
     """Refuse an id that has lost its last digits, if two products now share it."""
     rounded = np.zeros(len(found.ids), bool)
     for texts in found.id_columns.values():
-        rounded |= matches(pa.array(texts, pa.string()), _ROUNDED)
+        rounded |= matches(pa.array(texts, pa.string()), ROUNDED_ID)
     if not rounded.any():
         return []
     fix = "Export the ids again as text, with all their digits."

@@ -29,7 +29,7 @@ from bench.data.reading.ids import (
     with_groups_filled_down,
 )
 from bench.data.reading.numbers import read_numbers
-from bench.data.reading.regressors import read_regressors
+from bench.data.reading.regressors import with_further_columns
 from bench.data.reading.roles import find_roles, keyed_columns
 from bench.data.reading.table import Table, as_strings
 from bench.data.reading.times import (
@@ -142,8 +142,6 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
         table.rows,
         table.label,
         _describe(table, times, "", {**keys, "not used": unused}),
-        regressors=read_regressors(table, further, spec) if further else None,
-        regressor_names=tuple(table.named(further)),
         id_columns=series.columns,
         attributes=read_attributes(table, roles.attributes, series, spec),
         keys=keys,
@@ -151,6 +149,7 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
         unused=unused,
         notes=(*table.notes, *series.notes, *marks),
     )
+    found = with_further_columns(found, table, further, roles.weight, spec)
     if len(names) > 1:
         found = _series_for_each_column(found, names)
     if roles.time:
@@ -235,8 +234,10 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
                 f"{table.label} has a row for each series, so no column can hold `{key}`. Remove "
                 "the key, or save the data with a row for each time."
             )
-    keyed, attributes = (keyed_columns(table, spec, key) for key in ("id", "attributes"))
-    free = [at for at in range(len(table.names)) if at not in (*keyed, *attributes)]
+    keyed, attributes, weight = (
+        keyed_columns(table, spec, key) for key in ("id", "attributes", "weight")
+    )
+    free = [at for at in range(len(table.names)) if at not in (*keyed, *attributes, *weight)]
     columns = list(periods) or _step_columns(table, free)
     if not columns:
         raise table.error("no column holds values. Check `layout` and `separator`.")
@@ -257,7 +258,7 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
         series = RowSeries(np.arange(height), np.array([f"row {n}" for n in table.rows], object))
     times = _header_times(table, periods, spec) if periods else step_numbers(np.arange(width))
     unused = tuple(table.names[at] for at in labels if at not in naming)
-    roles = {"id": naming, "attributes": attributes}
+    roles = {"id": naming, "attributes": attributes, "weight": weight}
     keys = {key: tuple(table.named(own)) for key, own in roles.items() if own}
     ends = map(quoted, table.named([columns[0], columns[-1]]))
     span = f"a row for each series, from {' to '.join(ends)}"
@@ -276,8 +277,8 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
         unused=unused,
         notes=(*table.notes, *series.notes, *marks),
     )
-    _check_blocks(table, found, ~np.isnan(values).all(axis=0), spec)
-    return found
+    _check_blocks(table, found, np.asarray(~np.isnan(values).all(axis=0)), spec)
+    return with_further_columns(found, table, (), weight, spec)
 
 
 def _step_columns(table: Table, free: list[int]) -> list[int]:
@@ -367,7 +368,7 @@ def _stacked(table: Table, across: Sequence[int], down: int, spec: DatasetSpec) 
     values, notes = read_numbers(table, across, spec)
     rows = np.tile(np.arange(len(table.rows)), len(across))
     others = set(range(len(table.names))).difference(across, [down])
-    keyed = {*keyed_columns(table, spec, "id"), *keyed_columns(table, spec, "attributes")}
+    keyed = {at for key in ("id", "attributes", "weight") for at in keyed_columns(table, spec, key)}
     labels = sorted({at for at in others if is_label(table, at)} | keyed)
     heads = [period_of(name) or name for name in table.named(across)]
     year, season = (

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,6 @@ _MARKS = {
 }
 _BOOLEANS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _STYLES = {mark: f"^[-+]?{digits_pattern(mark)}$" for mark in ".,"}
-_CATEGORIES = "Give each category a column of 0 and 1, or list a missing mark in `na_values`."
 _CONTINENTAL = re.compile(r"€|^\d\d?\.\d\d?\.\d\d")
 """Euros and dotted dates go with decimal commas."""
 _USUAL_SENTINELS = (-99.99, -999, -999.9, -9999, -99999)
@@ -48,7 +47,6 @@ class _Rules:
     """The decimal mark for cells that read both ways, given them and the first such one."""
     decimal: str | None = None
     na_values: tuple[str, ...] = ()
-    fix: str = "Correct it, or list it in `na_values` if it means a missing value."
 
 
 def read_numbers(
@@ -82,7 +80,7 @@ def read_numbers(
         cells = pa.concat_arrays(texts) if len(texts) > 1 else texts[0]
         rules = _Rules(refuse, choose_mark, spec.decimal, spec.na_values)
         if booleans:
-            cells, rules = _booleans_as_digits(cells), replace(rules, fix=_CATEGORIES)
+            cells = _booleans_as_digits(cells)
         elif "\\time" in table.names[0].lower():
             # Eurostat's tables, headed geo\time, flag a value as provisional with '4.3 p'.
             cells = pc.replace_substring_regex(cells, " [a-z]{1,4}$", "")
@@ -136,6 +134,12 @@ def _as_number(mark: str) -> float:
         return float(mark.replace(",", "."))
     except ValueError:
         return np.nan
+
+
+def is_boolean(distinct: Column, spec: DatasetSpec) -> bool:
+    """Whether these texts are all true or false, yes or no, 1 or 0, or missing."""
+    known = {*_BOOLEANS, *_BOOLEANS.values(), *MISSING_MARKS, *map(str.lower, spec.na_values)}
+    return all(text.lower() in known for text in distinct.to_pylist())
 
 
 def _booleans_as_digits(cells: Column) -> Column:
@@ -195,7 +199,8 @@ def _cast_formatted(cells: Column, rules: _Rules) -> Floats:
     if not (readable := fits["."] | fits[","]).all():
         others = pc.unique(cells.filter(~readable))[1:]
         more = f", nor {'is' if len(others) == 1 else 'are'} {listed(others)}" if others else ""
-        raise rules.refuse(int(readable.argmin()), f"is not a number{more}. {rules.fix}")
+        fix = "Correct it, or list it in `na_values` if it means a missing value."
+        raise rules.refuse(int(readable.argmin()), f"is not a number{more}. {fix}")
     decimal = rules.decimal or max(fits, key=lambda mark: fits[mark].sum())
     if not fits[decimal].all():
         why = f"is not a number with the decimal mark '{decimal}'. Correct it, or check `decimal`."

@@ -8,11 +8,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-from bench.core.errors import suggest
+from bench.core.errors import Location, suggest
 from bench.core.specs import DatasetSpec
 from bench.data.reading.advice import KeyNeededError
 from bench.data.reading.cells import (
     CALENDAR_WORD,
+    ROUNDED_ID,
     folded,
     is_id_name,
     words_of,
@@ -32,6 +33,11 @@ from bench.data.wording import listed, quoted
 _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}
 """Names that mean the value beside these others. Alone, 'Target' may well be a plan."""
 _KEY_ENDINGS = (" id", " code", " key")
+_SHARED_ROLES = {
+    ("id", "attributes"),
+    *((role, "weight") for role in ("regressors", "past_regressors", "attributes")),
+}
+"""The pairs of roles that one column may have. A price is often a regressor and the weight."""
 _MOST_LISTED = 12
 _MOST_LEVELS = 4
 """The most rows that a message offers to join as one header."""
@@ -47,6 +53,7 @@ class Roles:
     regressors: tuple[int, ...]
     past_regressors: tuple[int, ...]
     attributes: tuple[int, ...]
+    weight: tuple[int, ...]
 
 
 def find_roles(table: Table, spec: DatasetSpec) -> Roles:
@@ -54,7 +61,7 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
     taken: dict[int, str] = {}
     for key, columns in keyed.items():
         for column in columns:
-            if column in taken and (taken[column], key) != ("id", "attributes"):
+            if column in taken and (taken[column], key) not in _SHARED_ROLES:
                 raise spec.where.at(key).error(
                     f"column {quoted(table.names[column])} is given under `{taken[column]}` and "
                     f"again under `{key}`. A column has one role."
@@ -73,21 +80,25 @@ def find_roles(table: Table, spec: DatasetSpec) -> Roles:
 
 def keyed_columns(table: Table, spec: DatasetSpec, key: str) -> tuple[int, ...]:
     """The columns that a config key names, in its order."""
-    names = getattr(spec, key)
+    names = getattr(spec, key) or ()
+    names = (names,) if isinstance(names, str) else names
     if key in ("id", "time") and names == ("none",) and not table.find("none"):
         return ()
-    found = []
-    for index, name in enumerate(names):
-        columns, where = table.find(name), spec.where.at(key, index)
-        if not columns:
-            raise where.error(
-                f"{table.label} has no column {quoted(name)} for `{key}`. "
-                + (_header_with(table, name) or suggest(name, table.names))
-            )
-        if len(columns) > 1:
-            raise where.error(_two_columns(table, name, columns))
-        found.append(columns[0])
-    return tuple(found)
+    places = (spec.where.at(key, index) for index in range(len(names)))
+    return tuple(named_column(table, *each, key) for each in zip(names, places, strict=True))
+
+
+def named_column(table: Table, name: str, where: Location, key: str) -> int:
+    """The one column of this name, which the config gives under `key` at `where`."""
+    columns = table.find(name)
+    if not columns:
+        raise where.error(
+            f"{table.label} has no column {quoted(name)} for `{key}`. "
+            + (_header_with(table, name) or suggest(name, table.names))
+        )
+    if len(columns) > 1:
+        raise where.error(_two_columns(table, name, columns))
+    return columns[0]
 
 
 def _header_with(table: Table, name: str) -> str:
@@ -193,6 +204,11 @@ def _find_id(table: Table, free: Sequence[int], time: Sequence[int]) -> tuple[in
     """The columns that tell apart rows of the same time."""
     if standard := [at for at in free if folded(table.names[at]) == "unique_id"]:
         return tuple(standard[:1])
+    if time and _repeats(table, time):
+        # Rounded ids are taken as ids, whatever their name, so that their rounding is reported.
+        rounded = (at for at in free if any(re.match(ROUNDED_ID, c) for c in table.sample(at)))
+        if found := [at for at in rounded if 2 * table.count([at]) <= len(table.rows)]:
+            return tuple(sorted({*found, *(at for at in free if could_be_id(table, at))}))
     counts = {at: table.count([at]) for at in free if could_be_id(table, at)}
     named = [at for at in counts if is_id_name(table.names[at])]
     varied = [at for at, count in counts.items() if 1 < count < 0.75 * len(table.rows)]

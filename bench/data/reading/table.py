@@ -67,6 +67,16 @@ class Table:
             alike = [at for at, own in enumerate(self.names) if folded(own).endswith(ending)]
         return [column for column in alike if self.names[column] == name] or alike
 
+    def take(self, rows: Ints, columns: Sequence[int] | None = None) -> "Table":
+        """The table of these rows, and of these columns or else all."""
+        columns = range(len(self.names)) if columns is None else columns
+        return replace(
+            self,
+            names=tuple(self.named(columns)),
+            columns=tuple(self.columns[column].take(rows) for column in columns),
+            rows=self.rows[rows],
+        )
+
     def factorized(self, column: int) -> tuple[Ints, Column]:
         """A code for each cell of the column, and its distinct cells."""
         if column not in self._codes:

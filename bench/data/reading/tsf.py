@@ -34,7 +34,7 @@ _COMMENT = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))[ \t]*#[^\r\n]*")
 
 def read_tsf(path: Path, label: str, spec: DatasetSpec) -> tuple[Observations, Calendar | None]:
     """The observations, and the frequency that the file states."""
-    keys = ("header", "last_row", "regressors", "past_regressors")
+    keys = ("header", "last_row", "regressors", "past_regressors", "weight")
     refuse_keys(spec, keys, f"{label} has a line for each series")
     # Comments are dropped undecoded, because the archive's own are not all UTF-8.
     text = decode(_COMMENT.sub(b"", read_bytes(path, label)), label, spec)

@@ -109,7 +109,7 @@ def _call_estimator(
     adapter: Callable[[Callable[[], Any], Task], Any], target: Any, task: Task
 ) -> Forecast:
     """`adapter` takes a function that builds the estimator, and the task, and gives its answer."""
-    task, notes = _without_constant_regressors(task)
+    task, notes = _without_constant_regressors(task.with_indicators())
     answer = adapter(partial(fresh, target, task.season, task.seed), task)
     spec = describe(target, task.season)
     if task.regressor_names:
