@@ -187,6 +187,7 @@ def _prepare(
         candidates=list(dict.fromkeys([request.model, *ranked] if request.model else ranked)),
         model=np.full(len(series), "", dtype=object),
         forecasts=Forecasts.empty(series, steps, settings.probabilities, Status.ABANDONED),
+        keeps_closed_times=bool(spec.frequency and spec.missing),
     )
 
 
@@ -302,6 +303,11 @@ def _conclude(part: DatasetForecast, say: Say) -> None:
         say(
             f"{dataset.name}: the data stops early for {listed(dataset.ids[behind])}, whose "
             "forecasts start sooner and end with the rest."
+        )
+    if len(closed := served[part.closed[served].any(axis=1)]):
+        say(
+            f"{dataset.name}: no forecast is given for the days or hours on which "
+            f"{listed(dataset.ids[closed])} never had a value."
         )
     ended = f"as they ended more than {plural(part.horizon, 'period')} before the data does"
     for why, series, advice in (

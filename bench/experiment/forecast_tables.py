@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times
 from bench.core.dataset import Dataset, FutureRows
 from bench.core.forecasts import Backtest, Forecasts
+from bench.data.reading.closed import closed_for_series
 from bench.runs.parquet import ID_COLUMN, time_column, time_type
 from bench.runs.xlsx import Sheet
 
@@ -33,6 +35,8 @@ class DatasetForecast:
     """The entry that forecast each series, or ''."""
     forecasts: Forecasts
     """From each series' own last value. Only its first `behind + horizon` steps count."""
+    keeps_closed_times: bool
+    """Whether a series is forecast even for the days or hours on which it never has a value."""
     remarks: dict[str, Ints] = field(default_factory=dict)
     """The series that are left out or deserve a look, by the reason."""
 
@@ -60,6 +64,17 @@ class DatasetForecast:
         last = dataset.times[dataset.offsets[1:] - 1]
         return dataset.calendar.advance(last[:, None], np.arange(1, self.most_steps + 1))
 
+    @cached_property
+    def closed(self) -> Bools:
+        """(series, steps): the times that get no forecast, as the series is closed then."""
+        if self.keeps_closed_times:
+            return np.zeros(self.forecasts.point.shape, bool)
+        return closed_for_series(self.backtest.dataset, self.times)
+
+    def while_open(self, cells: Floats) -> Floats:
+        """`ahead(cells)`, with NaN where a series is closed."""
+        return np.where(self.ahead(self.closed), np.nan, self.ahead(cells))
+
     def ahead(self, cells: Any) -> Any:
         """(served series, horizon): an array like the forecasts, without the steps behind."""
         served = self.served[:, None]
@@ -73,7 +88,8 @@ def long_table(parts: Sequence[DatasetForecast], quantiles: Mapping[str, float])
     for part in parts:
         dataset, forecasts = part.backtest.dataset, part.forecasts
         steps = np.where(part.model != "", part.behind + part.horizon, 0)
-        shown = np.arange(part.most_steps) < steps[:, None]
+        shown = (np.arange(part.most_steps) < steps[:, None]) & ~part.closed
+        steps = shown.sum(axis=1)
         columns = {
             "dataset": dataset.name,
             "unique_id": np.repeat(dataset.ids, steps),
@@ -110,14 +126,14 @@ def workbook_sheets(
 
 def _forecast_sheet(part: DatasetForecast, _: Mapping[str, float]) -> Sheet:
     labels = _series_labels(part)
-    return Sheet("Forecast", labels, _across(part, part.ahead(part.forecasts.point)))
+    return Sheet("Forecast", labels, _across(part, part.while_open(part.forecasts.point)))
 
 
 def _totals_sheet(part: DatasetForecast, _: Mapping[str, float]) -> Sheet | None:
     """The sums by each column that groups the series, and over all. Only like periods add up."""
     if len(part.served) == 1 or _periods(part) is None:
         return None
-    dataset, point = part.backtest.dataset, pd.DataFrame(part.ahead(part.forecasts.point))
+    dataset, point = part.backtest.dataset, pd.DataFrame(part.while_open(part.forecasts.point))
     labels, sums = [], []
     groupings = {
         **dataset.attributes,
@@ -137,7 +153,7 @@ def _intervals_sheet(part: DatasetForecast, quantiles: Mapping[str, float]) -> S
     labels = _series_labels(part)
     labels = labels.loc[labels.index.repeat(len(quantiles))]
     labels[_apart("bound", labels.columns)] = np.tile(list(quantiles), len(part.served))
-    bounds = [part.ahead(part.forecasts.quantile(p)) for p in quantiles.values()]
+    bounds = [part.while_open(part.forecasts.quantile(p)) for p in quantiles.values()]
     rows = np.stack(bounds, axis=1).reshape(-1, part.horizon)
     return Sheet("Intervals", labels, _across(part, rows))
 

@@ -6,6 +6,7 @@ import pytest
 
 import bench
 from bench.core.specs import DatasetSpec
+from bench.data.future import with_future
 from bench.data.load import load_dataset
 
 BERLIN = "Europe/Berlin"
@@ -195,3 +196,27 @@ def test_a_weekday_that_a_sparse_log_happens_to_lack_stays_open(read):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta([0, 1, 9, 10, 18, 22, 26, 28, 37], "D")
     text = pd.DataFrame({"day": days, "y": 5}).to_csv(index=False)
     assert len(read(text, missing="zero").values) == 38
+
+
+def test_among_shops_that_open_on_sundays_one_that_never_does_gets_no_forecast_for_them(backtest):
+    frame = pd.concat(
+        pd.DataFrame({"unique_id": name, "ds": open_times(range(days)), "y": 5.0})
+        for name, days in (("open", 7), ("shut", 6))
+    )
+    table = backtest(frame, origins=1).forecast(horizon=7, quiet=True, out="plan.xlsx")
+    assert table.groupby("unique_id")["ds"].agg(lambda ds: set(ds.dt.dayofweek)).tolist() == [
+        set(range(7)),
+        set(range(6)),
+    ]
+    totals = pd.read_excel("plan.xlsx", "Totals", engine="calamine")
+    assert totals.iloc[-1, 2:].tolist() == [10] * 6 + [5]
+
+
+def test_a_future_file_may_list_the_closed_days_too(read, save):
+    days = open_times(range(6))
+    dataset = read(
+        pd.DataFrame({"day": days, "y": 5, "price": 1}).to_csv(index=False), regressors=("price",)
+    )
+    week = pd.DataFrame({"day": pd.date_range("2024-04-28", periods=9), "price": range(9)})
+    future = with_future(dataset, DatasetSpec(regressors=("price",)), week, 7).future
+    assert future.regressors.ravel().tolist() == [1, 2, 3, 4, 5, 6, 8]

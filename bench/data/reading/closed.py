@@ -54,17 +54,19 @@ def close_unused_times(
     return without_closed_times(grid, calendar), [note]
 
 
-def closed_for_series(dataset: Dataset, series: Ints, times: Times) -> Bools:
+def closed_for_series(dataset: Dataset, times: Times) -> Bools:
     """Which of `times`, a row for each series, fall where that series itself never has a value.
 
     A shop that shuts on Sundays keeps them in its calendar if other shops are open.
     """
     calendar, closed = dataset.calendar, np.zeros(times.shape, bool)
+    if calendar.unit == "business_day":
+        calendar = replace(calendar, unit="day")
     if not (calendar.within_day or calendar.unit == "day") or not _divides_day(calendar):
         return closed
     gaps = np.add.reduceat(np.isnan(dataset.values), dataset.offsets[:-1], dtype=np.int64)
-    for row in np.flatnonzero(gaps[series] >= _FEWEST_CHANCES):
-        own = dataset.rows(series[row])
+    for row in np.flatnonzero(gaps >= _FEWEST_CHANCES).tolist():
+        own = dataset.rows(row)
         valued = dataset.times[own][~np.isnan(dataset.values[own])]
         past, ahead = (
             calendar.steps_since_monday(calendar.to_local(t)) for t in (valued, times[row])

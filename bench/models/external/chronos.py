@@ -107,7 +107,6 @@ def resolve_chronos(spec: ModelSpec) -> Model:
         packages=packages_behind(["chronos"]),
         uses_regressors=takes_regressors,
         uses_past_regressors=takes_regressors,
-        ignores_season=not spec.transform,
         panel=True,
         pools_series=options.cross_learning,
         notes=(note,),
