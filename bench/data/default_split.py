@@ -27,8 +27,11 @@ ORIGINS_BY_SIZE = ((FEW_SERIES, 25), (100, 13), (1_000, 6))
 """Under so many series, so many origins: the latest, and each month twice or once."""
 HORIZONS_SPANNED, HORIZONS_SPANNED_BY_FEW = 2, 8
 """The stretch that the folds aim to score is this many horizons long, and at least a year."""
-LEAST_HORIZONS_FOR_FEW = 3
-"""Few series get a shorter horizon rather than a scored stretch of fewer horizons than this."""
+LEAST_HORIZONS_FOR_FEW = 2.75
+"""Few series get a shorter horizon rather than a scored stretch of fewer horizons than this.
+
+A verdict needs 2.5. At 3, the horizon would change just as an export reaches five whole years.
+"""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -86,7 +89,7 @@ def fitted_sizes(dataset: Dataset, split: SplitSpec, length: int) -> Sizes:
     elif length - usual.min_train >= min(shortest, usual.horizon):
         return Sizes(min(usual.horizon, length - usual.min_train), usual.min_train)
     spare = length - lowered
-    return Sizes(min(max(spare // LEAST_HORIZONS_FOR_FEW, shortest), usual.horizon, spare), lowered)
+    return Sizes(min(max(spare // 3, shortest), usual.horizon, spare), lowered)
 
 
 def _horizon_with_room(dataset: Dataset, usual: int, shortest: int, spare: int) -> int | None:
@@ -98,7 +101,7 @@ def _horizon_with_room(dataset: Dataset, usual: int, shortest: int, spare: int) 
     for horizon in horizons:
         needed = horizon + LEAST_ORIGINS - 1
         if len(dataset.ids) < FEW_SERIES and horizon > horizons[-1]:
-            needed = LEAST_HORIZONS_FOR_FEW * horizon
+            needed = ceil(LEAST_HORIZONS_FOR_FEW * horizon)
         if spare >= needed:
             return horizon
     return None

@@ -119,7 +119,7 @@ def test_no_default_horizon_is_one_point_where_two_would_fit(panel, split):
 
 
 @pytest.mark.parametrize("series", [1, 10, 100])
-@pytest.mark.parametrize(("unit", "first"), [("month", 60), ("week", 143), ("day", 340)])
+@pytest.mark.parametrize(("unit", "first"), [("month", 57), ("week", 140), ("day", 340)])
 def test_one_more_period_keeps_most_folds(panel, series, unit, first):
     calendar = Calendar(unit)
     kind = {"calendar": calendar, "seasons": (calendar.season,)}
