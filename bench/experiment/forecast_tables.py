@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times
-from bench.core.dataset import Dataset, FutureRows
+from bench.core.dataset import FutureRows
 from bench.core.forecasts import Backtest, Forecasts
 from bench.data.reading.closed import closed_for_series
 from bench.runs.parquet import ID_COLUMN, time_column, time_type
@@ -167,9 +167,9 @@ def _remarks(parts: Sequence[DatasetForecast]) -> Iterator[tuple[str, str, str, 
 
 def _series_labels(part: DatasetForecast) -> pd.DataFrame:
     """The columns that name and describe each served series."""
-    dataset: Dataset = part.backtest.dataset
+    dataset = part.backtest.dataset
     own = {**(dataset.id_columns or {"series": dataset.ids}), **dataset.attributes}
-    columns = {name: column[part.served] for name, column in own.items()}
+    columns: dict[str, Any] = {name: column[part.served] for name, column in own.items()}
     columns["forecast model" if "model" in own else "model"] = part.model[part.served]
     if _periods(part) is None:
         columns["step 1 is"] = dataset.calendar.labels(part.ahead(part.times)[:, 0])

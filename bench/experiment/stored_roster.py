@@ -44,7 +44,8 @@ class StoredRoster:
     def __init__(self, run: StoredRun, config: Config | None, say: Say) -> None:
         """`config` is the run's own, if it is still in memory."""
         self._run, self._say, self._from_folder = run, say, config is None
-        self.config = config or load_config(unpaired(run.manifest["config"]))
+        stored = run.manifest.get("unredacted_config", run.manifest["config"])
+        self.config = config or load_config(unpaired(stored))
         self._specs = {spec.name: spec for spec in self.config.models}
         self._combinations = {c.name: c for c in resolve_combinations(self.config.models)}
         self._models: dict[str, Model] = {}

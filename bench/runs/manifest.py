@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 from bench.core.errors import InputError
 from bench.core.specs import as_statsforecast
+from bench.runs.redaction import Redaction
 
 FORMAT = 2
 MANIFEST = "run.json"
@@ -79,6 +80,8 @@ class Manifest(TypedDict):
     created: str
     config: dict[str, Any]
     """In the keys of a config file, without secrets or absolute paths."""
+    unredacted_config: NotRequired[dict[str, Any]]
+    """The config with them, as format 1 stored it. It is for refitting, and is never shown."""
     config_file: str | None
     config_folder: dict[str, str]
     """The way from the run folder to the config's, under `relative`, if they lie near."""
@@ -121,7 +124,7 @@ def parse_manifest(folder: Path) -> Manifest:
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError(
             f"{folder / MANIFEST} is damaged, or was not written by Forebench. "
-            "Move it away and run the config again."
+            "Restore it, or run the config again with --force."
         ) from None
     if newer:
         raise InputError(
@@ -173,7 +176,8 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     files["failures.csv"]["rows"] = manifest["counts"]["failed"]
     manifest.update(files=files, config_file=None, quantiles=[], leaderboard=[])
     manifest["forecast_levels"] = list(USUAL_LEVELS)
-    manifest["config"].setdefault("quantiles", [])
+    stated = manifest["unredacted_config"] = {"quantiles": [], **manifest["config"]}
+    manifest["config"] = Redaction(stated, Path(manifest["config_folder"]["absolute"])).config
     for model in manifest["config"]["models"]:
         model["model"], model["params"] = as_statsforecast(model["model"], model.get("params", {}))
     for entry, spec in zip(manifest["datasets"], manifest["config"]["datasets"], strict=True):

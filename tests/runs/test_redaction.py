@@ -87,3 +87,11 @@ def test_ordinary_parameters_are_stored_as_they_are():
     params = {"key": "sku", "max_tokens": 100_000, "tokenizer": "t5", "author": "Jo", "auth": True}
     params |= {"endpoint": "/v1/forecast", "url": "https://example.org/tmp/a", "ratio": "a / b"}
     assert stored(params) == params
+
+
+def test_a_comparison_does_not_print_the_secret_in_a_format_1_folder(checkout, forebench):
+    shutil.copytree(checkout / "tests/format_1/project/results/study", "run")
+    manifest = Path("run/run.json")
+    manifest.write_text(manifest.read_text().replace('"window": 5', f'"token": "{KEY}"'))
+    printed = forebench("compare", "run").stdout
+    assert "params.token" in printed and KEY not in printed
