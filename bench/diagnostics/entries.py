@@ -61,6 +61,8 @@ def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
                 f"'{spec.name}' is neither a built-in model nor an order such as 2,1,2 or "
                 f"0,1,1x0,1,1. {suggest(spec.name, BUILTIN_MODULES)}"
             )
+        if spec.seasons:
+            raise InputError("a diagnosis has one season for all its models: use `season=`.")
         if spec.transform:
             raise InputError("a diagnosis has one transform for all its models: use `transform=`.")
     return specs
