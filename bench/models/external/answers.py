@@ -18,8 +18,8 @@ from bench.core.text import listed
 
 _KEYS = ["unique_id", "ds"]
 _POINT_COLUMNS = ("mean", "forecast")
-_BOUND = re.compile(r"(?:.+-)?(lo|hi)-(\d+(?:\.\d+)?)")
-_QUANTILE = re.compile(r"q?(0?\.\d+)")
+_BOUND = re.compile(r"(?:.+-)?(lo|hi)[-_](\d+(?:\.\d+)?)")
+_QUANTILE = re.compile(r"(?:q_?)?(0?\.\d+)")
 
 
 def as_forecast(answer: Any, task: Task, spec: str = "", notes: tuple[str, ...] = ()) -> Forecast:

@@ -276,7 +276,10 @@ def _with_regressors(task: Task, context: int) -> dict[str, Any]:
     """A series' last `context` values, and its regressors by name, as the package takes them."""
 
     def columns(names: tuple[str, ...], table: Any, rows: slice) -> dict[str, Any]:
-        return {name: table[rows, at].copy() for at, name in enumerate(names)}
+        found = {name: table[rows, at].copy() for at, name in enumerate(names)}
+        for name in found.keys() & task.categories:  # the package knows a category by its text
+            found[name] = np.array(task.categories[name])[found[name].astype(np.int64)]
+        return found
 
     recent = slice(-context, None)
     return {

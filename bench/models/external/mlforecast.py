@@ -72,7 +72,10 @@ class Adapter:
         return Forecast(frame, spec=f"MLForecast({name}){used}")
 
     def _frames(self, panel: Panel) -> tuple[Any, Any]:
-        """The history with the attributes, and the future, with times as the object counts them."""
+        """The history with the attributes, and the future, with times as the object counts them.
+
+        Text becomes categories of whole numbers, which a model that knows no categories can read.
+        """
         import pandas as pd
 
         history, future = panel.history.copy(), panel.future.copy()
@@ -84,9 +87,11 @@ class Adapter:
         elif zone := panel.tasks[0].calendar.timezone:  # so that date features are local
             for frame in (history, future):
                 frame["ds"] = frame["ds"].dt.tz_localize("UTC").dt.tz_convert(zone)
+        for name in panel.categorical:
+            for frame in (history, future):
+                frame[name] = pd.Categorical(frame[name].astype(np.int64))
         lengths = [len(task.y) for task in (*panel.tasks, *panel.others.values())]
         for name, known in self._categories.items():
-            # As categories of whole numbers, which a model that knows no categories can read too.
             codes = pd.Index(known).get_indexer(panel.static[name].astype(str))
             history[name] = pd.Categorical(np.repeat(codes, lengths))
         return history, future

@@ -121,10 +121,14 @@ def test_a_run_gives_regressors_to_the_model_that_takes_them(forebench, here, we
     shutil.copytree(weights, here / "project/weights")
     frame = make_panel(ids=("a", "b")).round(2).iloc[:-5].copy()
     frame[["price", "visits"]] = np.random.default_rng(0).integers(1, 9, (len(frame), 2))
+    frame["event"] = np.resize(["fair", "sale", "plain", "plain", "plain"], len(frame))
     frame.to_csv("project/data.csv", index=False)
     (here / "project/tiny.yaml").write_text(f"""
         datasets:
-          - {{path: data.csv, regressors: price, past_regressors: visits, nonnegative: false}}
+          - path: data.csv
+            regressors: [price, event]
+            past_regressors: visits
+            nonnegative: false
         split: {{horizon: {HORIZON}, origins: 1, align: end}}
         models:
           - {{name: two, model: "chronos:weights/two"}}
@@ -133,12 +137,15 @@ def test_a_run_gives_regressors_to_the_model_that_takes_them(forebench, here, we
     printed = forebench("run", "project/tiny.yaml", "--jobs", 1, "--no-report").output
     assert "two is pretrained" in printed
     done = bench.load("results/tiny")
-    assert {"Chronos2 median with price, visits", "ChronosBolt median"} <= set(done.fits.spec)
+    assert {"Chronos2 median with price, event, visits", "ChronosBolt median"} <= set(
+        done.fits.spec
+    )
+    known = ("price", "event")
     inputs = [
         {
             "target": rows.y.to_numpy()[:-HORIZON],
-            "past_covariates": {k: rows[k].to_numpy(float)[:-HORIZON] for k in ("price", "visits")},
-            "future_covariates": {"price": rows.price.to_numpy(float)[-HORIZON:]},
+            "past_covariates": {k: rows[k].to_numpy()[:-HORIZON] for k in (*known, "visits")},
+            "future_covariates": {k: rows[k].to_numpy()[-HORIZON:] for k in known},
         }
         for _, rows in frame.groupby("unique_id")
     ]

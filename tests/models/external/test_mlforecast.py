@@ -30,7 +30,7 @@ def of(done, model):
 
 
 def own(forecaster, frame, **options):
-    options = {"static_features": []} | options
+    options["static_features"] = ["region"]
     return forecaster.cross_validation(frame, ORIGINS, HORIZON, **options).sort_values(KEYS)
 
 
@@ -38,7 +38,9 @@ def test_lightgbm_gives_the_forecasts_of_its_own_cross_validation(here, make_pan
     lightgbm = pytest.importorskip("lightgbm")
     frame = make_panel(ids=("z", "b", "m")).iloc[7:].copy()
     frame["price"] = np.random.default_rng(0).uniform(1, 2, len(frame))
-    frame["y"] -= 20 * frame.price
+    frame["event"] = np.random.default_rng(1).choice(["fair", "plain", "sale"], len(frame))
+    frame["region"] = frame.unique_id.map({"z": "north", "b": "south", "m": "north"})
+    frame["y"] += 30 * (frame.event == "plain") - 20 * frame.price
     forecaster = MLForecast(
         {"trees": lightgbm.LGBMRegressor(n_estimators=20, n_jobs=1, verbosity=-1)},
         freq="MS",
@@ -55,13 +57,17 @@ def test_lightgbm_gives_the_forecasts_of_its_own_cross_validation(here, make_pan
         "direct": {"model": forecaster, "params": direct},
         "conformal": {"model": forecaster, "params": conformal},
     }
-    done = run(frame, entries, {"regressors": ["price"]}, levels=[80])
+    dataset = {"regressors": ["price", "event"], "attributes": ["region"]}
+    done = run(frame, entries, dataset, levels=[80])
+    frame = frame.astype({"event": "category", "region": "category"})
     for name, options in {"plain": {}, "refit": {"refit": 2}, "direct": direct}.items():
         expected = own(forecaster, frame, **options).trees
         np.testing.assert_allclose(of(done, name).forecast, expected, rtol=1e-9, err_msg=name)
     bounds = own(forecaster, frame, level=[80], **conformal)[["trees-lo-80", "trees-hi-80"]]
     np.testing.assert_allclose(of(done, "conformal")[["lo_80", "hi_80"]], bounds, rtol=1e-9)
-    assert set(done.fits.spec[done.fits.model == "plain"]) == {"MLForecast(trees) with price"}
+    assert set(done.fits.spec[done.fits.model == "plain"]) == {
+        "MLForecast(trees) with price, event, region"
+    }
 
 
 def test_it_learns_from_ended_series_and_needs_a_frequency_that_fits(here, make_panel):

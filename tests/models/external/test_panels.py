@@ -79,7 +79,7 @@ def columns(*names):
         (Forecast(MEAN, MEAN - 1, MEAN + 1), False),
         (Forecast(MEAN, SPREAD[:, :1], SPREAD[:, 2:]), False),
         (columns("0.1", "0.5", "0.9"), True),
-        (columns("q0.1", "q0.4", "q0.9"), False),
+        (columns("q_0.1", "q0.4", "hi_80"), False),
         (columns("LGBM-lo-80", "LGBM-lo-0", "LGBM-hi-80"), True),
     ],
 )
