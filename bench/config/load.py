@@ -11,8 +11,8 @@ from bench.config.yaml_file import read_yaml
 from bench.core.errors import InputError, Location, suggest
 from bench.core.keys import keys_of
 from bench.core.specs import (
+    DEFAULT_CANDIDATES,
     DEFAULT_METRICS,
-    DEFAULT_MODELS,
     IMPORTED,
     Config,
     DatasetSpec,
@@ -69,12 +69,14 @@ def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
         """The folder that the key's paths start from, and its place for messages."""
         return (Path(), Location(path=(key,))) if key in top_keys else (base, where.at(key))
 
-    models = model_specs(top.get("models", DEFAULT_MODELS), base, where.at("models"))
+    models = model_specs(top.get("models", DEFAULT_CANDIDATES), base, where.at("models"))
     if "models" in top_keys:
         named = {model.name: model for model in models if "models" in top}
         models = model_specs(top_keys["models"], *origin_of("models"), named)
     models += _imported(forecasts, models)
     top |= top_keys
+    if "models" not in top:
+        models = tuple(replace(m, is_candidate=m.name != top.get("baseline")) for m in models)
     metrics_base, metrics_at = origin_of("metrics")
     top["metrics"] = tuple(
         MetricSpec(metric, metrics_base, metrics_at.at(index))

@@ -30,10 +30,12 @@ from bench.core.keys import (
     stated_keys,
 )
 
-DEFAULT_MODELS = (
+CLASSIC_MODELS = (
     *("naive", "seasonal_naive", "ses", "holt", "holt_winters", "ets"),
     *("arima", "airline", "auto_arima"),
 )
+DEFAULT_CANDIDATES = (*CLASSIC_MODELS, "auto", "boosted", "mstl", "croston", "tsb", "imapa")
+"""The default roster is those of these that suit the data."""
 DEFAULT_METRICS = ("mase", "mae", "rmse", "mape", "smape")
 
 _GAP = ValueType(
@@ -239,6 +241,11 @@ class ModelSpec:
     def seasons(self) -> tuple[int, ...]:
         """`season` as a tuple, which is empty if the dataset's apply."""
         return _as_tuple(self.season)
+
+    is_candidate: bool = field(default=False, compare=False)
+    """Whether it is on the default roster, and so stays only if it suits the data."""
+    member_of: str = field(default="", compare=False)
+    """The `auto` entry that it is fitted for, if it is not on the roster itself."""
 
 
 IMPORTED = "imported"

@@ -168,6 +168,12 @@ def panel_windows(dataset: Dataset, folds: Folds, origin: int) -> tuple[Folds, F
     return own, replace(others, series=series, start=start, end=end, origin=origins)
 
 
+def would_leak(dataset: Dataset, folds: Folds) -> bool:
+    """Whether dated series have different cutoffs at one origin, outside a published split."""
+    is_own_split = dataset.calendar.dated and dataset.horizon is None
+    return is_own_split and folds.cutoffs is None and len(dataset.ids) > 1
+
+
 def check_shared_clock(model: str, dataset: Dataset, folds: Folds) -> list[str]:
     """Refuse a split in which a panel model would see one series' future in another's past.
 
@@ -175,7 +181,7 @@ def check_shared_clock(model: str, dataset: Dataset, folds: Folds) -> list[str]:
     """
     if folds.cutoffs is not None or len(dataset.ids) == 1:
         return []
-    if dataset.calendar.dated and dataset.horizon is None:
+    if would_leak(dataset, folds):
         raise InputError(
             f"The series of dataset '{dataset.name}' have different cutoffs at one origin, so the "
             f"panel model '{model}' would learn from values that lie after some of them. Set "

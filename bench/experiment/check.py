@@ -40,7 +40,7 @@ def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
     return Checked(
         datasets=[summarise(dataset, folds) for dataset, folds in plan.splits],
         lines=opening_lines(plan),
-        tried=[model.name for model in plan.models] if own_roster else [],
+        tried=list(dict.fromkeys(m.member_of or m.name for m in plan.models)) if own_roster else [],
         problems=_try_models(plan, quiet) if own_roster else {},
     )
 

@@ -28,6 +28,7 @@ from bench.experiment.narration import Say, narrator
 from bench.experiment.review import series_to_review
 from bench.experiment.selection import choose_for_future
 from bench.experiment.stored_roster import StoredRoster
+from bench.models.auto import TrainingWindows
 from bench.models.combinations import Combination, with_combinations
 from bench.models.intervals import backtest_error_quantiles
 from bench.models.model import Model
@@ -224,7 +225,10 @@ def _try_next_entry(
     for (part, name, combinations), pieces in zip(attempts, fitted, strict=True):
         block = {model: _rows_for(part.waiting, each) for model, each in pieces.items()}
         choose = partial(_choose, part, roster)
-        _accept(part, name, with_combinations(block, combinations, choose)[name], settings.say)
+        dataset = part.backtest.dataset
+        windows = TrainingWindows(dataset, *dataset.offsets[[part.waiting, part.waiting + 1]])
+        block = dict(with_combinations(block, combinations, choose, windows))
+        _accept(part, name, block[name], settings.say)
 
 
 def _workloads(part: DatasetForecast, model: Model) -> list[tuple[Ints, Workload]]:

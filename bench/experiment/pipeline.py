@@ -22,6 +22,7 @@ from bench.experiment.manifest import build_manifest
 from bench.experiment.plan import Plan, make_plan, opening_lines
 from bench.experiment.selection import choose_in_backtest
 from bench.experiment.stored_roster import remember_folders
+from bench.models.auto import TrainingWindows
 from bench.models.combinations import with_combinations
 from bench.runner.driver import Settings, Workload, fit_models
 from bench.runs.csv import save_csv
@@ -126,7 +127,9 @@ def _fit(plan: Plan, settings: Settings, writer: RunWriter, redaction: Redaction
                 writer.write_data(dataset, folds)
             block = {name: _redacted(each, redaction.text) for name, each in block.items()}
             choose = partial(choose_in_backtest, dataset, folds, plan.metrics[0])
-            block = with_combinations(block, plan.combinations, choose)
+            own = folds[next(iter(block.values())).fold]
+            windows = TrainingWindows(dataset, own.start, own.end)
+            block = with_combinations(block, plan.combinations, choose, windows)
             block = {name: block[name] for name in plan.roster}
             writer.write_block(dataset, folds, block)
             logs[index].add(block)

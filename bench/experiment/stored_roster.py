@@ -16,6 +16,7 @@ from bench.core.errors import InputError, Location
 from bench.core.files import recall, remember
 from bench.core.specs import Config, ModelSpec, is_imported
 from bench.experiment.narration import Say
+from bench.models.auto import with_members
 from bench.models.combinations import Combination, resolve_combinations
 from bench.models.model import Model
 from bench.models.roster import resolve
@@ -47,6 +48,8 @@ class StoredRoster:
         stored = run.manifest.get("unredacted_config", run.manifest["config"])
         self.config = config or load_config(unpaired(stored))
         self._specs = {spec.name: spec for spec in self.config.models}
+        self.config = config or load_config(unpaired(run.manifest["config"]))
+        self._specs = {spec.name: spec for spec in with_members(self.config.models)}
         self._combinations = {c.name: c for c in resolve_combinations(self.config.models)}
         self._models: dict[str, Model] = {}
 
@@ -84,7 +87,8 @@ class StoredRoster:
 
     def _model(self, name: str) -> Model:
         if name not in self._models:
-            spec, manifest = self._specs[name], self._run.manifest
+            # The future cannot leak, so a member of `auto` needs no shared cutoff here.
+            spec, manifest = replace(self._specs[name], member_of=""), self._run.manifest
             model = self._models[name] = resolve(
                 self._restored(spec) if self._from_folder else spec
             )

@@ -1,13 +1,15 @@
 """The built-in models by name. Each module is imported when one of its models is asked for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 from bench.core.contract import Forecast
 from bench.core.specs import ModelSpec
-from bench.models.identity import builtin_identity
+from bench.models.identity import builtin_identity, digest
 from bench.models.model import Forecaster, Model
 from bench.models.params import checked_params, parameters_of
 
@@ -18,6 +20,7 @@ BUILTIN_MODULES = {
     **dict.fromkeys(("theta", "naive2"), "theta"),
     "mstl": "mstl",
     **dict.fromkeys(("croston", "tsb", "imapa"), "intermittent"),
+    "boosted": "boosted",
 }
 _WITHOUT_SEASON = ("naive", "drift", "mean", "ses", "holt", "croston", "tsb", "imapa")
 ENGINES = {
@@ -27,6 +30,7 @@ ENGINES = {
     "theta": ("ets",),
     "mstl": ("arima", "ets"),
     "intermittent": ("ets",),
+    "boosted": (),
 }
 """The families of kernels that each module's models call."""
 
@@ -44,7 +48,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
             check(name, params)
         except ValueError as error:
             raise spec.where.at("params").error(str(error)) from None
-    return Model(
+    model = Model(
         spec.name,
         partial(_load, name, params),
         builtin_identity(name, params),
@@ -54,9 +58,22 @@ def resolve_builtin(spec: ModelSpec) -> Model:
         uses_regressors=family == "arima",
         engines=ENGINES[family],
     )
+    if name == "boosted":
+        return replace(
+            model,
+            identity=digest(model.identity, version("scikit-learn")),
+            packages=("scikit-learn",),
+            panel=True,
+            needs_much_data=True,
+            uses_regressors=True,
+            uses_past_regressors=True,
+        )
+    return model
 
 
 def _load(name: str, params: dict[str, Any]) -> Forecaster:
+    if name == "boosted":
+        import_module("bench.models.boosted.trees")  # now, so that no fit is charged for it
     return partial(builtin_function(name), **params)
 
 

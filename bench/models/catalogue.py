@@ -25,6 +25,7 @@ SHORT_NAMES = {
 }
 """For each, the class in statsforecast and what it does."""
 _COMBINATIONS = (
+    ModelInfo("auto", "built-in", "", "A combination of the built-in models that suit the data."),
     ModelInfo(
         "ensemble", "built-in", "of, method='mean'", "The mean or median of other roster entries."
     ),

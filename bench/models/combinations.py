@@ -1,4 +1,4 @@
-"""`ensemble` and `select`: roster entries made from the forecasts of others, with no refit.
+"""`ensemble`, `select` and `auto`: roster entries made from the forecasts of others, with no refit.
 
 A backtest and a forecast of the future both go through `with_combinations`.
 """
@@ -13,8 +13,10 @@ from bench.core.arrays import Bools, Floats, Ints
 from bench.core.errors import suggest
 from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import ModelSpec
+from bench.models import auto
+from bench.models.auto import AUTO, TrainingWindows
 
-OPTIONS = {"ensemble": ("of", "method"), "select": ("of",)}
+OPTIONS = {"ensemble": ("of", "method"), "select": ("of",), AUTO: ()}
 AVERAGES: dict[str, Callable[..., Floats]] = {"mean": np.mean, "median": np.median}
 _STOPPED = (Status.TIMEOUT, Status.CRASH, Status.ABANDONED)
 
@@ -27,13 +29,17 @@ class Combination:
     name: str
     of: tuple[str, ...]
     kind: str
-    """`ensemble` or `select`."""
+    """`ensemble`, `select` or `auto`."""
     method: str = "mean"
     """How an ensemble averages."""
+    seasons: tuple[int, ...] = ()
+    """An `auto` entry's own."""
 
 
 @np.errstate(all="ignore")
-def with_combinations(block: Block, combinations: Sequence[Combination], choose: Chooser) -> Block:
+def with_combinations(
+    block: Block, combinations: Sequence[Combination], choose: Chooser, windows: TrainingWindows
+) -> Block:
     """The block, with the forecasts of these combinations. Each must follow its members."""
     whole = dict(block)
     for combination in combinations:
@@ -42,6 +48,9 @@ def with_combinations(block: Block, combinations: Sequence[Combination], choose:
         own = Forecasts.empty(first.fold, first.point.shape[1], first.probabilities, Status.OK)
         if combination.kind == "select":
             _select(own, members, choose(members))
+        elif combination.kind == AUTO:
+            wanted = auto.combine(own, list(members.values()), windows, combination.seasons)
+            _fail_without_members(own, members, wanted)
         else:
             _average(own, members, combination.method)
         # It takes as long as its members do, which is what a user must weigh it against.
@@ -80,20 +89,24 @@ def _average(own: Forecasts, members: Block, method: str) -> None:
 
 
 def _select(own: Forecasts, members: Block, choice: Ints) -> None:
-    """A member that cannot fit a fold is passed over there.
-
-    One that timed out or crashed fails the fold: whether it ran depends on the machine, and the
-    choice must not.
-    """
     for position, (name, member) in enumerate(members.items()):
         rows = choice == position
         own.point[rows], own.quantiles[rows] = member.point[rows], member.quantiles[rows]
         own.spec[rows] = f"chose {name}"
+    _fail_without_members(own, members, np.ones((len(own), len(members)), bool))
+
+
+def _fail_without_members(own: Forecasts, members: Block, wanted: Bools) -> None:
+    """Fail the folds that no wanted member could fit. Elsewhere, those that cannot are passed over.
+
+    One that timed out or crashed fails the fold: whether it ran depends on the machine, and the
+    forecast must not.
+    """
     status = _statuses(members)
     applicable = status != Status.NOT_APPLICABLE
-    none_fitted = (status != Status.OK).all(axis=1, keepdims=True)
+    none_fitted = ~(wanted & (status == Status.OK)).any(axis=1, keepdims=True)
     fatal = none_fitted & (applicable | ~applicable.any()) | np.isin(status, _STOPPED)
-    _inherit_failures(own, members, fatal)
+    _inherit_failures(own, members, wanted & fatal)
 
 
 def _inherit_failures(own: Forecasts, members: Block, fatal: Bools) -> None:
@@ -116,7 +129,7 @@ def is_combination(spec: ModelSpec) -> bool:
 
 def resolve_combinations(specs: Sequence[ModelSpec]) -> tuple[Combination, ...]:
     """The combinations of a whole roster, each after those that it is made of."""
-    entries = {spec.name: spec for spec in specs if is_combination(spec)}
+    entries, specs = {s.name: s for s in specs if is_combination(s)}, auto.with_members(specs)
     found = {name: _resolve(spec, specs) for name, spec in entries.items()}
     try:
         order = list(TopologicalSorter({name: found[name].of for name in found}).static_order())
@@ -132,6 +145,13 @@ def resolve_combinations(specs: Sequence[ModelSpec]) -> tuple[Combination, ...]:
 
 def _resolve(spec: ModelSpec, roster: Sequence[ModelSpec]) -> Combination:
     _refuse_fitting_options(spec)
+    if auto.is_auto(spec):
+        for key in spec.params:
+            raise spec.where.at("params", key).error(
+                "auto has no parameters. For a combination of your own, use `ensemble`."
+            )
+        of = tuple(member.name for member in auto.members_of(spec, roster))
+        return Combination(spec.name, of, AUTO, seasons=spec.seasons)
     for key in spec.params:
         if key not in OPTIONS[spec.model]:
             raise spec.where.at("params", key).error(
@@ -142,7 +162,7 @@ def _resolve(spec: ModelSpec, roster: Sequence[ModelSpec]) -> Combination:
         raise spec.where.at("params", "method").error(
             f"unknown method '{method}' for an ensemble. {suggest(str(method), AVERAGES)}"
         )
-    members = _members(spec, [other.name for other in roster])
+    members = _members(spec, [other.name for other in roster if not other.member_of])
     return Combination(spec.name, members, spec.model, method)
 
 
@@ -157,9 +177,11 @@ def _refuse_fitting_options(spec: ModelSpec) -> None:
         "refit": spec.refit is not None,
     }
     for key in filter(given.get, given):
+        if auto.is_auto(spec) and key not in ("intervals", "refit"):
+            continue  # It passes these on to its members.
         raise spec.where.at(key).error(
             f"'{spec.name}' reuses its members' forecasts and fits nothing, so `{key}` cannot "
-            "apply to it. Set it on the members."
+            "apply to it. " + ("Remove it." if auto.is_auto(spec) else "Set it on the members.")
         )
 
 

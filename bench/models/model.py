@@ -35,6 +35,8 @@ class Model:
     builtin: bool = False
     """Other code may print, warn, use global random state or hang."""
     needs_season: bool = False
+    needs_much_data: bool = False
+    """Whether it is not applicable to a dataset that is too small for `boosted`."""
     ignores_season: bool = False
     """Whether it is told no season, and so keeps a week 53 or a clock change as the data has it."""
     seasons: tuple[int, ...] = ()
@@ -47,6 +49,8 @@ class Model:
     """Whether it forecasts all series at once, through `panel_forecaster`."""
     pools_series: bool = True
     """Whether a panel model learns from one series about another, and so needs shared cutoffs."""
+    member_of: str = ""
+    """The `auto` entry that it is fitted for, if it is not on the roster itself."""
     refit: int = 1
     """For how many consecutive origins one fit of a panel model serves."""
     notes: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from bench.core.specs import ModelSpec, as_statsforecast
 from bench.engine.compiled import is_compiled, load_family
+from bench.models.auto import with_members
 from bench.models.builtin import BUILTIN_MODULES, ENGINES, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
 from bench.models.identity import digest
@@ -47,6 +48,7 @@ def resolve(spec: ModelSpec) -> Model:
         uses_regressors=model.uses_regressors and spec.regressors,
         uses_past_regressors=model.uses_past_regressors and spec.regressors,
         engines=tuple(sorted({*model.engines, "ets"})) if decomposes else model.engines,
+        member_of=spec.member_of,
         transform=spec.transform,
         bias_adjust=spec.bias_adjust,
         bootstrap=spec.intervals == "bootstrap",
@@ -58,7 +60,7 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
 
     They are told from the entries' names alone. None of them runs a plugin, or compiles.
     """
-    names = {spec.model for spec in specs if isinstance(spec.model, str)}
+    names = {spec.model for spec in with_members(specs) if isinstance(spec.model, str)}
     modules = {BUILTIN_MODULES[name] for name in names if name in BUILTIN_MODULES}
     families = {family for module in modules for family in ENGINES[module]}
     loads: list[Callable[[], object]] = [

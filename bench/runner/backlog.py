@@ -16,19 +16,22 @@ from bench.core.forecasts import (
 )
 from bench.data.history import Inputs, rows_in_use
 from bench.runner.cache import NO_CHUNK, Cache
-from bench.runner.jobs import PENDING, Batch, Settings, Workload, inputs_of, shares_tasks
+from bench.runner.jobs import (
+    PENDING,
+    Batch,
+    Settings,
+    Workload,
+    inputs_of,
+    shares_tasks,
+    why_not_applicable,
+)
 from bench.runner.keys import Keys, namespaces, panel_keys, seeds, window_keys
 
 MOST_TRAINING_POINTS = 400_000
 """In one batch, summed over its jobs. This bounds a message, and a worker's own memory."""
 STOPPED = (Status.TIMEOUT, Status.CRASH)
 """The failures that cost a worker its process."""
-_UNTRIED = {
-    Status.ABANDONED: (
-        f"abandoned after it timed out or crashed on over {TOLERATED_PERCENT}% of the folds"
-    ),
-    Status.NOT_APPLICABLE: "not applicable: the data has no season",
-}
+_ABANDONED = f"abandoned after it timed out or crashed on over {TOLERATED_PERCENT}% of the folds"
 
 Group = tuple[int, ...]
 """The models whose jobs may share a batch, by their places in the workload."""
@@ -55,12 +58,13 @@ class Backlog:
             self.job = np.unique(folds.origin, return_inverse=True)[1] // models[0].refit
             self.spans = [slice(0, len(folds))] if len(folds) else []
         self.status = np.full((len(folds), len(models)), PENDING, np.int8)
+        self.not_applicable = [why_not_applicable(m, workload.dataset, folds) for m in models]
         self.namespaces = namespaces(workload, settings)
         self.chunks: dict[int, Ints] = {}
         """For each model that the cache knows, the chunk that holds each fold."""
         self._keys: dict[tuple[int, Inputs], Keys] = {}
-        for column, (model, namespace) in enumerate(zip(models, self.namespaces, strict=True)):
-            if model.needs_season and (model.seasons or workload.dataset.seasons)[0] == 1:
+        for column, namespace in enumerate(self.namespaces):
+            if self.not_applicable[column]:
                 self.status[:, column] = Status.NOT_APPLICABLE
             elif cache and self.spans and namespace and cache.has(namespace):
                 keys = np.concatenate([self.keys(span, column) for span in self.spans])
@@ -100,7 +104,7 @@ class Backlog:
                 continue
             status[later], self.remaining[column], abandoned = Status.ABANDONED, 0, True
             dataset, model = self.workload.dataset, self.workload.models[column]
-            self.settings.say(f"{dataset.name}: {model.name} is {_UNTRIED[Status.ABANDONED]}.")
+            self.settings.say(f"{dataset.name}: {model.name} is {_ABANDONED}.")
         return abandoned
 
 
@@ -222,15 +226,16 @@ class OpenBlock:
     def results(self) -> Block:
         """Each model's forecasts as they are scored: without the gap, and clipped if need be."""
         workload, forecasts = self.backlog.workload, self._forecasts
-        for status, message in _UNTRIED.items():
-            untried = self._status == status
-            forecasts.fail(untried, status, message)
-            forecasts.seconds[untried] = 0.0
+        abandoned = self._status == Status.ABANDONED
+        forecasts.fail(abandoned, Status.ABANDONED, _ABANDONED)
+        forecasts.seconds[abandoned] = 0.0
         floor = workload.dataset.floors(self._folds.start, self._folds.end)[:, None]
         gap = self._folds.gap
         block = {}
         for column, model in enumerate(workload.models):
             own = forecasts[column :: self.width]
+            if reason := self.backlog.not_applicable[column]:
+                own.message[:] = f"not applicable: {reason}"
             block[model.name] = replace(
                 own,
                 status=own.status.copy(),

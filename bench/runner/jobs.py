@@ -22,7 +22,8 @@ from bench.core.contract import all_quantiles
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Forecasts
 from bench.data.alignment import may_be_uneven
-from bench.data.history import Inputs
+from bench.data.history import Inputs, would_leak
+from bench.models.boosted import LEAST_VALUES, has_enough_data
 from bench.models.model import Model
 
 PENDING = -1
@@ -47,6 +48,17 @@ def inputs_of(model: Model, dataset: Dataset) -> Inputs:
         aligned=not model.ignores_season and may_be_uneven(dataset.calendar, season),
         season=season,
     )
+
+
+def why_not_applicable(model: Model, dataset: Dataset, folds: Folds) -> str:
+    """Why the model is not even tried on these folds; empty if it is."""
+    if model.needs_season and (model.seasons or dataset.seasons)[0] == 1:
+        return "the data has no season"
+    if model.needs_much_data and not has_enough_data(dataset):
+        return f"the data has under {LEAST_VALUES} values"
+    if model.member_of and model.panel and would_leak(dataset, folds):
+        return "the series have different cutoffs"
+    return ""
 
 
 def shares_tasks(model: Model) -> bool:

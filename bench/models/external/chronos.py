@@ -19,6 +19,7 @@ from pydantic import StringConstraints
 
 from bench.core.arrays import Floats
 from bench.core.contract import Forecast, Panel, Task
+from bench.core.demand import has_intermittent_demand
 from bench.core.errors import FitError, InputError, Location
 from bench.core.specs import ModelSpec
 from bench.core.text import listed
@@ -30,8 +31,6 @@ from bench.models.params import checked_params, parameters_of
 
 MEAN_QUANTILES = tuple(step / 20 for step in range(1, 20))
 """Most of the models give quantiles only. The average of these stands for their mean."""
-INTERMITTENT_ZEROS = 0.25
-"""The share of zeros at about which Syntetos and Boylan's interval of 1.32 steps is reached."""
 CPU_BATCH, ACCELERATOR_BATCH = 32, 256
 """A CPU is no faster on larger batches, which need more padding and more memory."""
 _UNIVARIATE = ("ChronosPipeline", "ChronosBoltPipeline")
@@ -207,7 +206,7 @@ def _pipeline(weights: Weights, device: str, dtype: str) -> Any:
 def _forecast(pipeline: Any, options: Options, panel: Panel) -> Sequence[Forecast | FitError]:
     point = options.point
     if point == "auto":
-        point = "mean" if _is_intermittent(panel.tasks) else "median"
+        point = "mean" if has_intermittent_demand(panel.tasks) else "median"
     # Beyond the quantiles that a model was trained on, the package repeats its outermost ones.
     trained = getattr(pipeline, "quantiles", (0, 1))
     given = [q for q in panel.quantiles if min(trained) <= q <= max(trained)]
@@ -288,7 +287,3 @@ def _with_regressors(task: Task, context: int) -> dict[str, Any]:
         | columns(task.past_regressor_names, task.past_regressors, recent),
         "future_covariates": columns(task.regressor_names, task.future_regressors, slice(None)),
     }
-
-
-def _is_intermittent(tasks: Sequence[Task]) -> bool:
-    return bool(np.mean([np.mean(task.y == 0) for task in tasks]) > INTERMITTENT_ZEROS)
