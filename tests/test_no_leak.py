@@ -32,6 +32,7 @@ ROSTER = [
     "auto_arima",
     {"name": "adjusted", "model": "drift", "transform": ["boxcox", "deseasonalize"]},
     with_past_regressor,
+    "auto",
     everything_seen,
     {"name": "log_panel", "model": everything_seen, "transform": "log"},
     {"model": FittedRarely, "refit": 2},
@@ -43,7 +44,7 @@ ROSTER = [
 def ragged_panel(rng):
     """Quarterly series that start and end at random times, and have gaps."""
     times, frames = pd.date_range("2010-01-01", periods=44, freq="QS"), []
-    for index in range(7):
+    for index in range(18):
         first, stop = (0, 44) if index < 3 else (rng.integers(0, 34), rng.integers(36, 45))
         first, stop = (0, 20) if index == 6 else (first, stop)
         t = np.arange(first, stop)

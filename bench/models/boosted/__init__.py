@@ -22,8 +22,8 @@ def has_enough_data(dataset: Dataset) -> bool:
 
 def boosted(
     panel: Panel,
-    trees: Annotated[int, Ge(1), Le(10_000)] = 100,
-    learning_rate: Annotated[float, Gt(0), Le(1)] = 0.1,
+    trees: Annotated[int, Ge(1), Le(10_000)] = 70,
+    learning_rate: Annotated[float, Gt(0), Le(1)] = 0.13,
 ) -> list[Forecast]:
     """Gradient-boosted trees over all series, on lags, the calendar and every kind of regressor."""
     from bench.models.boosted.trees import forecast_panel  # It imports scikit-learn.

@@ -19,10 +19,10 @@ from bench.models.intermittent import demand_quantiles
 LEAST_EXAMPLES = 50
 MOST_VALUES = 2_000_000
 """A larger panel is learned from a random sample of its series."""
-MOST_ORIGINS, MOST_TARGETS = 10_000, 4_000_000
+MOST_ORIGINS, MOST_TARGETS = 20_000, 4_000_000
 ROWS = 40_000
 """How many pairs of a past origin and a step the trees learn from, and forecast at a time."""
-_TREES = {"max_features": 0.5, "max_bins": 255, "early_stopping": False}
+_TREES = {"max_features": 0.3, "early_stopping": False}
 _LARGE = {"max_leaf_nodes": 31, "min_samples_leaf": 40}
 _SMALL = {"max_leaf_nodes": 15, "min_samples_leaf": 200}
 """For noisy targets: intermittent demand, and the size of an error."""

@@ -1,0 +1,122 @@
+"""`boosted`, `auto` and the default roster, through the public API."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bench
+
+MEMBERS = ["boosted", "ets", "auto_arima", "theta", "mstl"]
+
+
+def run(frame, models, out, horizon=7, keys=(), **top):
+    config = {"datasets": [{"frame": frame, "value": "y", "id": "unique_id", **dict(keys)}], **top}
+    config |= {"split": {"horizon": horizon, "origins": 1}} | ({"models": models} if models else {})
+    return bench.run(config, out=out, jobs=1, cache=False, report=False, quiet=True)
+
+
+def shops(series=30, days=140, seed=0):
+    """Daily sales with a weekly shape, a promotion that doubles them, and an event that halves them."""
+    rng, size = np.random.default_rng(seed), series * days
+    promo, event = (
+        rng.random(size) < 0.2,
+        rng.choice(["", "fair", "storm"], size, p=[0.7, 0.15, 0.15]),
+    )
+    level = rng.lognormal(4, 1, series).repeat(days) * np.tile(
+        [1, 1, 1, 1, 1.2, 1.5, 0.5], size // 7
+    )
+    y = level * (1 + promo) * np.where(event == "storm", 0.5, 1) * rng.lognormal(0, 0.05, size)
+    ds = np.tile(pd.date_range("2024-01-01", periods=days), series)
+    columns = {"ds": ds, "y": y, "promo": promo * 1.0, "event": event, "copy": y}
+    return pd.DataFrame({"unique_id": np.arange(series).repeat(days).astype(str), **columns})
+
+
+def planes(finished, column="forecast"):
+    return finished.forecasts.pivot(index=["unique_id", "ds"], columns="model", values=column)
+
+
+@pytest.fixture(scope="module")
+def smooth(tmp_path_factory, make_panel):
+    frame = make_panel([f"s{index}" for index in range(60)], 72)
+    out = tmp_path_factory.mktemp("auto")
+    return frame, run(frame, [*MEMBERS, "auto"], out, 12, levels=[80, 95])
+
+
+def test_auto_is_the_median_of_its_members_moved_towards_boosted(smooth):
+    table = planes(smooth[1])
+    expected = table["boosted"] / 3 + 2 / 3 * table[MEMBERS].median(axis=1)
+    np.testing.assert_allclose(table["auto"], expected)
+    (spec,) = smooth[1].fits.query("model == 'auto'")["spec"].unique()
+    assert all(member in spec for member in MEMBERS) and "imapa" not in spec
+
+
+def test_auto_alone_gives_the_same_forecasts_and_ranks_no_member(smooth, here):
+    alone = run(smooth[0], ["auto"], "alone", 12, levels=[80, 95])
+    assert alone.leaderboard["model"].tolist() == ["auto"]
+    pd.testing.assert_series_equal(
+        planes(alone, "hi_95")["auto"], planes(smooth[1], "hi_95")["auto"]
+    )
+    future = bench.load("alone").forecast(horizon=12, jobs=1, quiet=True)
+    truth = 100 + np.arange(72, 84) + 10 * np.sin(2 * np.pi * np.arange(72, 84) / 12)
+    assert np.abs(future.groupby("ds")["forecast"].mean() - truth).max() < 2
+
+
+def test_both_come_near_the_noise_and_cover_as_they_claim(smooth):
+    board = smooth[1].leaderboard.set_index("model").loc[["boosted", "auto"]]
+    assert (board["mae"] < 1.25 * 3 * np.sqrt(2 / np.pi)).all()
+    assert (
+        board["coverage_80"].between(73, 90).all() and board["coverage_95"].between(90, 99.5).all()
+    )
+
+
+def test_boosted_uses_known_regressors_and_gains_nothing_from_a_past_copy(here):
+    models = ["boosted", {"name": "plain", "model": "boosted", "regressors": False}]
+    known = run(shops(), models, "known", keys={"regressors": ["promo", "event"]})
+    mase = known.leaderboard.set_index("model")["mase"]
+    assert mase["boosted"] < 0.5 * mase["plain"]
+    assert "regressors promo, event" in known.fits["spec"][0]
+    past = run(shops(), ["boosted"], "past", keys={"past_regressors": "copy"})
+    assert past.leaderboard["mase"][0] > 0.97 * mase["plain"]
+
+
+def test_boosted_forecasts_the_mean_of_intermittent_demand_and_flat_series_as_they_are(here):
+    frame, rng = shops(), np.random.default_rng(1)
+    frame["y"] = 5.0 * (rng.random(len(frame)) < 0.2)
+    frame.loc[frame["unique_id"] == "0", "y"] = 0.0
+    frame.loc[frame["unique_id"] == "1", "y"] = 7.0
+    finished = run(frame, None, "sparse")
+    table = planes(finished)
+    assert table.drop(["0", "1"])[["boosted", "auto"]].mean().between(0.85, 1.15).all()
+    np.testing.assert_allclose(table.loc["0", "boosted"], 0)
+    np.testing.assert_allclose(table.loc["1", "boosted"], 7)
+    assert {"croston", "tsb", "imapa"} <= set(table) and "mstl" not in table
+    assert "imapa" in finished.fits.query("model == 'auto' and unique_id == '2'")["spec"].item()
+
+
+def test_zeros_that_follow_the_season_are_not_intermittent(here):
+    sun = np.maximum(np.sin(np.arange(24 * 12) * np.pi / 12), 0) * 100
+    frame = pd.DataFrame({"unique_id": "pv", "ds": np.arange(len(sun)), "y": sun.round()})
+    finished = run(frame, ["auto"], "solar", 24, keys={"season": 24})
+    assert finished.leaderboard["mae"][0] < 1
+
+
+def test_with_little_data_boosted_is_not_applicable_and_the_default_roster_shrinks(
+    here, make_panel
+):
+    frame = make_panel("a", 20)
+    board = run(frame, ["boosted", "auto"], "asked", 3).leaderboard.set_index("model")
+    assert board.loc["boosted", "note"] == "not applicable: the data has under 500 values"
+    assert board.loc["auto", "rank"] == 1
+    default = run(frame, None, "default", 3)
+    assert default.failures.empty
+    assert set(default.leaderboard["model"]) == {
+        *("naive", "seasonal_naive", "ses", "holt", "ets", "arima", "auto_arima", "auto")
+    }
+
+
+def test_auto_does_without_boosted_where_that_would_see_the_future(here, make_panel):
+    frame = make_panel([f"s{index}" for index in range(12)], 48)[:-5]
+    config = {"datasets": [frame], "split": {"align": "end", "origins": 1}}
+    finished = bench.run(config, jobs=1, report=False, quiet=True)
+    assert "boosted" not in set(finished.leaderboard["model"])
+    assert not finished.fits.query("model == 'auto'")["spec"].str.contains("boosted").any()
