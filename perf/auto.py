@@ -1,8 +1,8 @@
 """`auto` against Chronos-2: error, quantile loss, coverage and CPU time, on a config's datasets.
 
-Run as `python -m perf.auto FOLDER`. The folder has suite.yaml, and reference.csv with each dataset's
-`metric` (`mase` or `root_msse`), its `best_of_nine` and its `chronos2`. Each side is a whole process
-that also gives the nine deciles and the 80% and 95% intervals. This needs the extra `chronos`.
+Run as `python -m perf.auto FOLDER`. The folder has suite.yaml, and reference.csv with each
+dataset's `metric` (`mase` or `root_msse`), `best_of_nine`, `chronos2` and `chronos2_sql`. Each side
+is a whole process that also gives the deciles and the 95% interval. It needs the extra `chronos`.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import bench
 from perf.chronos import cpu_seconds
 from perf.timing import run_command
 
-CHRONOS = {"name": "chronos2", "model": "chronos:amazon/chronos-2", "params": {"context": 2048}}
+CHRONOS = {"name": "chronos2", "model": "chronos:amazon/chronos-2", "params": {"context_length": 2048}}
 BOTH = {"name": "both", "model": "ensemble", "params": {"of": ["auto", "chronos2"]}}
 
 

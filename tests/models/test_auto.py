@@ -16,7 +16,7 @@ def run(frame, models, out, horizon=7, keys=(), **top):
 
 
 def shops(series=30, days=140, seed=0):
-    """Daily sales with a weekly shape, a promotion that doubles them, and an event that halves them."""
+    """Daily sales with a weekly shape, which a promotion doubles and a storm halves."""
     rng, size = np.random.default_rng(seed), series * days
     promo, event = (
         rng.random(size) < 0.2,
