@@ -18,7 +18,11 @@ import bench
 from perf.chronos import cpu_seconds
 from perf.timing import run_command
 
-CHRONOS = {"name": "chronos2", "model": "chronos:amazon/chronos-2", "params": {"context_length": 2048}}
+CHRONOS = {
+    "name": "chronos2",
+    "model": "chronos:amazon/chronos-2",
+    "params": {"context_length": 2048},
+}
 BOTH = {"name": "both", "model": "ensemble", "params": {"of": ["auto", "chronos2"]}}
 
 

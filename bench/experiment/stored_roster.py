@@ -47,8 +47,6 @@ class StoredRoster:
         self._run, self._say, self._from_folder = run, say, config is None
         stored = run.manifest.get("unredacted_config", run.manifest["config"])
         self.config = config or load_config(unpaired(stored))
-        self._specs = {spec.name: spec for spec in self.config.models}
-        self.config = config or load_config(unpaired(run.manifest["config"]))
         self._specs = {spec.name: spec for spec in with_members(self.config.models)}
         self._combinations = {c.name: c for c in resolve_combinations(self.config.models)}
         self._models: dict[str, Model] = {}

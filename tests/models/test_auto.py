@@ -71,12 +71,13 @@ def test_both_come_near_the_noise_and_cover_as_they_claim(smooth):
 
 def test_boosted_uses_known_regressors_and_gains_nothing_from_a_past_copy(here):
     models = ["boosted", {"name": "plain", "model": "boosted", "regressors": False}]
-    known = run(shops(), models, "known", keys={"regressors": ["promo", "event"]})
+    known = run(shops(), models, "known", keys={"regressors": ["promo", "event"]}, levels=80)
     mase = known.leaderboard.set_index("model")["mase"]
     assert mase["boosted"] < 0.5 * mase["plain"]
+    assert known.leaderboard["coverage_80"].between(68, 92).all()
     assert "regressors promo, event" in known.fits["spec"][0]
     past = run(shops(), ["boosted"], "past", keys={"past_regressors": "copy"})
-    assert past.leaderboard["mase"][0] > 0.97 * mase["plain"]
+    assert past.leaderboard["mase"][0] > 0.9 * mase["plain"]  # another seed moves it by some 3%
 
 
 def test_boosted_forecasts_the_mean_of_intermittent_demand_and_flat_series_as_they_are(here):

@@ -27,6 +27,8 @@ _LARGE = {"max_leaf_nodes": 31, "min_samples_leaf": 40}
 _SMALL = {"max_leaf_nodes": 15, "min_samples_leaf": 200}
 """For noisy targets: intermittent demand, and the size of an error."""
 SPREAD_TREES = 25
+LEAST_OPTIMISM, OVERFITTED_ROWS = 1.2, 2_000
+"""A new error is at most LEAST_OPTIMISM + OVERFITTED_ROWS / rows times one in training."""
 OUTLYING = 0.0005  # this share of the targets at each end is winsorised for the squared loss
 
 
@@ -92,6 +94,7 @@ class _FittedPanel:
         standardised = linear + self.correction.predict(table).reshape(linear.shape)
         means = origins.in_units(standardised)
         if self.spread is not None:
+            table = _with_length(table, origins.length.repeat(stack.horizon))
             size = np.exp(self.spread.predict(table)).reshape(linear.shape)
             quantiles = origins.in_units(standardised + self.error_quantiles[:, None, None] * size)
             return zip(means, quantiles.swapaxes(0, 1), strict=True)
@@ -150,12 +153,21 @@ def _fit(
     if not probabilities:
         return _FittedPanel(features, columns, autoregression, correction, None, np.empty(0))
 
-    # The trees' errors on their own examples are too small. The autoregression's are not.
-    sizes = np.log(np.abs(errors) + width / 2)
+    # The trees' errors on their own examples are too small, and the autoregression's too large.
+    residuals = errors - correction.predict(table)
+    typical = max(float(np.median(np.abs(residuals))), 1e-9)
+    residuals *= min(width / typical, LEAST_OPTIMISM + OVERFITTED_ROWS / len(table))
+    table = _with_length(table, origins.length.repeat(count)[known])
+    categories, sizes = np.append(categories, False), np.log(np.abs(residuals) + typical / 2)
     spread = _Boosting(boost(sizes, max_iter=SPREAD_TREES, learning_rate=0.2, **_SMALL), None)
-    scaled = errors / np.exp(spread.predict(table))
+    scaled = residuals / np.exp(spread.predict(table))
     error_quantiles = np.quantile(scaled, probabilities) - np.median(scaled)
     return _FittedPanel(features, columns, autoregression, correction, spread, error_quantiles)
+
+
+def _with_length(table: Floats, lengths: Ints) -> Floats:
+    """One more feature for the size of an error, which falls as the history grows."""
+    return np.column_stack((table, lengths))
 
 
 def _chunks(series: Ints, shares: Sequence[float]) -> Iterator[Ints]:
