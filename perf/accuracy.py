@@ -42,6 +42,8 @@ M3 = [name for name in BUILTIN_DATASETS if name.startswith("m3_")]
 
 LOGLIK_SLACK = 0.1
 LEAST_REACHED = 0.97
+SMOOTHING = [name for name in FIXED if name.startswith(("ses", "holt"))]
+MOST_EXCESS = 0.01  # of a smoothing model's mean MASE over R's, on each M3 subset
 MOST_MASE_RATIO = {"auto_arima": 1.01, "ets": 1.01, "ets_blend": 1.0}
 
 # R's mean MASE on the other competitions' own splits, from `ets` and `auto.arima` with their
@@ -145,10 +147,20 @@ def _report(label: str, found: list[Outcome], figures: str, met: bool) -> bool:
     return met
 
 
+def excess_mase(found: list[Outcome]) -> float:
+    """How far our mean MASE is above R's, as a share of it, on the series that R could fit."""
+    ours, theirs = np.mean([(one.mase, one.r.mase) for one in found if one.r], axis=0)
+    return float(ours / theirs - 1)
+
+
 def _fixed(model: str, sample: int | None) -> bool:
-    found = [one for name in M3 for one in outcomes(model, name, sample)]
-    figures = f"reaches R's likelihood on {reached(found):.1%}"
-    return _report(f"{model}, M3", found, figures, reached(found) >= LEAST_REACHED)
+    subsets = {name: found for name in M3 if (found := outcomes(model, name, sample))}
+    found = [one for subset in subsets.values() for one in subset]
+    excess = {name.removeprefix("m3_"): excess_mase(subset) for name, subset in subsets.items()}
+    figures = f"reaches R's likelihood on {reached(found):.1%}; MASE against R's: "
+    figures += ", ".join(f"{name} {value:+.1%}" for name, value in excess.items())
+    accurate = model not in SMOOTHING or max(excess.values()) <= MOST_EXCESS
+    return _report(f"{model}, M3", found, figures, accurate and reached(found) >= LEAST_REACHED)
 
 
 def _automatic(model: str, dataset_name: str, sample: int | None) -> bool:

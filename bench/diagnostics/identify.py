@@ -18,8 +18,8 @@ from bench.diagnostics.arma import ArimaSpec
 from bench.diagnostics.correlogram import Z_95, Correlogram, correlogram
 from bench.diagnostics.hypotheses import HypothesisTest, adf, stationarity_tests
 from bench.diagnostics.skipped import Skipped, is_constant
+from bench.engine.arima.automatic import differences_for
 from bench.engine.arima.design import Differences
-from bench.engine.arima.search import differences_for
 from bench.engine.arima.stationarity import STRONG_SEASON
 from bench.engine.arima.stl import seasonal_strength
 

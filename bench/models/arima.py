@@ -4,12 +4,14 @@ Box and Jenkins (1970); Hyndman and Khandakar (2008) for the search.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from inspect import signature
 from itertools import product
 from math import inf, nan
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from annotated_types import Ge, Le
 
 from bench.core.contract import Estimates, Forecast, Task
@@ -27,6 +29,7 @@ Lags = Annotated[int, Ge(0), Le(60)]
 SeasonalLags = Annotated[int, Ge(0), Le(10)]
 DifferenceOrder = Annotated[int, Ge(0), Le(4)]
 SeasonalDifferenceOrder = Annotated[int, Ge(0), Le(2)]
+Harmonics = Annotated[int, Ge(0), Le(100)]
 MOST_MODELS_TRIED = 1_000
 
 
@@ -35,12 +38,14 @@ def arima(
     order: tuple[Lags, DifferenceOrder, Lags] = (2, 1, 2),
     seasonal_order: tuple[SeasonalLags, SeasonalDifferenceOrder, SeasonalLags] = (0, 0, 0),
     constant: bool | None = None,
+    fourier: Harmonics | tuple[Harmonics, ...] = 0,
 ) -> Forecast:
     """ARIMA(p,d,q)(P,D,Q) of the given orders, by exact maximum likelihood.
 
     `constant` is a mean, or with one difference a drift. By default only the mean is fitted.
+    `fourier` is the number of harmonics for the seasons after the first: for all, or for each.
     """
-    from bench.engine.arima import design, fit
+    from bench.engine.arima import design, fit, predict
 
     task = task.with_indicators()
     (p, d, q), (seasonal_p, seasonal_d, seasonal_q) = order, seasonal_order
@@ -49,7 +54,9 @@ def arima(
     differences = design.Differences(d, seasonal_d, task.season)
     constant = differences.total == 0 if constant is None else constant
     orders = p, seasonal_p, q, seasonal_q
-    regression = design.make_design(task, differences, constant)
+    extended, harmonics, notes = _with_fourier_terms(task, fourier, seasonal_d)
+    regression = design.make_design(extended, differences, constant)
+    regression = regression._replace(fourier_seasons=tuple(harmonics))
     coefficients = fit.count_coefficients(regression, orders)
     needed = differences.lost + coefficients + fit.SPARE_POINTS
     why = f"for {plural(coefficients, 'coefficient')}"
@@ -57,7 +64,7 @@ def arima(
         needed, why = 2 * task.season, "two seasons"
     if len(task.y) < needed:
         raise too_short(name_of(order, seasonal_order, task.season), needed, len(task.y), why)
-    return _to_forecast(fit.fit_orders(regression, orders), task)
+    return _to_forecast(predict.predict(fit.fit_orders(regression, orders)), task, notes)
 
 
 def airline(task: Task) -> Forecast:
@@ -84,16 +91,17 @@ def auto_arima(
     """ARIMA with its differences chosen by tests, and its orders by a search on the AICc.
 
     `max_order` bounds p + q + P + Q. Without `stepwise`, every model within the bounds is tried.
+    Seasons after the first get Fourier terms where the window shows them.
     """
-    from bench.engine.arima import search
+    from bench.engine.arima.automatic import Differencing, choose_model
+    from bench.engine.arima.search import SearchSpace
 
     task = task.with_indicators()
-    season = task.season if seasonal else 1
-    differences, notes = search.differences_for(task, season, d, D, max_d, max_D)
-    designs = search.designs_for(task, differences, constant)
-    most = max_p, max_P, max_q, max_Q
-    best = search.search(designs, most, max_order, criterion, stepwise)
-    return _to_forecast(best, task, notes)
+    if not seasonal:
+        task = replace(task, season=1, seasons=())
+    space = SearchSpace((max_p, max_P, max_q, max_Q), max_order, criterion, stepwise)
+    prediction, notes = choose_model(task, Differencing(d, D, max_d, max_D), constant, space)
+    return _to_forecast(prediction, task, notes)
 
 
 def check_params(model: str, params: dict[str, Any]) -> None:
@@ -131,21 +139,53 @@ def _check_constant(constant: bool | None, differences: int) -> None:
         )
 
 
+def _with_fourier_terms(
+    task: Task, fourier: int | tuple[int, ...], seasonal_d: int
+) -> tuple[Task, dict[int, int], tuple[str, ...]]:
+    """The task with those terms among its regressors, their harmonics by season, and notes."""
+    if not fourier:
+        return task, {}, ()
+    from bench.engine.arima.design import regressor_names
+    from bench.engine.arima.fourier import fourier_terms, further_seasons
+
+    n, seasons = len(task.y), further_seasons(task)
+    counts = (fourier,) * len(seasons) if isinstance(fourier, int) else fourier
+    if not seasons or len(counts) != len(seasons):
+        raise FitError(
+            "`fourier` takes one number, or one for each season after the first, and this dataset "
+            f"has {plural(len(seasons), 'such season')}. List them, as in `season: [24, 168]`."
+        )
+    asked = {season: count for season, count in zip(seasons, counts, strict=True) if count}
+    harmonics = {season: count for season, count in asked.items() if n >= 2 * season}
+    notes = tuple(
+        f"Season {season} has no Fourier terms: the training window does not hold it twice."
+        for season in asked
+        if season not in harmonics
+    )
+    terms = fourier_terms(harmonics, n + task.horizon, task.season if seasonal_d else 1)
+    if not terms:
+        return task, {}, notes
+    columns = list(terms.values())
+    if task.regressors is not None and task.future_regressors is not None:
+        columns.insert(0, np.concatenate((task.regressors, task.future_regressors)))
+    past, future = np.split(np.column_stack(columns), [n])
+    names = (*regressor_names(task), *terms)
+    extended = replace(task, regressors=past, future_regressors=future, regressor_names=names)
+    return extended, harmonics, notes
+
+
 def name_of(order: Order, seasonal_order: Order, season: int) -> str:
     """Such as 'ARIMA(0,1,1)(0,1,1)[12]'."""
     name = "ARIMA({},{},{})".format(*order)
     return name + "({},{},{})[{}]".format(*seasonal_order, season) if any(seasonal_order) else name
 
 
-def _to_forecast(fit: "ArimaFit", task: Task, notes: tuple[str, ...] = ()) -> Forecast:
-    from bench.engine.arima.predict import predict
-
-    prediction = predict(fit)
+def _to_forecast(prediction: "Prediction", task: Task, notes: tuple[str, ...] = ()) -> Forecast:
     fit = prediction.fit
     forecast = Forecast(
         prediction.mean,
         fitted=task.y - prediction.residuals,
-        spec=_spec(fit),
+        spec=_spec(fit, task),
         loglik=fit.loglik,
         aicc=_criterion(fit, "aicc"),
         notes=notes + fit.design.notes,
@@ -161,14 +201,20 @@ def _orders(fit: "ArimaFit") -> tuple[Order, Order]:
     return (p, d, q), (seasonal_p, seasonal_d, seasonal_q)
 
 
-def _spec(fit: "ArimaFit") -> str:
+def _spec(fit: "ArimaFit", task: Task) -> str:
+    from bench.engine.arima.design import regressor_names
+
     design = fit.design
     spec = name_of(*_orders(fit), design.differences.season)
     if not design.differences.total:
         spec += " with non-zero mean" if design.constant else " with zero mean"
     elif design.constant:
         spec += " with drift"
-    return f"{spec}, regressors: {', '.join(design.regressors)}" if design.regressors else spec
+    if design.fourier_seasons:
+        spec += f", Fourier terms for {' and '.join(map(str, design.fourier_seasons))}"
+    own = regressor_names(task)
+    regressors = ", ".join(name for name in design.regressors if name in own)
+    return f"{spec}, regressors: {regressors}" if regressors else spec
 
 
 def _criterion(fit: "ArimaFit", name: str) -> float:

@@ -22,6 +22,7 @@ from bench.engine.ets.forms import (
     points_needed,
     smoothing_names,
 )
+from bench.engine.plausibility import learnable_components
 from bench.models.intervals import with_normal_quantiles, with_simulated_quantiles
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ Damping = Annotated[float, Gt(0), Le(1)] | None
 WeightedFits = list[tuple[float, "EtsFit"]]
 """Weights that sum to one, each with its fit, heaviest first."""
 
+BLEND_SLACK = 2.0  # an average gains from variety, and dilutes a doubtful form
 LEAST_WEIGHT = 1e-3  # as a share of the heaviest: a lighter form is not worth simulating
 AUTOMATIC = "ZZZ"
 RUNAWAY = 10  # times the largest training value, within a season: more than any trend could add
@@ -70,27 +72,29 @@ def ets(
     gamma: Share = None,
     phi: Damping = None,
 ) -> Forecast:
-    """The exponential smoothing form with the lowest AICc, or a given one."""
+    """The credible exponential smoothing form with the lowest AICc, or a given one."""
     import bench.engine.ets.fit as engine
 
     given = _given(alpha, beta, gamma, phi)
     forms = _candidates(task, form, given)
-    effort = engine.CHOSEN_FORM if "Z" in form else engine.FIXED_FORM
     if len(forms) > 1:
-        forms = (min(_fit(task, forms, given, engine.COMPARING), key=attrgetter("aicc")).form,)
-    (fit,) = _fit(task, forms, given, effort)
+        fits = engine.credible_fits(_fit(task, forms, given, engine.COMPARING), task.season)
+        forms = (min(fits, key=attrgetter("aicc")).form,)
+    (fit,) = _fit(task, forms, given, engine.CHOSEN_FORM if "Z" in form else engine.FIXED_FORM)
     if form.endswith("M"):
         _refuse_runaway(fit, task)
     return _to_forecast([(1.0, fit)], task)
 
 
 def ets_blend(task: Task) -> Forecast:
-    """Every exponential smoothing form, averaged by AICc weights."""
+    """The credible exponential smoothing forms, averaged by AICc weights."""
     import bench.engine.ets.fit as engine
 
     given = Smoothing()
     fits = _fit(task, _candidates(task, AUTOMATIC, given), given, engine.BLENDING)
-    return _to_forecast(_akaike_weights(fits), task, blend=True)
+    return _to_forecast(
+        _akaike_weights(engine.credible_fits(fits, task.season, BLEND_SLACK)), task, blend=True
+    )
 
 
 def check_params(model: str, params: dict[str, Any]) -> None:
@@ -133,7 +137,17 @@ def _candidates(task: Task, code: str, given: Smoothing) -> tuple[Form, ...]:
     """The forms of `code` that this window can carry. Where there is none, FitError says why."""
     # On logs, the choice of a multiplicative form would depend on the data's unit.
     additive = code[0] + code[-1] in ("AN", "AA") or (task.stabilised and "M" not in code)
-    return _feasible_forms(code, len(task.y), task.season, not additive and task.y.min() > 0, given)
+    ratios = not additive and task.y.min() > 0
+    forms = _feasible_forms(code, len(task.y), task.season, ratios, given)
+    if len(forms) == 1:
+        return forms
+    trend, season = learnable_components(task.y, task.season)
+    simplest = forms[0]  # it has only what the code insists on
+    return tuple(
+        form
+        for form in forms
+        if (trend or form.trend == simplest.trend) and (season or form.season == simplest.season)
+    )
 
 
 @lru_cache(maxsize=4096)

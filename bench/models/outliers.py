@@ -32,7 +32,8 @@ def find_outliers(y: Floats, season: int) -> tuple[Bools, Floats]:
         expected = np.where(expected > 0, expected, by_logs)
     elif y.min() >= 0:
         expected = np.maximum(expected, 0.0)
-    return outlying, np.where(outlying, expected, y)
+    # A replacement never goes beyond all the values, as a season fitted across a step could.
+    return outlying, np.where(outlying, expected.clip(y.min(), y.max()), y)
 
 
 def _outlying(y: Floats, season: int) -> tuple[Bools, Floats]:
@@ -75,10 +76,13 @@ def _cycles(values: Floats, season: int) -> Floats:
 
 
 def _trend(y: Floats) -> Floats:
-    """Running medians, carried to each end along their own slope."""
+    """Running medians, carried to each end along their median slope, which ignores a step."""
     window = min(WINDOW, len(y) // 3 | 1)
     medians = np.median(sliding_window_view(y, max(window, 3)), axis=-1)
-    return np.pad(medians, (len(y) - len(medians)) // 2, "reflect", reflect_type="odd")
+    slopes, steps = np.diff(medians), np.arange(1, (len(y) - len(medians)) // 2 + 1)
+    before = medians[0] - np.median(slopes[:window]) * steps[::-1]
+    after = medians[-1] + np.median(slopes[-window:]) * steps
+    return np.concatenate((before, medians, after))
 
 
 def _iqr(values: Floats) -> float:

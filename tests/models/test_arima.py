@@ -100,7 +100,7 @@ def test_a_constant_or_an_exact_line_is_continued(model, level, slope):
 
 @pytest.mark.parametrize(
     ("y", "expected"),
-    [([3], 3), ([3, 5], 4), ([3, 5, 7], 9), ([10, 20, 15, 12], 14.25), ([900, 0, 0, 0], 0)],
+    [([3], 3), ([3, 5], 4), ([3, 5, 7], 9), ([10, 20, 15, 12], 14.25), ([900, 0, 0, 0], 225)],
 )
 def test_on_a_few_points_auto_arima_simplifies(y, expected):
     assert auto_arima(task_of(y, 1, levels=(80,))).mean == pytest.approx([expected])

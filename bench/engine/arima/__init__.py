@@ -1,6 +1,6 @@
 """Seasonal ARIMA with regressors, by exact maximum likelihood, and the search for its orders.
 
-`design` prepares a series, `fit` or `search` estimates a model of it, and `predict` forecasts.
+`design` prepares a series, `fit` or `automatic` estimates a model of it, and `predict` forecasts.
 """
 
 
@@ -11,9 +11,10 @@ def warm_up() -> None:
     from bench.core.contract import Task
     from bench.engine.arima.design import make_design
     from bench.engine.arima.fit import fit_orders
-    from bench.engine.arima.predict import predict
+    from bench.engine.arima.predict import multistep_error, predict
     from bench.engine.arima.stationarity import choose_differences
 
     task = Task(np.sin(np.arange(12.0)), horizon=2, season=4)
     design = make_design(task, choose_differences(task.y, task.season), constant=False)
+    multistep_error(np.ones(2), np.ones(2))
     predict(fit_orders(design, (1, 0, 0, 0)))

@@ -67,6 +67,10 @@ class Design(NamedTuple):
     """What was then subtracted from each row. It is zero unless there is a constant."""
     regressors: tuple[str, ...]
     notes: tuple[str, ...]
+    fourier_seasons: tuple[int, ...] = ()
+    """The seasons whose Fourier terms were subtracted from the series beforehand."""
+    fourier_df: int = 0
+    """How many coefficients that took."""
 
     @property
     def n(self) -> int:
@@ -129,6 +133,12 @@ def make_design(
     )
 
 
+def regressor_names(task: Task) -> tuple[str, ...]:
+    """The task's own names, or x1, x2, ... where it has none."""
+    count = 0 if task.regressors is None else task.regressors.shape[1]
+    return task.regressor_names or tuple(f"x{i + 1}" for i in range(count))
+
+
 def _centre(values: Floats, constant: bool) -> float:
     return values.sum() / len(values) if constant and len(values) else 0.0
 
@@ -140,7 +150,7 @@ def _usable_regressors(
     if task.regressors is None or task.future_regressors is None or len(task.y) <= differences.lost:
         return [], []
     n = len(task.y) - differences.lost
-    names = task.regressor_names or [f"x{i + 1}" for i in range(task.regressors.shape[1])]
+    names = regressor_names(task)
     kept, notes, basis = list[_Column](), [], list[Floats]()
     for name, past, future in zip(names, task.regressors.T, task.future_regressors.T, strict=True):
         past, unit = scaled(past)

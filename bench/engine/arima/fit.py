@@ -65,7 +65,7 @@ class ArimaFit(NamedTuple):
 
 
 def count_coefficients(design: Design, orders: Orders) -> int:
-    return sum(orders) + len(design.columns) - 1
+    return sum(orders) + len(design.columns) - 1 + design.fourier_df
 
 
 def penalty(criterion: str, coefficients: int, n: int) -> float:

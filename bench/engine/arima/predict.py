@@ -1,12 +1,13 @@
 """All that follows from estimated partials: residuals, forecasts and their standard errors."""
 
+from functools import lru_cache
 from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.design import ROUNDING, differencing_polynomial
+from bench.engine.arima.design import ROUNDING, Differences, differencing_polynomial
 from bench.engine.arima.fit import ArimaFit
 from bench.engine.arima.likelihood import (
     Filter,
@@ -86,6 +87,29 @@ def predict(fit: ArimaFit) -> Prediction:
     # The optimiser's cost was that of rounded data. A perfect fit keeps a finite likelihood.
     fit = fit._replace(cost=max(solution.cost, design.n * ROUNDING**2))
     return Prediction(fit, solution, solution.ahead[0] * unit, residuals)
+
+
+@lru_cache(maxsize=64)
+def psi_weights(differences: Differences, steps: int) -> Floats:
+    """The effect of an innovation 0, 1, ... steps later, in a model of differences alone."""
+    weights = np.eye(1, steps)
+    _undifference(weights, np.zeros(differences.lost), differencing_polynomial(differences))
+    return weights[0]
+
+
+@kernel
+def multistep_error(innovations: Floats, psi: Floats) -> float:
+    """The RMSE of a model's forecasts up to `len(psi)` steps ahead, from each origin of a stretch.
+
+    The error h steps ahead is e(t) + psi(1) e(t - 1) + ... + psi(h - 1) e(t - h + 1).
+    """
+    squares = count = 0.0
+    for t in range(len(innovations)):
+        error = 0.0
+        for lag in range(min(len(psi), t + 1)):
+            error += psi[lag] * innovations[t - lag]
+            squares, count = squares + error * error, count + 1
+    return sqrt(squares / count)
 
 
 def solve(

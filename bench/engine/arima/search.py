@@ -1,19 +1,18 @@
-"""Automatic ARIMA: the differences, the constant and the orders (Hyndman and Khandakar 2008)."""
+"""The search for ARIMA orders (Hyndman and Khandakar 2008)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from math import exp, inf
+from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.core.contract import Task
-from bench.engine.arima.design import Design, Differences, make_design
+from bench.engine.arima.design import Design
 from bench.engine.arima.fit import (
     CAREFUL,
     REAL_ROOT,
     ROUGH,
-    SPARE_POINTS,
     ArimaFit,
     cancelling,
     comparing_length,
@@ -24,8 +23,6 @@ from bench.engine.arima.fit import (
 )
 from bench.engine.arima.likelihood import Orders
 from bench.engine.arima.maximise import AR_BOUND, Radii
-from bench.engine.arima.predict import solve
-from bench.engine.arima.stationarity import choose_differences
 
 ROOT_RADIUS = 1.01
 """A model with a root inside this circle is all but non-stationary or non-invertible."""
@@ -37,65 +34,32 @@ SHORT_SERIES = 10  # under this length the search starts from a smaller model
 # The changes to (AR order, MA order) that lead to a model's neighbours, in the order tried.
 MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 
-FEWER_DIFFERENCES = "The training window is too short for the `d` and `D` given: fewer were taken."
 
-
-def differences_for(
-    task: Task, season: int, d: int | None, seasonal_d: int | None, max_d: int, max_seasonal_d: int
-) -> tuple[Differences, tuple[str, ...]]:
-    """The differences that the regression's residuals need, and any note on those given."""
-    y, n = task.y, len(task.y)
-    given = d, seasonal_d = d, seasonal_d if season > 1 else 0
-    if seasonal_d:
-        seasonal_d = min(seasonal_d, (n - 1) // season)
-    if d:
-        d = min(d, n - 1 - season * (seasonal_d or 0))
-        max_seasonal_d = min(max_seasonal_d, (n - 1 - d) // season)
-    if task.regressors is not None:
-        plain = _design(task, Differences(0, 0, season), constant=True)
-        if plain.regressors:
-            # At the level of the scaled series, so that the tests know rounding when they see it.
-            y = 1 + solve(plain.columns, (0, 0, 0, 0), season, np.zeros((4, 0))).residuals
-    notes = () if (d, seasonal_d) == given else (FEWER_DIFFERENCES,)
-    return choose_differences(y, season, d, seasonal_d, max_d, max_seasonal_d), notes
-
-
-def designs_for(task: Task, differences: Differences, constant: bool | None) -> list[Design]:
-    """The designs to search: with a constant and without, where both make sense.
-
-    A window that is too short for a search gets the first.
-    """
-    if differences.total > 1:
-        choices = [False]
-    elif constant is not None:
-        choices = [constant]
-    elif differences.total == 0 and (task.y.min() > 0 or task.y.max() < 0):
-        # On a few points the AICc can prefer a mean of zero, which such a series cannot have.
-        choices = [True]
-    else:
-        choices = [True, False]
-    return [_design(task, differences, choice) for choice in choices]
-
-
-def _design(task: Task, differences: Differences, constant: bool) -> Design:
-    room = len(task.y) - differences.lost - SPARE_POINTS - 1  # the last for the constant
-    return make_design(task, differences, constant, most_regressors=room)
+class SearchSpace(NamedTuple):
+    limits: Orders
+    """The most that each order may be."""
+    max_order: int
+    """The most for their sum."""
+    criterion: str
+    stepwise: bool
 
 
 def search(
-    designs: list[Design], limits: Orders, max_order: int, criterion: str, stepwise: bool
+    designs: list[Design], space: SearchSpace, accept: Callable[[ArimaFit], bool] | None = None
 ) -> ArimaFit:
     """The best model on any of `designs`, which differ only in having a constant.
 
-    `limits` bounds each order, and `max_order` their sum.
+    With `accept`, it is the best that passes that test, or the simplest if none does.
     """
     season = designs[0].differences.season
-    limits = _feasible_limits(limits, len(designs[0].y), season)
+    space = space._replace(limits=_feasible_limits(space.limits, len(designs[0].y), season))
     recent = [design.latest(comparing_length(season)) for design in designs]
-    candidates = _Candidates(recent, limits, max_order, criterion)
+    candidates = _Candidates(recent, space)
     if candidates.penalty < inf:  # else the window is too short to prefer anything to the simplest
+        if accept:
+            candidates.require(lambda fit, variant: accept(fit._replace(design=designs[variant])))
         _search_stepwise(candidates)
-        if not stepwise:
+        if not space.stepwise:
             _search_exhaustively(candidates)
     return final_fit(designs[candidates.variant], candidates.best.orders, candidates.best.partials)
 
@@ -103,17 +67,22 @@ def search(
 class _Candidates:
     """The best model so far, and the ones that have been tried. A variant indexes `designs`."""
 
-    def __init__(
-        self, designs: list[Design], limits: Orders, max_order: int, criterion: str
-    ) -> None:
-        self.designs, self.criterion = designs, criterion
-        self.limits, self.max_order = limits, max_order
+    def __init__(self, designs: list[Design], space: SearchSpace) -> None:
+        self.designs = designs
+        self.limits, self.max_order, self.criterion, _ = space
         self.radii = _root_radii(designs[0])
-        self.zero = np.zeros((4, max(limits)))
+        self.zero = np.zeros((4, max(self.limits)))
         self.best = fit_from(designs[0], (0, 0, 0, 0), self.zero, ROUGH)
-        self.penalty = penalty(criterion, self.best.coefficients, designs[0].n)
+        self.penalty = penalty(self.criterion, self.best.coefficients, designs[0].n)
         self.variant = 0
         self.tried = {((0, 0, 0, 0), 0)}
+        self.accept: Callable[[ArimaFit, int], bool] = lambda fit, variant: True
+
+    def require(self, accept: Callable[[ArimaFit, int], bool]) -> None:
+        """Let only models that pass a test be the best. Any of them beats one that fails it."""
+        self.accept = accept
+        if not accept(self.best, self.variant):
+            self.best = self.best._replace(cost=inf)
 
     def consider(self, orders: Orders, variant: int, start: Floats) -> bool:
         """Fit a model if it is new and allowed, and say whether it is now the best."""
@@ -129,7 +98,9 @@ class _Candidates:
         fit = fit_from(design, orders, start, ROUGH, cost_to_beat, self.radii)
         if fit.admissible and fit.cost < cost_to_beat:
             fit = fit_from(design, orders, fit.partials, CAREFUL, radii=self.radii)
-        if not (fit.admissible and fit.cost < cost_to_beat) or _is_explosive(fit):
+        if not (fit.admissible and fit.cost < cost_to_beat):
+            return False
+        if _is_explosive(fit) or not self.accept(fit, variant):
             return False
         self.best, self.penalty, self.variant = fit, own_penalty, variant
         return True

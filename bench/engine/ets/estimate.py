@@ -9,7 +9,7 @@ et al. 2008, section 5.1). The cost is a sum of squares, so Levenberg-Marquardt 
 """
 
 from functools import partial
-from math import inf, isnan, log, sqrt
+from math import exp, inf, isnan, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,13 @@ from bench.engine.ets.parameters import (
     set_bounds,
     smoothing_at,
 )
-from bench.engine.ets.recursion import FilterRun, StateHistory, run_ahead, run_filter
+from bench.engine.ets.recursion import (
+    FilterRun,
+    StateHistory,
+    multistep_error,
+    run_ahead,
+    run_filter,
+)
 from bench.engine.kernel import inner_kernel, kernel, lean_kernel
 from bench.engine.lanes import WIDTH, lanes, spread
 from bench.engine.least_squares import DONE, JACOBIAN, Optimiser, advance, begin, new_optimiser
@@ -55,6 +61,9 @@ EXACT_FIT, LAST_DIGITS = 1e-9, 2e-15
 # fits the spread, and on spiky data it prefers forecasts far from the values.
 MOST_RELATIVE_VARIANCE = 0.5
 
+# What a local maximum of a form with a trend must gain in log L to be preferred. See `_penalty`.
+BETA_PENALTY, EDGE_PENALTY = 2.5, 1.0
+NEAR_EDGE = 0.01
 
 # The grid on which ETS(A,N,N) is searched.
 COARSE_PASSES = 3  # each tries four values
@@ -68,6 +77,8 @@ class FormResults(NamedTuple):
     loglik: Floats
     """Minus infinity for a multiplicative form that cannot keep its forecasts positive, or whose
     relative variance is too large while additive errors are on offer."""
+    multistep_error: Floats
+    """The root mean squared error of forecasts up to `steps` ahead, within the window."""
     smoothing: Floats
     trend: Floats
     """The last level and slope."""
@@ -113,6 +124,7 @@ def fit_forms(
     seasonal_starts: Floats,
     polish: bool,
     most_beta: float,
+    steps: int,
     results: FormResults,
 ) -> None:
     """Fit each row of `forms`, from first guesses at an additive and a multiplicative season."""
@@ -152,6 +164,8 @@ def fit_forms(
         )
         results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
         smoothing = smoothing_at(work.optimiser.trial, constraints)
+        error = multistep_error(scaled, form, smoothing.phi, work.history, steps)
+        results.multistep_error[row] = scale * error
         for i in range(len(smoothing)):
             results.smoothing[row, i] = smoothing[i]
         level, slope = centre + scale * run.level, scale * run.slope
@@ -172,7 +186,7 @@ def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: boo
     A search that starts with a changing season first holds the seasonal states. One of them stays
     held throughout, since adding to all of them is the same as adding to the level.
     """
-    y, form, _, pattern, _ = objective
+    y, form, constraints, pattern, _ = objective
     optimiser, best = work.optimiser, work.best
     free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
     size, least = SEASONALS + free, inf
@@ -186,6 +200,8 @@ def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: boo
         if free and optimiser.trial[GAMMA] > MARGIN:
             _descend(objective, work, size - free, ROUGH_GAIN)
         cost = _descend(objective, work, size, SEARCH_GAIN)
+        if form.trend:
+            cost *= exp(2 * _penalty(optimiser.trial, constraints) / len(y))
         if cost < least or attempt == 0:
             least = cost
             for i in range(size):
@@ -195,6 +211,19 @@ def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: boo
     if polish:
         _descend(objective, work, size, FINAL_GAIN)
     return _evaluate(objective, work, size)
+
+
+@lean_kernel
+def _penalty(point: Floats, constraints: Constraints) -> float:
+    """The handicap, in log L, of a local maximum when it is compared with the others.
+
+    Two kinds fit a short window by chance and forecast badly. In one, beta is large, often at its
+    bound, so that the slope chases the last change. In the other, alpha is zero: a fixed line,
+    which owes its likelihood to a level and a slope chosen with hindsight.
+    """
+    alpha, beta, _, _ = smoothing_at(point, constraints)
+    on_edge = alpha < NEAR_EDGE or beta > (1 - NEAR_EDGE) * alpha
+    return BETA_PENALTY * beta + (EDGE_PENALTY if on_edge else 0.0)
 
 
 @lean_kernel

@@ -12,6 +12,7 @@ from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing, count_parame
 from bench.engine.ets.initial_states import NO_SEASON, has_obvious_season, initial_seasonals
 from bench.engine.ets.recursion import simulate_paths
 from bench.engine.kernel import read_only
+from bench.engine.plausibility import CHECKED_STEPS, MOST_ERROR_RATIO, ROUNDING, plausible_range
 
 # Where the optimiser starts. The likelihood often has several local maxima: a level that follows
 # the data, a slope that does, or a fixed line, each with a changing or a fixed season. A row is
@@ -40,6 +41,11 @@ _LONG_SEASONAL_STARTS = np.array(
     [(0.3, 0.0, 0.3, 0.97), (0.8, 0.0, 0.0, 0.9), (0.02, 0.0, 0.05, 0.97)]
 )
 LONG_SEASON = 24
+
+# One step says next to nothing of a long season: forms that fit it best often follow the noise of a
+# trough, and multiply it up to the next peak. Many cycles measure the error well enough to decide,
+# so there a form must come within this ratio of the best.
+MOST_LONG_SEASON_RATIO, MANY_CYCLES = 1.01, 8
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class EtsFit:
     """As R has it: -n/2 log(SSE), less the log forecasts with multiplicative errors."""
     results: FormResults
     row: int
+    horizon: int
 
     @property
     def aicc(self) -> float:
@@ -87,7 +94,7 @@ class EtsFit:
 
     @property
     def mean(self) -> Floats:
-        return self.results.mean[self.row]
+        return self.results.mean[self.row, : self.horizon]
 
     @property
     def fitted(self) -> Floats:
@@ -144,20 +151,44 @@ def fit_each(
     count = len(forms)
     results = FormResults(
         loglik=np.empty(count),
+        multistep_error=np.empty(count),
         smoothing=np.empty((count, 4)),
         trend=np.empty((count, 2)),
         seasonals=np.empty((count, len(seasonals.shifts))),
         fitted=np.empty((count, len(y))),
-        mean=np.zeros((count, horizon)),
+        mean=np.zeros((count, max(horizon, CHECKED_STEPS))),
     )
     shifts, ratios, df = seasonals
-    starts = effort.starts(season)
-    fit_forms(y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, results)
+    starts, steps = effort.starts(season), max(season, CHECKED_STEPS)
+    fit_forms(
+        y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, steps, results
+    )
     return [
-        EtsFit(y, form, count_parameters(form, df[form.season], given), loglik, results, row)
+        EtsFit(
+            y, form, count_parameters(form, df[form.season], given), loglik, results, row, horizon
+        )
         for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
         if loglik > -inf
     ]
+
+
+def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[EtsFit]:
+    """Those of one `fit_each` that an automatic model may choose from. There is always one.
+
+    They forecast several steps nearly as well as the best does. If any of them stays within the
+    plausible range, they all do; real, steep growth leaves it in every form that can follow it.
+    `slack` multiplies both allowances.
+    """
+    y, results = fits[0].y, fits[0].results
+    low, high = plausible_range(y, season, slack)
+    is_long = season >= LONG_SEASON and len(y) >= MANY_CYCLES * season
+    errors = results.multistep_error.tolist()
+    most = min(errors[fit.row] for fit in fits) + ROUNDING * max(high, -low)
+    most *= 1 + slack * ((MOST_LONG_SEASON_RATIO if is_long else MOST_ERROR_RATIO) - 1)
+    accurate = [fit for fit in fits if not errors[fit.row] > most]
+    paths = results.mean[:, :CHECKED_STEPS]
+    inside = ((paths >= low) & (paths <= high)).all(axis=1).tolist()
+    return [fit for fit in accurate if inside[fit.row]] or accurate
 
 
 @cache

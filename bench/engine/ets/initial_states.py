@@ -12,13 +12,12 @@ from bench.engine.ets.decomposition import extended_decomposition
 from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, MULTIPLICATIVE, Form
 from bench.engine.ets.parameters import LEVEL, SEASONALS, SLOPE
 from bench.engine.ets.recursion import state_errors
+from bench.engine.harmonics import shrink_harmonics, signal_to_noise, whole_cycles
 from bench.engine.kernel import lean_kernel
 from bench.engine.least_squares import Optimiser
 
 FIRST_POINTS = 10  # for the first level and slope, or two seasons if that is more
 FIRST_CYCLES = 4  # later ones say less about the first states than about how they changed
-NEIGHBOURS = 8  # frequencies on each side of a harmonic, from which its noise is judged
-NOISE_MULTIPLE = 2.0  # a harmonic under this many times its noise is dropped, as AIC would have it
 OBVIOUS_CORRELATION = 0.5  # at the seasonal lag: above it, the season is most of the variation
 
 
@@ -59,28 +58,12 @@ def has_obvious_season(y: Floats, season: int) -> bool:
 
 
 def _denoise(pattern: Floats, y: Floats, season: int) -> tuple[Floats, int]:
-    """Shrink each harmonic of the pattern by its noise, and return its degrees of freedom too.
+    """A long season's states, shrunk by the noise in `y`, and their degrees of freedom.
 
-    A few cycles cannot pin down hundreds of states: they would carry their noise into the
-    forecast, and their count would make AICc drop an obvious season. Over whole cycles, a season
-    lies only at the harmonics of the periodogram, so the frequencies between them show the noise.
-    The shrinkage is the non-negative garrote (Breiman 1995), with two degrees of freedom for each
-    harmonic kept.
+    Unshrunk, they would carry their noise into the forecast, and their count would make the AICc
+    drop an obvious season.
     """
-    cycles = len(y) // season
-    whole = y[len(y) - cycles * season :]
-    rise = (whole[-season:].mean() - whole[:season].mean()) / (len(whole) - season)
-    power = np.abs(np.fft.rfft(whole - whole.mean() - rise * np.arange(len(whole)))) ** 2
-    between = np.flatnonzero(np.arange(len(power)) % cycles)
-    harmonics = cycles * np.arange(1, season // 2 + 1)
-    nearby = np.searchsorted(between, harmonics)[:, None] + np.arange(2 * NEIGHBOURS)
-    # A median ignores another season's peaks. For an exponential variable it is log 2 of the mean.
-    noise = np.median(np.pad(power[between], NEIGHBOURS, "symmetric")[nearby], axis=1) / np.log(2)
-    kept = power[harmonics] > NOISE_MULTIPLE * noise
-    weights = np.zeros(len(harmonics) + 1)
-    weights[1:][kept] = 1 - NOISE_MULTIPLE * noise[kept] / power[harmonics][kept]
-    df = min(2 * int(kept.sum()), season - 1)
-    return np.fft.irfft(np.fft.rfft(pattern) * weights, season), df
+    return shrink_harmonics(pattern, signal_to_noise(whole_cycles(y, season)))
 
 
 @lean_kernel

@@ -12,7 +12,7 @@ The states move alike under both kinds of error, which differ only in their like
 without a trend has b = beta = 0, and one without a season has a single s = gamma = 0.
 """
 
-from math import exp, inf, log
+from math import exp, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from bench.engine.kernel import kernel, lean_kernel
 # The product of the forecasts is moved into a sum of logs before it can leave this range. If it
 # underflowed to zero, a diverged fit would look perfect.
 SMALL, LARGE = 1e-100, 1e100
+MOST_ORIGINS = 250  # at which forecasts of several steps are tried
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class StateHistory(NamedTuple):
@@ -90,6 +92,31 @@ def run_filter(
             slot = slot + 1 if slot + 1 < season else 0
     geometric_mean = exp((logs + log(product)) / len(y))
     return FilterRun(squares * geometric_mean * geometric_mean, geometric_mean, level, slope)
+
+
+@lean_kernel
+def multistep_error(y: Floats, form: Form, phi: float, history: StateHistory, steps: int) -> float:
+    """The root mean squared error of the forecasts 1 to `steps` ahead, in the later half of `y`.
+
+    `history` is that of the filter's run over `y`. No seasonal state changes until its slot comes
+    round, so the one that an origin would use for a later step is in the history too.
+    """
+    season = len(history.seasonals) if form.season else 1
+    total, count = 0.0, 0
+    first = len(y) // 2
+    span = len(y) - first
+    origins = min(span, MOST_ORIGINS)
+    for i in range(origins):
+        # The golden ratio spreads the origins evenly over time, and over any season's slots.
+        origin = first + (i if origins == span else int(i * GOLDEN_RATIO % 1 * span))
+        base, slope, slot = history.base[origin], phi * history.slope[origin], 0
+        for t in range(origin, min(origin + steps, len(y))):
+            error = y[t] - one_step_mean(form, base, history.seasonal[origin + slot])
+            total += error * error
+            slope *= phi
+            base, count = base + slope, count + 1
+            slot = slot + 1 if slot + 1 < season else 0
+    return sqrt(total / count)
 
 
 @lean_kernel
