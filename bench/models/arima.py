@@ -191,7 +191,7 @@ def _to_forecast(prediction: "Prediction", task: Task, notes: tuple[str, ...] = 
         notes=notes + fit.design.notes,
         estimates=partial(_estimates, prediction),
     )
-    if not (task.quantiles or task.levels):
+    if not task.quantiles:
         return forecast
     return with_normal_quantiles(forecast, task, prediction.standard_errors())
 

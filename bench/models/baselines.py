@@ -37,7 +37,7 @@ def drift(task: Task) -> Forecast:
     np.add(y[:-1], slope, out=fitted[1:])
     estimates = partial(_walk_estimates, y, fitted, 1, {"drift": slope})
     forecast = Forecast(y[-1] + slope * steps, fitted=fitted, spec="drift", estimates=estimates)
-    if not (task.quantiles or task.levels):
+    if not task.quantiles:
         return forecast
     # The second term is the uncertainty of the slope.
     variance = _variance(y[1:] - fitted[1:], 1) * steps * (1 + steps / changes)
@@ -52,7 +52,7 @@ def mean(task: Task) -> Forecast:
     forecast = Forecast(
         level.repeat(task.horizon), fitted=level.repeat(n), spec="mean", estimates=estimates
     )
-    if not (task.quantiles or task.levels):
+    if not task.quantiles:
         return forecast
     sd = np.full(task.horizon, sqrt(_variance(y - level, 1) * (1 + 1 / n)))
     return with_normal_quantiles(forecast, task, sd, df=n - 1)
@@ -66,7 +66,7 @@ def _random_walk(task: Task, lag: int, spec: str) -> Forecast:
     forecast = Forecast(
         y[_repeated_positions(lag, task.horizon)], None, None, fitted, spec, estimates=estimates
     )
-    if not (task.quantiles or task.levels):
+    if not task.quantiles:
         return forecast
     variance = _variance(y[lag:] - y[:-lag], 0) * np.ceil(_steps(task.horizon) / lag)
     return with_normal_quantiles(forecast, task, np.sqrt(variance))

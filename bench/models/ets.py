@@ -219,7 +219,7 @@ def _to_forecast(fits: WeightedFits, task: Task, blend: bool = False) -> Forecas
         mean, fitted, spec = lead.mean, lead.fitted, name_of(lead.form)
         loglik, aicc = lead.loglik, lead.aicc if lead.aicc < inf else nan
     forecast = Forecast(mean, None, None, fitted, spec, loglik, aicc, (), estimates)
-    return _with_quantiles(forecast, fits, task) if task.quantiles or task.levels else forecast
+    return _with_quantiles(forecast, fits, task) if task.quantiles else forecast
 
 
 def _with_quantiles(forecast: Forecast, fits: WeightedFits, task: Task) -> Forecast:

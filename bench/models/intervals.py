@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.core.contract import Forecast, Task, all_quantiles, bounds_of
+from bench.core.contract import Forecast, Task
 from bench.core.errors import FitError
 from bench.core.forecasts import Backtest
 
@@ -24,23 +24,13 @@ FEWEST_ERRORS = 4  # below this, a spread is a guess
 NO_INTERVALS = "No intervals: the training window is too short to estimate a variance."
 
 
-def _wanted(task: Task) -> tuple[float, ...]:
-    return task.quantiles or all_quantiles(task.levels)
-
-
-def _with(forecast: Forecast, task: Task, quantiles: Floats) -> Forecast:
-    rows = np.searchsorted(_wanted(task), [bounds_of(level) for level in task.levels])
-    lower, upper = quantiles[rows.T] if task.levels else (None, None)
-    return replace(forecast, quantiles=quantiles, lower=lower, upper=upper)
-
-
 def with_normal_quantiles(
     forecast: Forecast, task: Task, sd: Floats, df: int | None = None
 ) -> Forecast:
     """Add Gaussian quantiles about the mean, or Student's given `df`. A NaN `sd` adds a note."""
     if np.isnan(sd[0]):
         return _without_quantiles(forecast)
-    return _with(forecast, task, forecast.mean + _standard_quantiles(_wanted(task), df) * sd)
+    return replace(forecast, quantiles=forecast.mean + _standard_quantiles(task.quantiles, df) * sd)
 
 
 def with_simulated_quantiles(
@@ -54,8 +44,8 @@ def with_simulated_quantiles(
     rng = np.random.default_rng(task.seed)
     blocks = min(ceil(PATHS * task.horizon / BLOCK_VALUES), MOST_BLOCKS)
     count = 2 * ceil(PATHS / blocks / 2)
-    each = [sample_quantiles(simulate(rng, count), _wanted(task)) for _ in range(blocks)]
-    return _with(forecast, task, np.mean(each, axis=0))
+    each = [sample_quantiles(simulate(rng, count), task.quantiles) for _ in range(blocks)]
+    return replace(forecast, quantiles=np.mean(each, axis=0))
 
 
 def sample_quantiles(sample: Floats, probabilities: tuple[float, ...]) -> Floats:
@@ -77,15 +67,15 @@ def bootstrap(
     A built-in's residuals are resampled and run through its own equations. Other models do not say
     how one error carries into the next, so `model` is refitted inside the training window instead.
     """
-    if not (task.quantiles or task.levels) or not is_sound(forecast, task):
+    if not task.quantiles or not is_sound(forecast, task):
         return forecast
     if forecast.estimates is None:
         if model is None:
             raise FitError(
                 "This model gives no residuals to resample. Remove `intervals: bootstrap`."
             )
-        errors = _error_quantiles(_past_errors(model, task), _wanted(task))
-        return _with(forecast, task, forecast.mean + errors)
+        errors = _error_quantiles(_past_errors(model, task), task.quantiles)
+        return replace(forecast, quantiles=forecast.mean + errors)
     estimates = forecast.estimates()
     residuals = estimates.residuals[np.isfinite(estimates.residuals)]
     if len(residuals) < 2:
@@ -153,20 +143,13 @@ def _continued(sd: Floats, horizon: int) -> Floats:
 
 
 def is_sound(forecast: Forecast, task: Task) -> bool:
-    """Whether it is safe to compute with. Arithmetic could hide a fault from the runner's check."""
-    shape = (len(task.levels), task.horizon)
-    return (
-        np.shape(forecast.mean) == (task.horizon,)
-        and bool(np.isfinite(forecast.mean).all())
-        and all(
-            side is None or np.shape(side) == shape for side in (forecast.lower, forecast.upper)
-        )
-    )
+    """Whether the point forecast is whole. A transform could hide a fault from the runner."""
+    return np.shape(forecast.mean) == (task.horizon,) and bool(np.isfinite(forecast.mean).all())
 
 
 def _without_quantiles(forecast: Forecast) -> Forecast:
     notes = (*forecast.notes, NO_INTERVALS)
-    return replace(forecast, quantiles=None, lower=None, upper=None, notes=notes)
+    return replace(forecast, quantiles=None, notes=notes)
 
 
 @lru_cache(maxsize=4096)

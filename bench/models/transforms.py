@@ -194,11 +194,6 @@ def _task_after(
         if any(transform.name == "boxcox" for transform in transforms):
             _refuse_infinity(undo, forecast.mean, future)
         sd = _standard_deviation(forecast, inner_task, model) if adjust else None
-        rows = [inner_task.levels.index(level) for level in task.levels]
-        lower, upper = (
-            undo(side[rows], future) if rows and side is not None else None
-            for side in (forecast.lower, forecast.upper)
-        )
         quantiles = fitted = None
         if task.quantiles and forecast.quantiles is not None:
             wanted = np.searchsorted(inner_task.quantiles, task.quantiles)
@@ -208,8 +203,6 @@ def _task_after(
         return replace(
             forecast,
             mean=_back_transform(undo, forecast.mean, future, sd),
-            lower=lower,
-            upper=upper,
             quantiles=quantiles,
             fitted=fitted,
             spec=f"{forecast.spec} after {label}{', bias-adjusted' if adjust else ''}".lstrip(),
@@ -234,8 +227,6 @@ def _standard_deviation(
     """Each step's standard deviation, from the model's interval or else from its past errors."""
     rows = np.searchsorted(task.quantiles, bounds_of(SPREAD_LEVEL))
     z = NormalDist().inv_cdf(bounds_of(SPREAD_LEVEL)[1])
-    if forecast.lower is not None and forecast.upper is not None:
-        return (forecast.upper - forecast.lower)[task.levels.index(SPREAD_LEVEL)] / (2 * z)
     if forecast.quantiles is None or np.isnan(forecast.quantiles[rows]).all(axis=1).any():
         if model is None:
             raise FitError(

@@ -6,11 +6,15 @@ from perf import accuracy
 
 
 @pytest.mark.parametrize("model", accuracy.FIXED)
-def test_on_a_sample_of_m3_a_fixed_model_reaches_rs_likelihood(model):
-    found = [one for name in accuracy.M3 for one in accuracy.outcomes(model, name, sample=150)]
+def test_on_m3_a_fixed_model_reaches_rs_likelihood_and_accuracy(model):
+    sample = None if model in accuracy.SMOOTHING else 150
+    subsets = [found for name in accuracy.M3 if (found := accuracy.outcomes(model, name, sample))]
+    found = [one for subset in subsets for one in subset]
     assert len(found) >= 300
     assert accuracy.failures(found) == 0
     assert accuracy.reached(found) >= accuracy.LEAST_REACHED
+    if model in accuracy.SMOOTHING:
+        assert max(map(accuracy.excess_mase, subsets)) <= accuracy.MOST_EXCESS
 
 
 @pytest.mark.parametrize("model", accuracy.AUTOMATIC)

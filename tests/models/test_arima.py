@@ -58,10 +58,10 @@ def test_on_a_short_level_series_with_a_gap_auto_arima_stays_at_its_level():
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("unit", [1e6, 1e-11, 1e200, -3.0])
 def test_in_another_unit_the_forecast_is_the_same(model, unit):
-    plain, other = (model(task_of(PASSENGERS * k, levels=(80,))) for k in (1, unit))
+    plain, other = (model(task_of(PASSENGERS * k, quantiles=(0.1, 0.9))) for k in (1, unit))
     assert other.spec == plain.spec
     np.testing.assert_allclose(other.mean / unit, plain.mean, rtol=1e-9)
-    widths = [forecast.upper - forecast.lower for forecast in (plain, other)]
+    widths = [np.ptp(forecast.quantiles, axis=0) for forecast in (plain, other)]
     np.testing.assert_allclose(widths[1] / abs(unit), widths[0], rtol=1e-9)
 
 
@@ -92,8 +92,8 @@ def test_a_billion_higher_the_forecast_is_a_billion_higher(model, y):
 @pytest.mark.parametrize(("level", "slope"), [(0, 0), (5.1, 0), (3, 0.1), (1e6, -7)])
 def test_a_constant_or_an_exact_line_is_continued(model, level, slope):
     line = level + slope * np.arange(52)
-    forecast = model(task_of(line[:40], levels=(95,)))
-    for values in (forecast.mean, forecast.lower[0], forecast.upper[0]):
+    forecast = model(task_of(line[:40], quantiles=(0.025, 0.975)))
+    for values in (forecast.mean, *forecast.quantiles):
         np.testing.assert_allclose(values, line[40:], atol=1e-3 * abs(slope) + 1e-9)
     assert np.isfinite(forecast.estimates().simulate(np.zeros((2, 12)))).all()
 
@@ -103,14 +103,14 @@ def test_a_constant_or_an_exact_line_is_continued(model, level, slope):
     [([3], 3), ([3, 5], 4), ([3, 5, 7], 9), ([10, 20, 15, 12], 14.25), ([900, 0, 0, 0], 225)],
 )
 def test_on_a_few_points_auto_arima_simplifies(y, expected):
-    assert auto_arima(task_of(y, 1, levels=(80,))).mean == pytest.approx([expected])
+    assert auto_arima(task_of(y, 1, quantiles=(0.1, 0.9))).mean == pytest.approx([expected])
 
 
 def test_at_every_short_length_auto_arima_forecasts_whatever_is_fixed():
     for n in range(1, 30):
         task = with_regressors(PASSENGERS[:n], 12, a=noise(n + 3), b=noise(n + 3, seed=1))
         for params in ({}, {"d": 2}, {"D": 1}, {"d": 1, "D": 2}, {"stepwise": False}):
-            assert np.isfinite(auto_arima(replace(task, levels=(80,)), **params).mean).all()
+            assert np.isfinite(auto_arima(replace(task, quantiles=(0.1, 0.9)), **params).mean).all()
 
 
 def test_when_fixed_differences_do_not_fit_auto_arima_says_so():
@@ -282,13 +282,14 @@ def test_on_50_000_points_the_fit_recovers_the_model():
 def test_on_series_simulated_from_the_model_coverage_is_within_two_points(ar, ma, params):
     covered = []
     for y in lfilter(ma, ar, np.random.default_rng(0).normal(size=(1500, 412))):
-        forecast = arima(task_of(y[:400], 12, 4, levels=(80, 95)), **params)
-        covered.append((forecast.lower <= y[400:]) & (y[400:] <= forecast.upper))
+        forecast = arima(task_of(y[:400], 12, 4, quantiles=(0.025, 0.1, 0.9, 0.975)), **params)
+        lower, upper = forecast.quantiles[1::-1], forecast.quantiles[2:]
+        covered.append((lower <= y[400:]) & (y[400:] <= upper))
     assert np.mean(covered, axis=(0, 2)) == pytest.approx([0.80, 0.95], abs=0.02)
 
 
 def test_without_levels_there_are_no_intervals():
-    assert airline(task_of(PASSENGERS)).lower is None
+    assert airline(task_of(PASSENGERS)).quantiles is None
 
 
 def test_simulated_paths_answer_a_shock_with_the_psi_weights():
@@ -302,7 +303,7 @@ def test_simulated_paths_answer_a_shock_with_the_psi_weights():
 
 def test_whatever_the_input_no_kernel_is_compiled_a_second_time():
     auto_arima(with_regressors(noise(10_100), x=noise(10_103, seed=1))).estimates()
-    arima(task_of([1, 2, 4, 3], levels=(80,)), (0, 1, 0)).estimates()
+    arima(task_of([1, 2, 4, 3], quantiles=(0.1, 0.9)), (0, 1, 0)).estimates()
     kernels = (
         maximise.maximise,
         predict._solve,
@@ -318,8 +319,8 @@ def test_in_another_process_the_forecasts_have_the_same_bits():
     script = (
         "from bench.core.contract import Task; from bench.data.builtin import load_builtin;"
         "from bench.models import arima;"
-        "task = Task(load_builtin('air_passengers').values, 12, 12, (80,));"
-        "print([getattr(arima, name)(task).upper.tolist() for name in NAMES])"
+        "task = Task(load_builtin('air_passengers').values, 12, 12, quantiles=(0.1, 0.9));"
+        "print([getattr(arima, name)(task).quantiles.tolist() for name in NAMES])"
     ).replace("NAMES", repr([model.__name__ for model in MODELS]))
-    ours = [model(task_of(PASSENGERS, levels=(80,))).upper.tolist() for model in MODELS]
+    ours = [model(task_of(PASSENGERS, quantiles=(0.1, 0.9))).quantiles.tolist() for model in MODELS]
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{ours}\n"

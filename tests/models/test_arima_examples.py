@@ -12,7 +12,7 @@ PASSENGERS = load_builtin("air_passengers").values
 BIRTHS = load_builtin("ny_births").values
 BIRTHS_1952 = [23.798, 22.270, 24.775, 22.646, 23.988, 24.737]
 BIRTHS_1952 += [26.276, 25.816, 25.210, 25.199, 23.162, 24.707]
-LOG = Task(np.log(PASSENGERS), 24, 12, levels=(80, 95))
+LOG = Task(np.log(PASSENGERS), 24, 12, quantiles=(0.025, 0.1, 0.9, 0.975))
 
 
 def close(expected):
@@ -64,8 +64,8 @@ def test_trained_to_1958_the_log_airline_model_has_the_published_errors():
 def test_the_log_airline_model_has_rs_intervals(step, median, lower, upper):
     forecast = airline(LOG)
     assert np.exp(forecast.mean[step]) == close(median)
-    assert np.exp(forecast.lower[:, step]) == close(lower)
-    assert np.exp(forecast.upper[:, step]) == close(upper)
+    assert np.exp(forecast.quantiles[1::-1, step]) == close(lower)
+    assert np.exp(forecast.quantiles[2:, step]) == close(upper)
 
 
 @pytest.mark.parametrize(

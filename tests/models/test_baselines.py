@@ -26,7 +26,7 @@ def test_small_series_gives_the_values_worked_by_hand(model, forecast, fitted):
     np.testing.assert_allclose(result.mean, forecast)
     np.testing.assert_allclose(result.fitted, fitted)
     np.testing.assert_allclose(result.estimates().residuals, Y - fitted)
-    assert result.lower is None
+    assert result.quantiles is None
 
 
 def test_large_integer_is_repeated_exactly():
@@ -40,19 +40,19 @@ def test_levels_give_statsforecasts_intervals(model):
     peer = {naive: models.Naive(), seasonal_naive: models.SeasonalNaive(12)}
     y = AirPassengers.y.astype(float)
     expected = peer.get(model, models.RandomWalkWithDrift()).forecast(y, 30, level=[80, 95])
-    result = model(Task(y, 30, 12, (80, 95)))
+    result = model(Task(y, 30, 12, quantiles=(0.025, 0.1, 0.9, 0.975)))
     # For drift, statsforecast does not charge the slope a degree of freedom.
     charge = np.sqrt(143 / 142) if model is drift else 1
     for row, level in enumerate((80, 95)):
         reach = charge * (expected[f"hi-{level}"] - expected["mean"])
-        np.testing.assert_allclose(result.upper[row] - result.mean, reach, rtol=1e-6)
-        np.testing.assert_allclose(result.mean - result.lower[row], reach, rtol=1e-6)
+        np.testing.assert_allclose(result.quantiles[2 + row] - result.mean, reach, rtol=1e-6)
+        np.testing.assert_allclose(result.mean - result.quantiles[1 - row], reach, rtol=1e-6)
 
 
 def test_mean_has_students_prediction_interval():
-    result = mean(Task(Y, 1, levels=(90,)))
+    result = mean(Task(Y, 1, quantiles=(0.05, 0.95)))
     expected = stats.t.interval(0.9, 6, Y.mean(), Y.std(ddof=1) * np.sqrt(1 + 1 / 7))
-    assert (result.lower[0, 0], result.upper[0, 0]) == pytest.approx(expected)
+    assert result.quantiles[:, 0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("model", BASELINES)
@@ -65,8 +65,8 @@ def test_one_innovation_is_carried_as_the_model_says(model):
 
 @pytest.mark.parametrize(("model", "n"), [(naive, 1), (seasonal_naive, 3), (drift, 2), (mean, 1)])
 def test_no_spare_points_gives_a_forecast_and_a_note_but_no_intervals(model, n):
-    result = model(Task(Y[:n], 2, 3, (80,)))
-    assert np.isfinite(result.mean).all() and result.lower is None
+    result = model(Task(Y[:n], 2, 3, quantiles=(0.1, 0.9)))
+    assert np.isfinite(result.mean).all() and result.quantiles is None
     assert "too short" in result.notes[0]
 
 

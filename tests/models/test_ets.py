@@ -58,7 +58,12 @@ def test_given_parameters_give_statsmodels_forecast_and_intervals():
 
     y = np.log(AIR[:141])
     result = holt_winters(
-        Task(y, 30, 12, (95,)), damped=True, alpha=0.4, beta=0.05, gamma=0.2, phi=0.9
+        Task(y, 30, 12, quantiles=(0.025, 0.975)),
+        damped=True,
+        alpha=0.4,
+        beta=0.05,
+        gamma=0.2,
+        phi=0.9,
     )
     assert result.estimates().coef == {"alpha": 0.4, "beta": 0.05, "gamma": 0.2, "phi": 0.9}
     peer = ETSModel(pd.Series(y), "add", "add", True, "add", 12)
@@ -70,7 +75,7 @@ def test_given_parameters_give_statsmodels_forecast_and_intervals():
     np.testing.assert_allclose(result.mean, expected["mean"], atol=1e-4)
     # statsmodels divides by n, and R by n less the 13 first states.
     reach = (expected["pi_upper"] - expected["mean"]) * np.sqrt(141 / 128)
-    np.testing.assert_allclose(result.upper[0] - result.mean, reach, rtol=1e-3)
+    np.testing.assert_allclose(result.quantiles[1] - result.mean, reach, rtol=1e-3)
 
 
 @pytest.mark.parametrize("given", [{"alpha": 0.2}, {"beta": 0.3}, {"gamma": 0.9}, {"phi": 0.5}])
@@ -112,7 +117,7 @@ def test_form_that_the_data_rules_out_fails_with_the_reason():
 @pytest.mark.parametrize("model", [ets, ets_blend])
 @pytest.mark.parametrize("y", [[5], [5, 7], [5, 7, 6], [900, 0, 0, 0], AIR[:23]])
 def test_short_window_makes_an_automatic_model_simpler(model, y):
-    result = model(Task(np.array(y, float), 3, 12, (80,)))
+    result = model(Task(np.array(y, float), 3, 12, quantiles=(0.1, 0.9)))
     assert result.spec.endswith(",N)")
     assert min(y) <= result.mean[0] <= max(y)
 
@@ -144,9 +149,9 @@ def test_fixed_multiplicative_season_that_runs_away_is_a_failed_fit():
 @pytest.mark.parametrize("model", EVERY)
 @pytest.mark.parametrize("unit", [1e6, 1e-11])
 def test_other_unit_gives_the_same_forecast(model, unit):
-    plain, scaled = (model(Task(y, 18, 12, (80,))) for y in (AIR, AIR * unit))
+    plain, scaled = (model(Task(y, 18, 12, quantiles=(0.1, 0.9))) for y in (AIR, AIR * unit))
     np.testing.assert_allclose(scaled.mean / unit, plain.mean, rtol=1e-6)
-    np.testing.assert_allclose(scaled.upper / unit, plain.upper, rtol=1e-6)
+    np.testing.assert_allclose(scaled.quantiles / unit, plain.quantiles, rtol=1e-6)
 
 
 @pytest.mark.parametrize("model", FIXED[:4])
@@ -157,8 +162,8 @@ def test_large_offset_only_shifts_an_additive_forecast(model):
 
 @pytest.mark.parametrize("model", EVERY)
 def test_constant_series_gives_the_constant(model):
-    result = model(Task(np.full(30, 7.3), 5, 12, (95,)))
-    np.testing.assert_allclose([result.mean, result.lower[0], result.upper[0]], 7.3)
+    result = model(Task(np.full(30, 7.3), 5, 12, quantiles=(0.025, 0.975)))
+    np.testing.assert_allclose([result.mean, *result.quantiles], 7.3)
 
 
 @pytest.mark.parametrize("model", [holt, holt_winters, multiplicative, ets, ets_blend])

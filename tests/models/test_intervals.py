@@ -18,6 +18,7 @@ from bench.models.transforms import forecast_transformed
 
 AIR = AirPassengers.y.astype(float)
 LEVELS = (80.0, 95.0)
+BOUNDS = (0.025, 0.1, 0.9, 0.975)
 
 
 def simulate_ets(form, shocks):
@@ -43,9 +44,10 @@ def coverage(model, simulate, n=600, horizon=9, series=30, futures=200):
     shocks = rng.normal(size=(series, futures, n + horizon))
     shocks[..., :n] = shocks[:, :1, :n]
     for seed, paths in enumerate(simulate(shocks.reshape(-1, n + horizon)).reshape(shocks.shape)):
-        result = model(Task(paths[0, :n].copy(), horizon, 4, LEVELS, seed))
+        result = model(Task(paths[0, :n].copy(), horizon, 4, seed=seed, quantiles=BOUNDS))
         future = paths[:, None, n:]
-        shares.append(((result.lower <= future) & (future <= result.upper)).mean(axis=(0, 2)))
+        lower, upper = result.quantiles[1::-1], result.quantiles[2:]
+        shares.append(((lower <= future) & (future <= upper)).mean(axis=(0, 2)))
     return 100 * np.mean(shares, axis=0)
 
 
@@ -83,25 +85,27 @@ def test_series_from_the_model_itself_is_covered_within_two_points(name, resampl
 
 def test_normal_bounds_are_the_tabled_quantiles():
     result = with_normal_quantiles(
-        Forecast(np.array([10.0])), Task(AIR, 1, 1, LEVELS), np.array([2.0])
+        Forecast(np.array([10.0])), Task(AIR, 1, 1, quantiles=BOUNDS), np.array([2.0])
     )
-    lower, upper = result.lower, result.upper
+    lower, upper = result.quantiles[1::-1], result.quantiles[2:]
     np.testing.assert_allclose(upper[:, 0], 10 + 2 * np.array([1.281552, 1.959964]), rtol=1e-6)
     np.testing.assert_allclose(lower + upper, 20)
 
 
 @pytest.mark.parametrize("model", [ets, bootstrapped(naive)])
 def test_simulated_bounds_depend_on_the_seed_alone(model):
-    first, again, other = (model(Task(AIR, 12, 12, LEVELS, seed)) for seed in (1, 1, 2))
-    assert (first.lower == again.lower).all() and (first.lower != other.lower).any()
+    first, again, other = (
+        model(Task(AIR, 12, 12, seed=seed, quantiles=BOUNDS)) for seed in (1, 1, 2)
+    )
+    assert (first.quantiles == again.quantiles).all() and (first.quantiles != other.quantiles).any()
     assert (first.mean == other.mean).all()
 
 
 def test_skewed_residuals_give_a_skewed_bootstrap_interval():
     y = np.random.default_rng(0).exponential(size=5000)
-    result = bootstrapped(mean)(Task(y, 1, levels=(90,)))
+    result = bootstrapped(mean)(Task(y, 1, quantiles=(0.05, 0.95)))
     expected = -np.log([0.95, 0.05])
-    assert [result.lower[0, 0], result.upper[0, 0]] == pytest.approx(expected, rel=0.15)
+    assert result.quantiles[:, 0] == pytest.approx(expected, rel=0.15)
 
 
 @pytest.mark.parametrize(("model", "simulate"), [(naive, walk), (mean, np.copy)])
@@ -119,14 +123,16 @@ def test_refits_see_only_their_own_past():
         seen.append(list(task.future_regressors[:, 0]) == list(range(n, n + task.horizon)))
         return Forecast(np.zeros(task.horizon))
 
-    task = Task(AIR[:30], 20, 1, LEVELS, times=t, regressors=t[:, None] * 1.0)
-    assert bootstrap(Forecast(np.zeros(20)), task, foreign).upper.shape == (2, 20)
+    task = Task(AIR[:30], 20, 1, quantiles=BOUNDS, times=t, regressors=t[:, None] * 1.0)
+    assert bootstrap(Forecast(np.zeros(20)), task, foreign).quantiles.shape == (4, 20)
     assert len(seen) == 30 and all(seen)
 
 
 def test_foreign_model_on_a_tiny_window_fails_with_the_fix():
     with pytest.raises(FitError, match="min_train"):
-        bootstrapped(lambda task: Forecast(np.zeros(task.horizon)))(Task(AIR[:5], 2, 1, LEVELS))
+        bootstrapped(lambda task: Forecast(np.zeros(task.horizon)))(
+            Task(AIR[:5], 2, 1, quantiles=BOUNDS)
+        )
 
 
 QUANTILES = (0.05, 0.1, 0.5, 0.9)

@@ -28,6 +28,7 @@ from bench.engine.plausibility import (
 )
 
 FEWEST_CHECKED = 5  # recent values: fewer say too little of a model's errors
+LEAST_LIVE_SHARE = 0.1  # of the latest mean demand: a forecast below this is as good as zero
 FEWER_DIFFERENCES = "The training window is too short for the `d` and `D` given: fewer were taken."
 RANDOM_WALK = Differences(1, 0, 1)
 
@@ -57,8 +58,17 @@ def choose_model(
         waves = np.sum([np.resize(each.pattern, n + task.horizon) for each in seasons], axis=0)
         task = replace(task, y=task.y - waves[:n])
     differences, notes = differences_for(task, task.season, *differencing)
+    choices = [differences]
+    if differencing.d is None and differences.total:
+        # Should no model be credible, fewer differences are: one, or none for intermittent demand.
+        d = min(int(trend), differencing.max_d)
+        choices.append(differences._replace(d=d))
+        choices.append(
+            Differences(d, min(differencing.seasonal_d or 0, differences.seasonal_d), task.season)
+        )
     designs = partial(_designs, task, constant=constant, drift=trend)
-    prediction = predict(_best_credible(designs, differences, differencing, space))
+    is_credible = partial(_is_credible, intermittent=not trend)
+    prediction = predict(_best_credible(choices, designs, space, is_credible))
     if seasons:
         fit = prediction.fit
         design = fit.design._replace(
@@ -99,37 +109,29 @@ def _less_regression(task: Task) -> Floats:
 
 
 def _best_credible(
+    choices: list[Differences],
     designs: Callable[[Differences], list[Design]],
-    differences: Differences,
-    differencing: Differencing,
     space: SearchSpace,
+    is_credible: Callable[[ArimaFit], bool],
 ) -> ArimaFit:
-    """The search's winner if it is credible, and else the best model that is.
-
-    Where none is, the tests took the wrong differences, and a single one is tried in their place.
-    """
-    winner = search(designs(differences), space)
-    if _is_credible(winner):
+    """The search's winner under the first differences, unless it is not credible and another is."""
+    winner = search(designs(choices[0]), space)
+    if is_credible(winner):
         return winner
-    choices = [differences]
-    if differencing.d is None and differencing.max_d:
-        choices.append(differences._replace(d=1))
-        choices.append(Differences(1, differencing.seasonal_d or 0, differences.season))
-    for choice in dict.fromkeys(choices):
-        if choice == differences or choice.lost < len(winner.design.y) - FEWEST_CHECKED:
-            fit = search(designs(choice), space, _is_credible)
-            if _is_credible(fit):
-                return fit
+    for differences in dict.fromkeys(choices):
+        if is_credible(fit := search(designs(differences), space, is_credible)):
+            return fit
     return winner
 
 
-def _is_credible(fit: ArimaFit) -> bool:
+def _is_credible(fit: ArimaFit, intermittent: bool) -> bool:
     """Whether a model forecasts the later half of the window well, and the future plausibly.
 
     The exact likelihood takes a steep start for a draw from a stationary process. It explains that
     by AR roots near the unit circle, or by a drift, which then blow up the noise of the later
     values. So there a model may not do much worse than the naive forecast, or than its differences
     alone. It may leave the plausible range only if it does much better than the naive forecast.
+    Nor may it take the last few zeros of intermittent demand for the end of it.
     """
     design = fit.design
     y, differences = design.y, design.differences
@@ -145,6 +147,8 @@ def _is_credible(fit: ArimaFit) -> bool:
     future[: design.constant] = 1.0
     solution = predict(fit._replace(design=design._replace(future=future))).solution
     path, gain, _ = solution.ahead
+    if intermittent and path.mean() < LEAST_LIVE_SHARE * y[-CHECKED_STEPS:].mean():
+        return False
     error = multistep_error(solution.residuals[-recent:], gain / gain[0])
     naive = error_of_differences(RANDOM_WALK)
     plain = error_of_differences(differences) if differences.total else inf
