@@ -21,12 +21,15 @@ from bench.engine.ets.forms import forms_matching, name_of
 from bench.models.arima import auto_arima
 from bench.models.baselines import seasonal_naive
 from bench.models.ets import ets, ets_blend, ses
+from bench.models.mstl import mstl
+from bench.models.theta import theta
 from bench.models.transforms import DOMAINS, forecast_transformed
 from perf import shapes
 
 Forecaster = Callable[[Task], Forecast]
 
-AUTOMATIC: dict[str, Forecaster] = {"ets": ets, "ets_blend": ets_blend, "auto_arima": auto_arima}
+SEARCHING: dict[str, Forecaster] = {"ets": ets, "ets_blend": ets_blend, "auto_arima": auto_arima}
+AUTOMATIC = SEARCHING | {"theta": theta, "mstl": mstl}
 TRANSFORMS = ("", "log", "log1p", "sqrt", "cbrt", "boxcox", "detrend", "deseasonalize", "clean")
 HORIZON = 12
 MOST_RUNAWAYS = 0.005
@@ -45,7 +48,7 @@ def made_up(shape: shapes.Shape, count: int, seed: int = 0) -> Iterator[Holdout]
     for _ in range(count):
         n, season = int(rng.integers(24, 121)), int(rng.choice([1, 12]))
         y = shape(rng, np.arange(1.0, n + HORIZON + 1))
-        yield Holdout(Task(y[:n], HORIZON, season), y[n:])
+        yield Holdout(Task(y[:n], HORIZON, season, seasons=(season,)), y[n:])
 
 
 def hourly_counts(count: int) -> Iterator[Holdout]:
@@ -143,9 +146,9 @@ def _hourly_counts(count: int) -> bool:
 def _against(
     label: str, series: Sequence[Holdout], power: int, benchmark: Forecaster, *others: Forecaster
 ) -> bool:
-    models = (*AUTOMATIC.values(), *others, benchmark)
+    models = (*SEARCHING.values(), *others, benchmark)
     errors = {model.__name__: scaled_error(model, series, power) for model in models}
-    met = all(errors[name] <= errors[benchmark.__name__] for name in AUTOMATIC)
+    met = all(errors[name] <= errors[benchmark.__name__] for name in SEARCHING)
     return _report(label, errors, ".3f", met)
 
 

@@ -90,7 +90,10 @@ def _plain_name(model: Any) -> str:
 
 def _with_transform(name: str, transform: tuple[TransformSpec, ...]) -> str:
     steps = (
-        step.name + ("" if step.argument is None else f"{step.argument:g}") for step in transform
+        (f"{step.kind}_" if step.kind else "")
+        + step.name
+        + ("" if step.number is None else f"{step.number:g}")
+        for step in transform
     )
     return "_".join([*steps, name])
 

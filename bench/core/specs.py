@@ -193,8 +193,17 @@ class DatasetSpec:
 @dataclass(frozen=True)
 class TransformSpec:
     name: str
-    argument: float | None = None
-    """The 0.3 of `{boxcox: 0.3}`."""
+    argument: float | str | None = None
+
+    @property
+    def number(self) -> float | None:
+        """The 0.3 of `{boxcox: 0.3}`."""
+        return None if isinstance(self.argument, str) else self.argument
+
+    @property
+    def kind(self) -> str | None:
+        """The 'additive' of `{deseasonalize: additive}`."""
+        return self.argument if isinstance(self.argument, str) else None
 
 
 def _transform_specs(steps: list[Any]) -> tuple[TransformSpec, ...]:
@@ -205,8 +214,10 @@ def _transform_specs(steps: list[Any]) -> tuple[TransformSpec, ...]:
 
 
 _TRANSFORMS = ValueType(
-    list[str | Annotated[dict[str, float | None], Len(1, 1)]],
-    "a name such as `log`, or `{boxcox: 0.3}`, or a list of them",
+    list[
+        str | Annotated[dict[str, float | Literal["additive", "multiplicative"] | None], Len(1, 1)]
+    ],
+    "a name such as `log`, `{boxcox: 0.3}` or `{deseasonalize: additive}`, or a list of them",
     is_list=True,
     convert=_transform_specs,
 )

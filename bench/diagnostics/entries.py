@@ -16,7 +16,7 @@ from bench.models.transforms import check_transforms
 LINE_WIDTH = 80
 _TRIPLE = r"[(\[]?(\d{1,4}),(\d{1,4}),(\d{1,4})[)\]]?"
 _ORDER = re.compile(rf"(?:s?arima)?{_TRIPLE}(?:[x×(]{_TRIPLE}(?:\[(\d+)\])?)?((?:\+|with)drift)?")
-_WITH_NUMBER = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+)\)?")
+_WITH_ARGUMENT = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+|[a-z]+)\)?")
 
 
 def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
@@ -27,7 +27,7 @@ def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
             steps += [] if each is None else [each]
             continue
         for word in re.sub(r"[\s{}\[\]]", "", each).split(","):
-            found = _WITH_NUMBER.fullmatch(word)
+            found = _WITH_ARGUMENT.fullmatch(word)
             if word != "none":
                 steps.append({found[1]: found[2]} if found else word)
     (spec,) = model_specs([{"model": "naive", "transform": steps}], where=Location("--transform"))

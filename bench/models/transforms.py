@@ -22,6 +22,7 @@ from bench.models.outliers import find_outliers
 NONLINEAR = ("log", "log1p", "sqrt", "cbrt", "boxcox")
 """The transforms whose way back turns a mean into a median."""
 TRANSFORMS = (*NONLINEAR, "detrend", "deseasonalize", "clean")
+SEASON_KINDS = ("additive", "multiplicative")
 LARGEST_LAMBDA = 5.0  # in size; higher powers of everyday values overflow when squared
 SPREAD_LEVEL = 80.0  # the interval from which bias adjustment reads a standard deviation
 
@@ -75,6 +76,14 @@ DOMAINS = {
 }
 
 
+def _domain_of(transform: TransformSpec) -> Domain | None:
+    return _POSITIVE if transform.kind == "multiplicative" else DOMAINS.get(transform.name)
+
+
+def _name_of(transform: TransformSpec) -> str:
+    return f"{transform.name}({transform.kind})" if transform.kind else transform.name
+
+
 def check_transforms(spec: ModelSpec) -> None:
     """Refuse a list of transforms that no data could make right."""
     names = [transform.name for transform in spec.transform]
@@ -84,14 +93,23 @@ def check_transforms(spec: ModelSpec) -> None:
             where = where.at(position)
         if name not in TRANSFORMS:
             raise where.error(f"unknown transform '{name}'. {suggest(name, TRANSFORMS)}")
-        if argument is not None and name != "boxcox":
-            raise where.error(f"only boxcox takes a number. Write `{name}` alone.")
-        if argument is not None and not abs(argument) <= LARGEST_LAMBDA:
+        if name == "deseasonalize" and argument not in (None, *SEASON_KINDS):
+            raise where.error(
+                f"deseasonalize is additive or multiplicative, not {argument!r}. Write "
+                "`{deseasonalize: additive}`, or `deseasonalize` alone to have it chosen."
+            )
+        if name == "boxcox" and transform.kind is not None:
+            raise where.error(f"boxcox takes a number, as in `{{boxcox: 0.3}}`, not {argument!r}.")
+        if argument is not None and name not in ("boxcox", "deseasonalize"):
+            raise where.error(
+                f"only boxcox takes a number, and only deseasonalize a kind. Write `{name}` alone."
+            )
+        if transform.number is not None and not abs(transform.number) <= LARGEST_LAMBDA:
             raise where.error(
                 f"the Box-Cox lambda must be from {-LARGEST_LAMBDA:g} to {LARGEST_LAMBDA:g}, not "
                 f"{argument:g}. Write `boxcox` alone to have it chosen."
             )
-        if name in DOMAINS and "detrend" in names[:position]:
+        if _domain_of(transform) and "detrend" in names[:position]:
             raise where.error(
                 f"{name} cannot follow detrend, which leaves negative values. Put {name} first."
             )
@@ -104,20 +122,24 @@ def check_transforms(spec: ModelSpec) -> None:
 
 def check_domain(spec: ModelSpec, dataset: Dataset) -> None:
     """Refuse data that the first nonlinear transform cannot take. The fit checks later ones."""
-    name = next((each.name for each in spec.transform if each.name in NONLINEAR), "")
-    if name not in DOMAINS:
+    first = next((t for t in spec.transform if t.name in NONLINEAR or _domain_of(t)), None)
+    if first is None or (domain := _domain_of(first)) is None:
         return
-    rows = np.flatnonzero(DOMAINS[name].excludes(dataset.values))
+    rows = np.flatnonzero(domain.excludes(dataset.values))
     if not len(rows):
         return
     series = np.unique(np.searchsorted(dataset.offsets, rows, side="right") - 1)
     (time,) = dataset.calendar.labels(dataset.times[rows[:1]])
     others = plural(len(series) - 1, "other series", "other series")
     raise spec.where.at("transform").error(
-        f"model '{spec.name}': {name} needs {DOMAINS[name].needs}, but series "
+        f"model '{spec.name}': {_name_of(first)} needs {domain.needs}, but series "
         f"'{dataset.ids[series[0]]}' of {dataset.name} has {dataset.values[rows[0]]:g} at {time}"
         f"{f' (as with {others})' if len(series) > 1 else ''}. "
-        "Use `log1p` for data with zeros, or `cbrt` for data with negative values."
+        + (
+            "Use `{deseasonalize: additive}`."
+            if first.kind
+            else "Use `log1p` for data with zeros, or `cbrt` for data with negative values."
+        )
     )
 
 
@@ -269,19 +291,20 @@ def _restored_estimates(estimate: Callable[[], Estimates], undo: Inverse) -> Est
 
 def _apply(transform: TransformSpec, y: Floats, season: int, stabilised: bool) -> Transformed:
     name = transform.name
-    if name in DOMAINS and DOMAINS[name].excludes(y).any():
+    if (domain := _domain_of(transform)) and domain.excludes(y).any():
+        instead = "{deseasonalize: additive}" if transform.kind else "cbrt"
         raise FitError(
-            f"{name} needs {DOMAINS[name].needs}, and this training window has others by the "
-            f"time that it is applied. Put {name} first, or use `cbrt`."
+            f"{_name_of(transform)} needs {domain.needs}, and this training window has others by "
+            f"the time that it is applied. Put {name} first, or use `{instead}`."
         )
     match name:
         case "boxcox":
-            return _fitted_boxcox(y, season, transform.argument)
+            return _fitted_boxcox(y, season, transform.number)
         case "detrend":
             return _detrend(y)
         case "deseasonalize":
             # A log or a root is there to make the season additive.
-            return _deseasonalize(y, season, allow_ratios=not stabilised)
+            return _deseasonalize(y, season, transform.kind, allow_ratios=not stabilised)
         case "clean":
             return _clean(y, season)
     return _fixed_power(y, name)
@@ -313,12 +336,14 @@ def _detrend(y: Floats) -> Transformed:
     )
 
 
-def _deseasonalize(y: Floats, season: int, allow_ratios: bool) -> Transformed:
-    """Remove the indices of a classical decomposition, about a centred moving average."""
+def _deseasonalize(y: Floats, season: int, kind: str | None, allow_ratios: bool) -> Transformed:
+    """Remove the indices of a classical decomposition: of the given kind, or of the better one."""
     if season == 1:
         return Transformed(y, lambda z, _: z, "deseasonalize(no season)")
     if len(y) < 2 * season:
         raise too_short("deseasonalize", 2 * season, len(y), "two seasons")
+    if kind:
+        return remove_season(y, season, by_ratios=kind == "multiplicative")
     from bench.engine.ets.decomposition import classical_decomposition
 
     trend, shifts, ratios = classical_decomposition(y, season)

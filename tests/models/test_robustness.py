@@ -21,6 +21,9 @@ from perf import robustness, shapes
 automatic = pytest.mark.parametrize(
     "model", robustness.AUTOMATIC.values(), ids=robustness.AUTOMATIC
 )
+searching = pytest.mark.parametrize(
+    "model", robustness.SEARCHING.values(), ids=robustness.SEARCHING
+)
 
 
 def after(transform, model, task):
@@ -47,7 +50,7 @@ def test_a_decay_is_continued():
     assert auto_arima(Task(y[:61], 12, 12)).mean == pytest.approx(y[61:], rel=0.1)
 
 
-@automatic
+@searching
 def test_steep_growth_is_still_followed_beyond_all_earlier_values(model):
     y = 100 * 1.15 ** np.arange(24) * np.random.default_rng(0).lognormal(0, 0.01, 24)
     assert model(Task(y, 12)).mean[-1] > 2 * y[-1]
@@ -70,7 +73,7 @@ def test_noisy_nights_do_not_set_the_level_of_hourly_counts(model):
     assert error(partial(ets, form="MAM")) > 5  # the form with the lowest AICc
 
 
-@automatic
+@searching
 def test_on_sparse_sales_the_forecast_is_never_zero_and_beats_zero(model):
     series = list(robustness.made_up(shapes.sparse_sales, 100))
     error = partial(robustness.scaled_error, holdouts=series, power=2)
@@ -79,13 +82,13 @@ def test_on_sparse_sales_the_forecast_is_never_zero_and_beats_zero(model):
     assert all(mean.mean() > 0 for _, mean in robustness.forecasts(model, live))
 
 
-@automatic
+@searching
 def test_a_few_rising_sales_are_no_trend(model):
     y = np.array([0.0] * 20 + [1, 0, 0, 0, 2, 0, 3])
     assert model(Task(y, 12, 12)).mean.max() <= 3
 
 
-@automatic
+@searching
 def test_an_item_that_sells_only_in_its_season_keeps_that_season(model):
     year = np.array([0.0] * 9 + [20, 60, 100])
     y = np.random.default_rng(0).poisson(np.tile(year, 3)).astype(float)

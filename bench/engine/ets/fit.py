@@ -187,7 +187,7 @@ def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[E
     most *= 1 + slack * ((MOST_LONG_SEASON_RATIO if is_long else MOST_ERROR_RATIO) - 1)
     accurate = [fit for fit in fits if not errors[fit.row] > most]
     paths = results.mean[:, :CHECKED_STEPS]
-    inside = ((paths >= low) & (paths <= high)).all(axis=1).tolist()
+    inside = (paths.min(axis=1) >= low) & (paths.max(axis=1) <= high)
     return [fit for fit in accurate if inside[fit.row]] or accurate
 
 
