@@ -22,14 +22,13 @@ from bench.models.arima import auto_arima
 from bench.models.baselines import seasonal_naive
 from bench.models.ets import ets, ets_blend, ses
 from bench.models.mstl import mstl
-from bench.models.theta import theta
 from bench.models.transforms import DOMAINS, forecast_transformed
 from perf import shapes
 
 Forecaster = Callable[[Task], Forecast]
 
 SEARCHING: dict[str, Forecaster] = {"ets": ets, "ets_blend": ets_blend, "auto_arima": auto_arima}
-AUTOMATIC = SEARCHING | {"theta": theta, "mstl": mstl}
+AUTOMATIC = SEARCHING | {"mstl": mstl}
 TRANSFORMS = ("", "log", "log1p", "sqrt", "cbrt", "boxcox", "detrend", "deseasonalize", "clean")
 HORIZON = 12
 MOST_RUNAWAYS = 0.005

@@ -181,7 +181,7 @@ def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[E
     """
     y, results = fits[0].y, fits[0].results
     low, high = plausible_range(y, season, slack)
-    is_long = season >= LONG_SEASON and len(y) >= MANY_CYCLES * season
+    is_long = fits[-1].form.season and season >= LONG_SEASON and len(y) >= MANY_CYCLES * season
     errors = results.multistep_error.tolist()
     most = min(errors[fit.row] for fit in fits) + ROUNDING * max(high, -low)
     most *= 1 + slack * ((MOST_LONG_SEASON_RATIO if is_long else MOST_ERROR_RATIO) - 1)
