@@ -309,7 +309,7 @@ def test_whatever_the_input_no_kernel_is_compiled_a_second_time():
         predict._solve,
         predict._undifference,
         stationarity.kpss,
-        stl._strength,
+        stl._stl,
     )
     assert [len(kernel.signatures) for kernel in kernels] == [1] * 5
 
