@@ -76,6 +76,7 @@ def combine(
         centre = own.point[narrowed, None]
         quantiles[narrowed] = centre + SPREAD * (quantiles[narrowed] - centre)
         own.quantiles[:] = np.sort(quantiles, axis=1)
+    own.cached[:] = np.all([each.cached | ~each.ok for each in members], axis=0)
     kinds, kind = np.unique(used, axis=0, return_inverse=True)
     specs = [_describe([m for m, uses in zip(MEMBERS, row, strict=True) if uses]) for row in kinds]
     own.spec[:] = np.array(specs, object)[kind.ravel()]

@@ -143,7 +143,9 @@ def set_aside(backtest: Backtest) -> dict[str, str]:
     for model, status in zip(backtest.models, backtest.status.T, strict=True):
         stopped = np.isin(status, (Status.TIMEOUT, Status.CRASH)).sum()
         if (status == Status.NOT_APPLICABLE).any():
-            notes[model] = backtest.reasons.get(model, "").rpartition("has no forecast: ")[2]
+            notes[model] = (
+                "not applicable" + backtest.reasons.get(model, "").partition("not applicable")[2]
+            )
         # How many fits a model gets before it is abandoned can depend on the workers. The
         # leaderboard must not, so this note has no count.
         elif (status == Status.ABANDONED).any() or stopped > tolerated_failures(folds):

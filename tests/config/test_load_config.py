@@ -25,8 +25,9 @@ def test_a_config_with_datasets_alone_gets_the_defaults(load):
     assert (config.name, config.baseline, config.timeout) == ("study", "seasonal_naive", 300)
     assert {model.name for model in config.models} == {
         *("naive", "ses", "holt", "holt_winters", "ets", "arima", "airline", "auto_arima"),
-        "seasonal_naive",
+        *("seasonal_naive", "auto", "boosted", "mstl", "croston", "tsb", "imapa"),
     }
+    assert all(model.is_candidate for model in config.models)
     assert [metric.metric for metric in config.metrics] == ["mase", "mae", "rmse", "mape", "smape"]
 
 
