@@ -1,65 +1,190 @@
-"""What the verdict adds to the M3 run, and how long comparing two M3 runs takes."""
+"""How often the verdict is right: on real panels, and on models that are equal by construction.
+
+Real panels are cut at random earlier dates, and samples of their series get the default split and
+ranking metric. Each verdict is then checked on the next horizon. The models are fitted once, and
+each sample takes its forecasts from that run.
+"""
 
 import argparse
 import tempfile
-from importlib import import_module
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import yaml
+import numpy as np
 
-from bench.runs.store import StoredRun
-from perf.timing import CHECKOUT, run_command, timed
+import bench
+from bench.core.arrays import Floats, Ints, offsets_of
+from bench.core.dataset import Dataset, Folds
+from bench.core.forecasts import Backtest, Forecasts
+from bench.core.specs import DatasetSpec, SplitSpec
+from bench.data.load import load_dataset
+from bench.data.splits import make_folds
+from bench.scoring.default_metrics import default_ranking
+from bench.scoring.leaderboard import set_aside
+from bench.scoring.metrics import DECILES, builtin_metrics
+from bench.scoring.points import Points
+from bench.scoring.scores import score, score_points
+from bench.scoring.verdict import judge
+
+PANELS = ("hospital", "trips", "walmart", "carparts", "m5_items")
+MODELS = (
+    *("naive", "seasonal_naive", "ses", "holt", "holt_winters", "ets"),
+    *("arima", "airline", "auto_arima"),
+)
+POOL, SAMPLE, CUTS, SAMPLES_PER_CUT = 120, 40, 6, 12
+MUCH_WORSE = 1.1
+METRICS = (
+    *("mase", "mae", "rmse", "mse", "mape", "smape", "me", "wape", "bias", "rmsse", "msse"),
+    *("rel_mae", "coverage_80", "msis_80", "sql", "wql"),
+)
+DESIGNS = (
+    # series, origins, step, horizon, size of the shared shocks
+    *((1, 5, 4, 4, 0), (1, 12, 4, 4, 0), (1, 18, 1, 6, 0)),
+    *((50, 1, 4, 4, 0), (50, 3, 4, 4, 0), (40, 12, 1, 12, 0)),
+    *((50, 3, 4, 4, 1.5), (50, 6, 4, 4, 1.5), (40, 12, 1, 12, 1.5)),
+)
+HISTORY = 20
 
 
-def verdict_seconds(run: StoredRun) -> float:
-    """The tests, the sentences and the mean ranks, with the import that only they need."""
-    seconds, _ = timed(lambda: import_module("scipy.special"))
-    from bench.scoring.leaderboard import set_aside
-    from bench.scoring.metrics import builtin_metrics
-    from bench.scoring.ranks import summarise_ranks
-    from bench.scoring.scores import score
-    from bench.scoring.significance import timeline
-    from bench.scoring.verdict import judge, verdict
+def until(dataset: Dataset, length: int) -> Dataset:
+    """The first `length` values of each of some equally long series."""
+    series = np.arange(len(dataset.ids))
+    rows = (dataset.offsets[:-1, None] + np.arange(length)).ravel()
+    return dataset.excerpt(series, rows, offsets_of(np.full(len(series), length)))
 
-    metric = builtin_metrics(())[run.manifest["metrics"][0]]
 
-    def on_dataset(name: str) -> float:
-        backtest = run.backtest(name)
-        names = [model for model in backtest.models if model not in set_aside(backtest)]
-        scores = score(backtest, [metric], names)[metric.name]
+def fit_once(path: Path, folder: Path, rng: np.random.Generator) -> tuple[Ints, Backtest]:
+    """Cuts in the last third of a panel, and a pool of its series fitted wherever they need it."""
+    dataset = load_dataset(DatasetSpec(path.stem, path))
+    pool = dataset.take(np.sort(rng.permutation(len(dataset.ids))[:POOL]))
+    horizon = pool.calendar.horizon
+    last = int(pool.lengths[0]) - horizon
+    cuts = rng.choice(np.arange(2 * last // 3, last + 1), CUTS, replace=False)
+    trained = set(cuts)
+    for cut in cuts:
+        folds = make_folds(until(pool.take(np.arange(SAMPLE)), cut), SplitSpec())
+        trained |= set(folds.end - folds.start)
+    cutoffs = pool.calendar.labels(pool.times[np.array(sorted(trained)) - 1])
+    config = {
+        "datasets": [{"name": path.stem, "path": str(path), "series": list(pool.ids)}],
+        "split": {"horizon": horizon, "cutoffs": cutoffs, "min_train": 3},
+        "models": list(MODELS),
+    }
+    out = folder / path.stem
+    run = bench.load(out) if out.exists() else bench.run(config, out=out, report=False, quiet=True)
+    return cuts, run.stored.backtest(path.stem)
 
-        def decide() -> None:
-            time = timeline(backtest.dataset, backtest.folds)
-            verdict(scores, time, judge(scores, time), names, run.manifest["baseline"])
-            summarise_ranks(scores.by_series)
 
-        return timed(decide)[0]
+def sampled(
+    pool: Backtest, fits: dict[str, Forecasts], series: Ints, dataset: Dataset, folds: Folds
+) -> Backtest:
+    """The backtest of `dataset`, which holds these of the pool's series, from the pool's fits."""
+    trained = np.unique(pool.folds.end - pool.folds.start)
+    rows = series[folds.series] * len(trained) + np.searchsorted(trained, folds.end - folds.start)
+    block = {
+        model: replace(
+            own := each[rows],
+            fold=np.arange(len(folds)),
+            point=own.point[:, : folds.horizon],
+            quantiles=own.quantiles[..., : folds.horizon],
+        )
+        for model, each in fits.items()
+    }
+    return Backtest(dataset, folds, pool.models, (), (), pool.status[rows], lambda: iter([block]))
 
-    return seconds + sum(on_dataset(entry["name"]) for entry in run.manifest["datasets"])
+
+def real_trials(path: Path, folder: Path, seed: int) -> Iterator[Ints]:
+    """For each sample: the calls, those that hold, the much worse models, and those called."""
+    rng = np.random.default_rng(seed)
+    cuts, pool = fit_once(path, folder, rng)
+    blocks = list(pool.blocks())
+    fits = {model: Forecasts.joined([block[model] for block in blocks]) for model in pool.models}
+    for cut in np.repeat(cuts, SAMPLES_PER_CUT):
+        series = np.sort(rng.choice(len(pool.dataset.ids), SAMPLE, replace=False))
+        whole = pool.dataset.take(series)
+        known = until(whole, cut)
+        past = sampled(pool, fits, series, known, make_folds(known, SplitSpec()))
+        metric = default_ranking(known, past.folds).metric
+        models = [model for model in MODELS if model not in set_aside(past)]
+        baseline = models.index("seasonal_naive") if "seasonal_naive" in models else None
+        judgement = judge(score(past, [metric], models)[metric.name], baseline)
+
+        start, each = whole.offsets[:-1], np.arange(SAMPLE)
+        unseen = Folds(each, start, start + cut, past.folds.horizon, origin=0 * each)
+        later = score(sampled(pool, fits, series, whole, unseen), [metric], models)
+        ratio = later[metric.name].overall / later[metric.name].overall[judgement.order[0]]
+        called, worse = ~judgement.tied, ratio > MUCH_WORSE
+        yield np.sum([called, called & (ratio > 1), worse, called & worse], axis=1)
+
+
+def equal_models(
+    rng: np.random.Generator, models: int, design: tuple[int, int, int, int, float]
+) -> Points:
+    """Each error sums the innovations since its origin, so folds that overlap share some.
+
+    A shock is an innovation of one model in all series at once.
+    """
+    series, origins, step, horizon, shock = design
+    length = HISTORY + (origins - 1) * step + horizon
+    values = 100 + 3 * rng.normal(size=series * length)
+    offsets = np.arange(series + 1) * length
+    ids, times = np.arange(series).astype(object), np.tile(np.arange(length), series)
+    owner, origin = np.divmod(np.arange(series * origins), origins)
+    end = offsets[owner] + HISTORY + origin * step
+    folds = Folds(owner, offsets[owner], end, horizon, origin=origin)
+    innovations = rng.normal(size=(series, length, models))
+    innovations += shock * rng.normal(size=(length, models))
+    errors = innovations.reshape(-1, models)[folds.test_rows].cumsum(axis=1).swapaxes(1, 2)
+    forecast: Floats = values[folds.test_rows][:, None] + errors
+    spread = (np.array(DECILES) - 0.5)[:, None] * 3 * np.sqrt(np.arange(1, horizon + 1))
+    dataset = Dataset("", ids, offsets, values, times)
+    return Points(dataset, folds, forecast, DECILES, forecast[:, :, None] + spread)
+
+
+def simulate(trials: int) -> None:
+    metrics = [builtin_metrics([80], DECILES)[name] for name in METRICS]
+    print(f"Equal models that are told apart, in percent of {trials:,} trials")
+    print("series origins step horizon shocks models   mean  worst metric")
+    for design in DESIGNS:
+        rng, sizes = np.random.default_rng(0), (2, 4, 8)
+        separated = np.zeros((len(sizes), len(metrics)))
+        for _ in range(trials):
+            points = equal_models(rng, max(sizes), design)
+            for column, scores in enumerate(score_points([points], metrics, points.folds).values()):
+                for row, size in enumerate(sizes):
+                    separated[row, column] += not judge(
+                        scores.of_models(np.arange(size)), None
+                    ).tied.all()
+        for size, rates in zip(sizes, 100 * separated / trials, strict=True):
+            settings = "{:6} {:7} {:4} {:7} {:6}".format(*design)
+            worst = f"{rates.max():6.1f} {METRICS[rates.argmax()]}"
+            print(f"{settings} {size:6} {rates.mean():6.1f} {worst}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, help="the first N of each subset; default: all")
-    series = parser.parse_args().series
-    config = yaml.safe_load((CHECKOUT / "configs/m3.yaml").read_text(encoding="utf-8"))
-    if series:
-        config["datasets"] = [{"name": name, "limit": series} for name in config["datasets"]]
-    # Every model changes, so that every score has to be tested.
-    entries = [m if isinstance(m, dict) else {"name": m, "model": m} for m in config["models"]]
-    changed = config | {"models": [entry | {"transform": "cbrt"} for entry in entries]}
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, runs = Path(scratch), []
-        for name, content in (("older", config), ("newer", changed)):
-            (folder / f"{name}.yaml").write_text(yaml.safe_dump(content), encoding="utf-8")
-            options = ["--out", name, "--no-cache", "--no-report"]
-            runs.append(run_command(["run", f"{name}.yaml", *options], folder).seconds)
-        verdict = verdict_seconds(StoredRun(folder / "older"))
-        compare = min(run_command(["compare", "older", "newer"], folder).seconds for _ in range(3))
-    print(f"the M3 run         {min(runs):6.2f} s")
-    print(f"its verdict        {verdict:6.2f} s (limit 1), {verdict / min(runs):.1%} of the run")
-    print(f"comparing two runs {compare:6.2f} s (limit 3), {compare / min(runs):.1%} of the run")
+    parser.add_argument("--suite", type=Path, help=f"a folder with {', '.join(PANELS)} as Parquet")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the fits for the next time")
+    parser.add_argument("--trials", type=int, default=1000, help="of each simulation; 0 for none")
+    options = parser.parse_args()
+    if options.suite:
+        print("panel       calls that hold   much worse models that are called")
+        with tempfile.TemporaryDirectory() as scratch:
+            counts = {
+                name: sum(
+                    real_trials(
+                        options.suite / f"{name}.parquet", options.keep or Path(scratch), seed
+                    )
+                )
+                for seed, name in enumerate(PANELS)
+            }
+        for name, (calls, held, worse, found) in (counts | {"all": sum(counts.values())}).items():
+            print(
+                f"{name:10} {held / calls:6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}"
+            )
+    if options.trials:
+        simulate(options.trials)
 
 
 if __name__ == "__main__":

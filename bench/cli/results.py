@@ -10,27 +10,73 @@ import click
 import bench
 from bench.cli.options import PATH, force_option, format_option, interval_options, jobs_option
 from bench.cli.output import print_data, tell
-from bench.core.errors import plural
+from bench.core.errors import InputError, plural
 from bench.core.text import legal_name
 
 
 @click.command()
 @click.argument("run", type=PATH)
+@click.option(
+    "--by", multiple=True, metavar="ATTRIBUTE|abc|xyz", help="A leaderboard for each group."
+)
+@click.option(
+    "--sum-to",
+    multiple=True,
+    metavar="ATTRIBUTE|total",
+    help="Sum forecasts and actuals to these groups, and score the sums.",
+)
+@click.option("--steps", metavar="1,3", help="Score only these steps from the cutoff.")
+@click.option(
+    "--metrics", multiple=True, metavar="wape,bias", help="Other metrics. The first ranks."
+)
+@click.option("--wide", is_flag=True, help="Models down, and datasets or groups across.")
 @format_option
-def show(run: Path, style: str) -> None:
-    """Print a finished run's leaderboard and verdict."""
+def show(
+    run: Path,
+    by: tuple[str, ...],
+    sum_to: tuple[str, ...],
+    steps: str | None,
+    metrics: tuple[str, ...],
+    wide: bool,
+    style: str,
+) -> None:
+    """Print a finished run's leaderboard and verdict, or score it another way with no refit."""
+    from bench.experiment.score import rescore, stored_leaderboards
     from bench.report.terminal.exports import export
-    from bench.report.terminal.results import run_text
+    from bench.report.terminal.results import cut_text, findings_lines, run_text
+    from bench.report.terminal.wide import wide_table
+    from bench.scoring.cuts import Cut
 
-    finished = bench.load(run)
-    if style == "table":
-        click.echo(run_text(finished.stored))
+    stored, cut = bench.load(run).stored, Cut.of(by, sum_to, _steps(steps))
+    names = [name.strip() for each in metrics for name in each.split(",")]
+    as_stored = not (cut or names)
+    # In a wide table, each metric has a best model and ties of its own.
+    choices = [[name] for name in names] if wide and names else [names]
+    results = [
+        stored_leaderboards(stored) if as_stored else rescore(stored, None, cut, choice)
+        for choice in choices
+    ]
+    if wide:
+        overall = stored.table("overall")
+        _echo(*wide_table(results, overall if as_stored else overall.iloc[:0, :0], style))
+    elif style != "table":
+        overall_findings = stored.manifest["findings"].get("") if as_stored else None
+        _echo(*export(results[0].table, findings_lines(results[0], overall_findings), style))
+    elif as_stored:
+        click.echo(run_text(stored))
     else:
-        findings = [
-            f"{dataset or 'Overall'}: {' '.join(found['verdict'] + found['notes'])}"
-            for dataset, found in finished.manifest["findings"].items()
-        ]
-        _echo(*export(finished.leaderboard, findings, style))
+        click.echo(cut_text(results[0], cut, stored.manifest["baseline"]))
+
+
+def _steps(text: str | None) -> list[int]:
+    """'1,3' or '1-3,6' as numbers."""
+    steps: list[int] = []
+    for part in [] if text is None else text.split(","):
+        if not (match := re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part)):
+            raise InputError(f"--steps takes whole numbers, such as 1,3 or 1-6, not '{text}'.")
+        first, last = sorted((int(match[1]), int(match[2] or match[1])))
+        steps += range(first, last + 1)
+    return steps
 
 
 @click.command()

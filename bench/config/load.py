@@ -12,7 +12,6 @@ from bench.core.errors import InputError, Location, suggest
 from bench.core.keys import keys_of
 from bench.core.specs import (
     DEFAULT_CANDIDATES,
-    DEFAULT_METRICS,
     IMPORTED,
     Config,
     DatasetSpec,
@@ -80,7 +79,7 @@ def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
     metrics_base, metrics_at = origin_of("metrics")
     top["metrics"] = tuple(
         MetricSpec(metric, metrics_base, metrics_at.at(index))
-        for index, metric in enumerate(top.get("metrics", DEFAULT_METRICS))
+        for index, metric in enumerate(top.get("metrics", ()))
     )
     top["baseline"] = _baseline(top.get("baseline"), models, origin_of("baseline")[1])
     top["datasets"], top["models"] = tuple(datasets.values()), models

@@ -14,12 +14,13 @@ _PAIRS = "<pairs>"
 
 
 def plain_config(config: Config) -> dict[str, Any]:
+    metrics = [_reference(spec.metric) for spec in config.metrics]
     return {
         "name": config.name,
         "datasets": [_plain_keys(dataset) for dataset in config.datasets],
         "models": [_plain_model(model) for model in config.models],
         "baseline": config.baseline,
-        "metrics": [_reference(spec.metric) for spec in config.metrics],
+        **({"metrics": metrics} if metrics else {}),
         "levels": list(config.levels),
         "quantiles": list(config.quantiles),
         "timeout": config.timeout,

@@ -36,7 +36,6 @@ CLASSIC_MODELS = (
 )
 DEFAULT_CANDIDATES = (*CLASSIC_MODELS, "auto", "boosted", "mstl", "croston", "tsb", "imapa")
 """The default roster is those of these that suit the data."""
-DEFAULT_METRICS = ("mase", "mae", "rmse", "mape", "smape")
 
 _GAP = ValueType(
     Annotated[int, Interval(ge=0, le=MOST_STEPS)], f"a whole number from 0 to {MOST_STEPS:,}"

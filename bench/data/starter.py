@@ -42,7 +42,7 @@ _MODELS = """
 #   - {name: log_airline, model: airline, transform: log}
 #   - {name: theta, model: "statsforecast:AutoTheta"}
 
-metrics: [mase, mae, rmse, mape, smape]    # the first one ranks
+# metrics: [wape, bias]                    # the first one ranks; by default the data decides
 # levels: [80, 95]                         # also score prediction intervals
 """
 

@@ -270,7 +270,9 @@ def _rows_for(series: Ints, pieces: Sequence[Forecasts]) -> Forecasts:
 
 
 def _choose(part: DatasetForecast, roster: StoredRoster, members: Block) -> Ints:
-    return choose_for_future(part.backtest, part.waiting, roster.ranking_metric(), members)
+    return choose_for_future(
+        part.backtest, part.waiting, roster.select_metric(part.backtest), members
+    )
 
 
 def _accept(part: DatasetForecast, name: str, forecasts: Forecasts, say: Say) -> None:

@@ -67,6 +67,26 @@ class Run:
         findings = self.manifest["findings"]
         return {name: " ".join(found["verdict"]) for name, found in findings.items() if name}
 
+    def score(
+        self,
+        by: str | Sequence[str] | None = None,
+        sum_to: str | Sequence[str] | None = None,
+        steps: int | Sequence[int] | None = None,
+        metrics: Any = None,
+    ) -> pd.DataFrame:
+        """The leaderboard of any cut of the stored forecasts, with no refit.
+
+        `by` gives a leaderboard for each value of an attribute or an id column, or for each class
+        of "abc" or "xyz". `sum_to` first sums forecasts and actuals to such groups, or to "total".
+        `steps` keeps these steps from the cutoff. `metrics` replaces the run's; the first ranks.
+        """
+        from bench.experiment.score import rescore
+        from bench.scoring.cuts import Cut, as_tuple
+
+        return rescore(
+            self.stored, self._config, Cut.of(by, sum_to, steps), as_tuple(metrics)
+        ).table
+
     def forecast(
         self,
         model: str | None = None,

@@ -43,7 +43,7 @@ def run_config(
     """`started` is the `perf_counter` at which the command began."""
     say = settings.say
     plan = make_plan(config)
-    config = plan.config
+    config, settings = plan.config, replace(settings, quantiles=plan.config.quantiles)
     for line in opening_lines(plan):
         say(line)
     redaction = Redaction(plain_config(config), config.models[0].base)
@@ -98,10 +98,7 @@ def _fit_and_score(
         )
         for log in logs
     ]
-    scored = score_run(backtests, plan.metrics, config.baseline)
-    for dataset, folds in plan.splits:
-        if folds.unscored:
-            scored.findings[dataset.name]["notes"].append(folds.unscored)
+    scored = score_run(backtests, plan.metrics, config.baseline, plan.rankings)
     manifest = build_manifest(plan, logs, writer.rows, scored.findings, redaction, folder)
     manifest["files"].update(writer.files)
     for name, table in (scored.tables | {"failures": failures_table(logs)}).items():
@@ -117,6 +114,7 @@ def _fit_and_score(
 def _fit(plan: Plan, settings: Settings, writer: RunWriter, redaction: Redaction) -> list[FitLog]:
     logs = [FitLog(dataset, folds, plan.roster) for dataset, folds in plan.splits]
     workloads = [Workload(dataset, folds, plan.models) for dataset, folds in plan.splits]
+    select_by = [plan.select_metric(*split) for split in plan.splits]
     with closing(fit_models(workloads, settings)) as blocks:
         fitted = blocks if plan.models else None
         for index, block in with_imported(
@@ -126,7 +124,7 @@ def _fit(plan: Plan, settings: Settings, writer: RunWriter, redaction: Redaction
             if dataset.name not in writer.rows:
                 writer.write_data(dataset, folds)
             block = {name: _redacted(each, redaction.text) for name, each in block.items()}
-            choose = partial(choose_in_backtest, dataset, folds, plan.metrics[0])
+            choose = partial(choose_in_backtest, dataset, folds, select_by[index])
             own = folds[next(iter(block.values())).fold]
             windows = TrainingWindows(dataset, own.start, own.end)
             block = with_combinations(block, plan.combinations, choose, windows)

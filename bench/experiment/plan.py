@@ -1,10 +1,10 @@
 """Everything that can be checked before a fit: the roster, the metrics, the data and the folds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bench.core.dataset import Dataset, Folds
-from bench.core.specs import Config, ModelSpec, is_imported
+from bench.core.specs import Config, MetricSpec, ModelSpec, is_imported
 from bench.core.text import listed
 from bench.data.history import check_shared_clock
 from bench.data.load import load_dataset
@@ -17,7 +17,14 @@ from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.runner.jobs import why_not_applicable
-from bench.scoring.metrics import Metric, resolve_metrics
+from bench.scoring.default_metrics import (
+    RankingMetric,
+    default_for_select,
+    default_names,
+    default_ranking,
+)
+from bench.scoring.measures import Metric
+from bench.scoring.metrics import quantiles_to_forecast, resolve_metrics
 
 _CLIPPING = (
     "Forecasts are clipped at zero where the history has no negative value. "
@@ -35,6 +42,8 @@ class Plan:
     imported: tuple[ImportedEntry, ...]
     """The entries whose forecasts were made elsewhere."""
     metrics: tuple[Metric, ...]
+    rankings: Mapping[str, RankingMetric]
+    """The metric that ranks each dataset, by its name."""
     splits: tuple[tuple[Dataset, Folds], ...]
     roster_note: str = ""
     """How the default roster was suited to the data."""
@@ -43,11 +52,16 @@ class Plan:
     def roster(self) -> tuple[str, ...]:
         return tuple(spec.name for spec in self.config.models)
 
+    def select_metric(self, dataset: Dataset, folds: Folds) -> Metric:
+        """What a `select` entry chooses by."""
+        return self.metrics[0] if self.config.metrics else default_for_select(dataset, folds)
+
 
 def make_plan(config: Config) -> Plan:
     # A mistake in the roster is reported before a large file is read.
     resolved = {spec.name: resolve(spec) for spec in _to_fit(config)}
-    metrics = resolve_metrics(config.metrics, config.levels)
+    metrics = resolve_metrics(config.metrics, config.levels, config.quantiles)
+    config = replace(config, quantiles=quantiles_to_forecast(metrics, config.quantiles))
     datasets = [load_dataset(spec) for spec in config.datasets]
     config, imported = import_entries(config, datasets)
     splits = [
@@ -62,7 +76,15 @@ def make_plan(config: Config) -> Plan:
             check_domain(entry, dataset)
         notes = (*folds.notes, *_notes_on_models(models, dataset, folds))
         splits[index] = dataset, replace(folds, notes=notes)
-    return Plan(config, models, combinations, imported, metrics, tuple(splits), roster_note)
+    if config.metrics:
+        rankings = {dataset.name: RankingMetric(metrics[0]) for dataset in datasets}
+    else:
+        rankings = {dataset.name: default_ranking(dataset, folds) for dataset, folds in splits}
+        specs = [MetricSpec(name) for name in default_names(rankings.values())]
+        metrics = resolve_metrics(specs, config.levels, config.quantiles)
+    return Plan(
+        config, models, combinations, imported, metrics, rankings, tuple(splits), roster_note
+    )
 
 
 def _to_fit(config: Config) -> list[ModelSpec]:
@@ -86,6 +108,9 @@ def opening_lines(plan: Plan) -> list[str]:
     lines = []
     for dataset, folds in plan.splits:
         lines += [describe(dataset), f"  Split: {folds.description}"]
+        if not plan.config.metrics:
+            metric = plan.rankings[dataset.name].metric
+            lines.append(f"  Ranking: by {metric.name} (`metrics` overrules)")
         lines += [f"  Note: {note}" for note in (*dataset.notes, *folds.notes)]
         if dataset.nonnegative is None and not (dataset.values[dataset.offsets[:-1]] < 0).all():
             lines.append(f"  {_CLIPPING}")

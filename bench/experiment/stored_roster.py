@@ -14,7 +14,8 @@ from bench.config.load import load_config
 from bench.config.plain import PYTHON_OBJECT, unpaired
 from bench.core.errors import InputError, Location
 from bench.core.files import recall, remember
-from bench.core.specs import Config, ModelSpec, is_imported
+from bench.core.forecasts import Backtest
+from bench.core.specs import Config, MetricSpec, ModelSpec, is_imported
 from bench.experiment.narration import Say
 from bench.models.auto import with_members
 from bench.models.combinations import Combination, resolve_combinations
@@ -23,6 +24,7 @@ from bench.models.roster import resolve
 from bench.runs.manifest import Manifest
 from bench.runs.redaction import PLACEHOLDER, SECRET, Redaction, with_folders
 from bench.runs.store import StoredRun
+from bench.scoring.default_metrics import default_for_select
 from bench.scoring.measures import Metric
 from bench.scoring.metrics import resolve_metrics
 
@@ -72,12 +74,21 @@ class StoredRoster:
         combinations = dict.fromkeys(each for _, combinations in parts for each in combinations)
         return list(models.values()), [*combinations, self._combinations[name]]
 
-    def ranking_metric(self) -> Metric:
-        spec = self.config.metrics[0]
-        if self._from_folder:
-            reference = self._located(spec.metric, "the ranking metric")
-            spec = replace(spec, metric=reference, base=self._base(reference), where=self._where)
-        return resolve_metrics([spec], self.config.levels)[0]
+    def select_metric(self, backtest: Backtest) -> Metric:
+        """What a `select` entry chose by in this backtest."""
+        if not self.config.metrics:
+            return default_for_select(backtest.dataset, backtest.folds)
+        return resolve_metrics([self.metric_spec(0)], self.config.levels, self.config.quantiles)[0]
+
+    def metric_spec(self, position: int) -> MetricSpec:
+        """An entry of the config's `metrics`, with a plugin's file located."""
+        spec = self.config.metrics[position]
+        if not self._from_folder:
+            return spec
+        reference = self._located(
+            spec.metric, f"the metric '{self._run.manifest['metrics'][position]}'"
+        )
+        return replace(spec, metric=reference, base=self._base(reference), where=self._where)
 
     @property
     def _where(self) -> Location:

@@ -50,8 +50,9 @@ class Redaction:
             **config,
             "datasets": [self._dataset(entry) for entry in config["datasets"]],
             "models": [self._model(entry) for entry in config["models"]],
-            "metrics": [self._with_placeholders(metric) for metric in config["metrics"]],
         }
+        if "metrics" in config:
+            self.config["metrics"] = [self._with_placeholders(each) for each in config["metrics"]]
 
     def text(self, text: str) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):

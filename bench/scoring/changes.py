@@ -92,6 +92,14 @@ def matching_folds(older: Backtest, newer: Backtest) -> tuple[Ints, Ints]:
     return before[same], after[same]
 
 
+def have_same_weights(older: Backtest, newer: Backtest, before: Ints, after: Ints) -> bool:
+    """Whether both runs give each scored point of these pairs of folds the same `weight`."""
+    old, new = older.dataset.weights, newer.dataset.weights
+    if old is None or new is None:
+        return old is new
+    return np.array_equal(old[older.folds[before].test_rows], new[newer.folds[after].test_rows])
+
+
 def _fold_keys(backtest: Backtest) -> pd.DataFrame:
     dataset, folds = backtest.dataset, backtest.folds
     return pd.DataFrame(

@@ -15,12 +15,12 @@ from bench.core.forecasts import Backtest, Status
 from bench.core.text import listed
 from bench.runs.csv import unprotect
 from bench.runs.store import StoredRun
-from bench.scoring.changes import matching_folds, what_changed
+from bench.scoring.changes import have_same_weights, matching_folds, what_changed
 from bench.scoring.measures import Measures, Terms
 from bench.scoring.metrics import LABEL_COLUMNS, builtin_metrics, builtin_named
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores, score
-from bench.scoring.significance import contrasts, timeline
+from bench.scoring.significance import diebold_mariano
 
 LIKE_FOR_LIKE = "like for like"
 SHARED_FOLDS = "shared folds"
@@ -98,7 +98,6 @@ class _Rescored:
 
     scores: dict[str, Scores]
     """By metric. The columns are the older run's ranked models, and then the newer's."""
-    newer: Backtest
     shared: int
     own_folds: tuple[int, int]
     like_for_like: bool
@@ -185,7 +184,7 @@ def _pair(name: str, old: _Leaderboard, new: _Leaderboard) -> _DatasetPair:
             if metric == ranking:
                 table.loc[models, "rank"] = rank(np.fmin(scores.metric.as_loss(half), np.inf))
     basis["rank"] = basis.get(ranking, NOT_COMPARABLE)
-    in_order = {column: basis[column] for column in ["rank", *metrics] if column in basis}
+    in_order = {column: basis[column] for column in ["rank", ranking, *metrics] if column in basis}
     return _DatasetPair(older, newer, in_order, rescored)
 
 
@@ -210,23 +209,27 @@ def _rescore(old_side: _Side, new_side: _Side, names: Sequence[str]) -> _Rescore
         return None
     own_folds = int(old_folds.sum()), int(new_folds.sum())
     like_for_like = own_folds == (len(after),) * 2 and older.dataset.season == newer.dataset.season
+    same_weights = have_same_weights(older, newer, before, after)
     # MASE must have one scale on both sides.
     scaled_alike = replace(
         older.dataset, seasons=newer.dataset.seasons, calendar=newer.dataset.calendar
     )
     older = replace(older, dataset=scaled_alike)
-    known = builtin_metrics(newer.levels)
-    usable = known.keys() & builtin_metrics(older.levels).keys()
-    if older.levels != newer.levels:
-        usable.discard("pinball")
-    metrics = [known[name] for name in names if name in usable]
+    old_metrics, known = (builtin_metrics(run.levels, run.quantiles) for run in (older, newer))
+    metrics = [
+        known[name]
+        for name in names
+        if name in known.keys() & old_metrics.keys()
+        and known[name].probabilities == old_metrics[name].probabilities
+        and (same_weights or not known[name].weighted)
+    ]
     old = score(older, metrics, old_models, np.isin(np.arange(len(older.folds)), before))
     new = score(newer, metrics, new_models, np.isin(np.arange(len(newer.folds)), after))
     # The older run may hold its series in another order.
     fold_order = np.argsort(np.argsort(before))
     series_order = np.argsort(np.argsort(pd.unique(older.folds.series[before])))
     scores = {name: _side_by_side(old[name], new[name], series_order, fold_order) for name in new}
-    return _Rescored(scores, newer, len(after), own_folds, like_for_like)
+    return _Rescored(scores, len(after), own_folds, like_for_like)
 
 
 def _side_by_side(old: Scores, new: Scores, series_order: Ints, fold_order: Ints) -> Scores:
@@ -303,13 +306,13 @@ def _unproven_changes(pair: _DatasetPair, metric: str, models: list[str]) -> dic
     for model in models:
         columns = np.array([before.index(model), len(before) + after.index(model)])
         if not (np.isnan(overall[columns]).any() or _unchanged(*overall[columns])):
-            changed[model] = columns[np.argsort(scores.metric.as_loss(overall[columns]))]
+            changed[model] = columns
     results = {}
     for model, columns in changed.items():
-        tests = contrasts(scores, timeline(pair.rescored.newer.dataset, scores.folds), columns)
+        tests = diebold_mariano(scores.of_models(columns))
         if tests is None:
             results[model] = "too little evidence"
-        elif not tests.p_values[1] < ALPHA / len(changed):
+        elif not tests.p_values[0, 1] < ALPHA / len(changed):
             results[model] = "not significant"
     return results
 

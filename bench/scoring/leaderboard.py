@@ -1,26 +1,35 @@
 """From a run's forecasts to its tables and findings: for each dataset, and over all of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Floats
+from bench.core.arrays import Bools, Floats
+from bench.core.dataset import Dataset
 from bench.core.errors import plural
 from bench.core.forecasts import Backtest, Status, tolerated_failures
 from bench.core.text import listed
 from bench.runs.csv import NOT_FLOATS
+from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import Metric
-from bench.scoring.ranks import RankSummary, rank, summarise_ranks
-from bench.scoring.scores import Scores, score
-from bench.scoring.significance import timeline
-from bench.scoring.verdict import judge, overall_verdict, verdict
+from bench.scoring.ranks import ALPHA, RankSummary, rank, summarise_ranks
+from bench.scoring.scores import Scores, score, skill
+from bench.scoring.verdict import judge, overall_verdict, percent, verdict
 
 OVERALL = ""
 """Stands for all datasets together, in the findings, `mean_ranks` and `win_rates`."""
 OUTCOME_COLUMNS = ("skill", "tied_with_best", "folds", "failed", "note")
+OVERALL_COLUMNS = (
+    *("rank", "model", "skill", "win_rate", "mean_rank"),
+    *("skill_lower", "skill_upper", "win_rate_lower", "win_rate_upper"),
+)
+SCALED_MEANS = ("mase", "rmsse", "msse", "sql")
+"""The means over series that one series with a tiny scale can decide."""
+RESAMPLES = 2_000
+"""Of the datasets, for the overall table's intervals."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +58,54 @@ class Standing:
             "verdict": self.verdict,
             "notes": self.notes,
             "metric": self.metric,
-            "friedman_p": self.ranks and self.ranks.friedman_p,
             "critical_difference": self.ranks and self.ranks.critical_difference,
         }
 
 
-def score_run(backtests: Sequence[Backtest], metrics: Sequence[Metric], baseline: str) -> ScoredRun:
-    """Every table of a run folder that holds scores. The first of `metrics` ranks."""
-    standings = {each.dataset.name: score_dataset(each, metrics, baseline) for each in backtests}
+@dataclass(frozen=True)
+class Leaderboard:
+    """The models in order, on a dataset or a part of one."""
+
+    rows: list[dict[str, Any]]
+    verdict: list[str]
+    notes: list[str]
+    metric: Metric | None = None
+    """The metric that ranks. None if no model is ranked."""
+    models: Sequence[str] = ()
+    """The ranked models, in the roster's order, as the columns of `scores` have them."""
+    scores: Mapping[str, Scores] = field(default_factory=dict)
+
+    @classmethod
+    def of_none(
+        cls,
+        models: Iterable[str],
+        unranked: Mapping[str, str],
+        cause: str = "",
+        notes: Iterable[str] = (),
+    ) -> "Leaderboard":
+        """With no model ranked. `cause` is the note of those that have none in `unranked`."""
+        rows = [{"model": m, "note": unranked.get(m, f"not ranked: {cause}")} for m in models]
+        cause = cause or "each one's note says why"
+        return cls(rows, [f"No model could be ranked: {cause}."], list(notes))
+
+
+def score_run(
+    backtests: Sequence[Backtest],
+    metrics: Sequence[Metric],
+    baseline: str,
+    rankings: Mapping[str, RankingMetric] | None = None,
+) -> ScoredRun:
+    """Every table of a run folder that holds scores.
+
+    `rankings` has the metric that ranks each dataset, by its name. By default the first does.
+    """
+    standings = {}
+    for backtest in backtests:
+        name = backtest.dataset.name
+        first, reason = rankings[name] if rankings else RankingMetric(metrics[0])
+        in_order = sorted(metrics, key=lambda metric: metric.name != first.name)
+        standing = score_dataset(backtest, in_order, baseline)
+        standings[name] = replace(standing, notes=[*filter(None, [reason]), *standing.notes])
     names = [metric.name for metric in metrics]
     layouts = {
         "leaderboard": ["dataset", "rank", "model", *names, *OUTCOME_COLUMNS],
@@ -68,73 +117,106 @@ def score_run(backtests: Sequence[Backtest], metrics: Sequence[Metric], baseline
     }
     if len(standings) > 1:
         standings[OVERALL] = score_overall(standings, baseline)
-        layouts["overall"] = ["rank", "model", "skill", "win_rate", "mean_rank"]
+        layouts["overall"] = list(OVERALL_COLUMNS)
     tables = {
-        name: stacked({key: each.tables.get(name) for key, each in standings.items()}, columns)
+        name: _stacked({key: each.tables.get(name) for key, each in standings.items()}, columns)
         for name, columns in layouts.items()
     }
     return ScoredRun(tables, {name: standing.findings for name, standing in standings.items()})
 
 
-def stacked(tables: Mapping[str, pd.DataFrame | None], columns: list[str]) -> pd.DataFrame:
-    """The datasets' tables as one, with these columns in their stored types."""
-    types = {column: kind for column, kind in NOT_FLOATS.items() if column in columns}
+def _stacked(tables: Mapping[str, pd.DataFrame | None], columns: list[str]) -> pd.DataFrame:
     parts = [table.assign(dataset=name) for name, table in tables.items() if table is not None]
-    typed = [part.reindex(columns=columns).astype(types) for part in parts or [pd.DataFrame()]]
-    return pd.concat(typed, ignore_index=True)
+    return pd.concat(
+        [typed(part, columns) for part in parts or [pd.DataFrame()]], ignore_index=True
+    )
+
+
+def typed(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """These columns of a table, in the types that they have when read from a run folder."""
+    types = {column: kind for column, kind in NOT_FLOATS.items() if column in columns}
+    return table.reindex(columns=columns).astype(types)
 
 
 # One dataset
 
 
 def score_dataset(backtest: Backtest, metrics: Sequence[Metric], baseline: str) -> Standing:
+    """The first of `metrics` that the data allows ranks."""
     unranked = set_aside(backtest)
-    models = [model for model in backtest.models if model not in unranked]
-    if not models:
-        return _nothing_ranked(backtest, unranked, "each one's note says why")
-    scores = score(backtest, metrics, models)
+    if models := [model for model in backtest.models if model not in unranked]:
+        scores, failed = score(backtest, metrics, models), failed_fits(backtest, models)
+        board = rank_models(backtest.dataset, scores, models, failed, unranked, baseline)
+    else:
+        board = Leaderboard.of_none(backtest.models, unranked)
+    tables = {"leaderboard": pd.DataFrame(board.rows)}
+    if board.metric is None:
+        return Standing(tables, board.verdict, board.notes)
+
+    metric, models = board.metric, list(board.models)
+    ranking = board.scores[metric.name]
+    tables |= _breakdowns(backtest, models, board.scores, ranking)
+    by_series = metric.as_loss(ranking.by_series[ranking.measures.series.defined])
+    ranks = summarise_ranks(by_series) if min(by_series.shape) > 1 else None
+    notes = [*_failure_notes(backtest, models), *board.notes]
+    notes += _swamping_note(backtest.dataset, ranking, models)
+    return Standing(
+        tables=tables | (_rank_tables(ranks, models) if ranks else {}),
+        verdict=board.verdict,
+        notes=[*notes, *filter(None, [backtest.folds.unscored])],
+        ranks=ranks,
+        metric=metric.name,
+        losses=dict(zip(models, metric.as_loss(ranking.overall).tolist(), strict=True)),
+    )
+
+
+def rank_models(
+    dataset: Dataset,
+    scores: Mapping[str, Scores],
+    models: Sequence[str],
+    failed: Bools,
+    unranked: Mapping[str, str],
+    baseline: str,
+) -> Leaderboard:
+    """Rank by the first of `scores` that is defined. `failed` is (folds, models).
+
+    `unranked` has the notes of the other models on the roster, which come last.
+    """
     metric = next((each.metric for each in scores.values() if each.is_defined), None)
     if metric is None:
         cause = f"{listed(scores)} cannot be computed on this data"
-        return _nothing_ranked(backtest, unranked, cause, list(_left_out_notes(scores, models)))
+        notes = list(_left_out_notes(scores, models))
+        return Leaderboard.of_none([*models, *unranked], unranked, cause, notes)
+    if (no_score := np.isnan(scores[metric.name].overall)).any():
+        lacking = dict.fromkeys(np.array(models, object)[no_score], _no_score_note(metric))
+        unranked, kept = lacking | dict(unranked), np.flatnonzero(~no_score)
+        if not len(kept):
+            return Leaderboard.of_none(unranked, unranked)
+        models, failed = [models[column] for column in kept], failed[:, kept]
+        scores = {name: each.of_models(kept) for name, each in scores.items()}
 
-    has_score = ~np.isnan(scores[metric.name].overall)
-    for model in np.array(models, object)[~has_score]:
-        unranked[model] = _no_score_note(metric)
-    if not has_score.any():
-        return _nothing_ranked(backtest, unranked, "each one's note says why")
-    models = [model for model in models if model not in unranked]
-    scores = {name: each.of_models(np.flatnonzero(has_score)) for name, each in scores.items()}
-    ranking = scores[metric.name]
-
-    time = timeline(backtest.dataset, backtest.folds)
-    judgement = judge(ranking, time)
-    losses = metric.as_loss(ranking.overall)
-    skill, why_no_skill = _skill(losses, models, baseline)
-    failed = [_failures(backtest, model) for model in models]
-    board = pd.DataFrame(
-        {"rank": rank(losses), "model": models}
-        | {name: each.overall for name, each in scores.items()}
-        | {"skill": skill, "tied_with_best": judgement.tied, "folds": len(backtest.folds)}
-        | {"failed": failed, "note": [_fallback_note(n, len(backtest.folds)) for n in failed]}
-    ).sort_values("rank", kind="stable")
-    last = [(model, unranked[model]) for model in backtest.models if model in unranked]
-    tables = {"leaderboard": _with_unranked(board, dict(last))}
-    tables |= _breakdowns(backtest, models, scores, ranking)
-
-    notes = [*_failure_notes(backtest, models), *_left_out_notes(scores, models), *why_no_skill]
-    if metric is not metrics[0]:
-        notes.append(f"Ranked by {metric.name}, since {metrics[0].name} is undefined here.")
-    by_series = metric.as_loss(ranking.by_series[ranking.measures.series.defined])
-    ranks = summarise_ranks(by_series) if min(by_series.shape) > 1 else None
-    return Standing(
-        tables=tables | (_rank_tables(ranks, models) if ranks else {}),
-        verdict=verdict(ranking, time, judgement, models, baseline),
-        notes=notes,
-        ranks=ranks,
-        metric=metric.name,
-        losses=dict(zip(models, losses.tolist(), strict=True)),
-    )
+    ranking, base = scores[metric.name], models.index(baseline) if baseline in models else None
+    judgement, losses = judge(ranking, base), metric.as_loss(ranking.overall)
+    failures = failed.sum(axis=0).tolist()
+    columns: dict[str, Any] = {
+        "rank": rank(losses),
+        "model": models,
+        **{name: each.overall for name, each in scores.items()},
+        "skill": np.full(len(models), np.nan) if base is None else skill(losses, base),
+        "tied_with_best": judgement.tied,
+        "folds": [len(failed)] * len(models),
+        "failed": failures,
+        "note": [_fallback_note(count, len(failed)) for count in failures],
+    }
+    rows = [{name: each[model] for name, each in columns.items()} for model in judgement.order]
+    rows += [{"model": model, "note": note} for model, note in unranked.items()]
+    notes = list(_left_out_notes(scores, models))
+    if base is None or np.isnan(columns["skill"][base]):
+        notes.append(_no_skill_note(baseline, None if base is None else losses[base]))
+    if metric.name != (first := next(iter(scores))):
+        notes.append(f"Ranked by {metric.name}, since {first} is undefined here.")
+    sentences = verdict(dataset, ranking, judgement, models, baseline)
+    return Leaderboard(rows, sentences, notes, metric, models, scores)
 
 
 def set_aside(backtest: Backtest) -> dict[str, str]:
@@ -150,15 +232,16 @@ def set_aside(backtest: Backtest) -> dict[str, str]:
         # leaderboard must not, so this note has no count.
         elif (status == Status.ABANDONED).any() or stopped > tolerated_failures(folds):
             notes[model] = "abandoned: it kept timing out or crashing"
-        elif (failed := _failures(backtest, model)) > tolerated_failures(folds):
+        elif (failed := int(np.count_nonzero(status != Status.OK))) > tolerated_failures(folds):
             reason = backtest.reasons.get(model, "").partition("\n")[0]
             count = f"failed {failed:,} of {plural(folds, 'fold')}"
             notes[model] = ": ".join(filter(None, ("set aside", count, reason)))
     return notes
 
 
-def _failures(backtest: Backtest, model: str) -> int:
-    return int(np.count_nonzero(backtest.status[:, backtest.models.index(model)] != Status.OK))
+def failed_fits(backtest: Backtest, models: Sequence[str]) -> Bools:
+    """(folds, models)"""
+    return np.asarray(backtest.status[:, list(map(backtest.models.index, models))] != Status.OK)
 
 
 def _fallback_note(failed: int, folds: int) -> str:
@@ -169,10 +252,9 @@ def _fallback_note(failed: int, folds: int) -> str:
 
 def _failure_notes(backtest: Backtest, models: list[str]) -> Iterator[str]:
     """Which ranked models failed, and between which cutoffs."""
-    failing = [model for model in models if _failures(backtest, model)]
-    if not failing:
+    failed = failed_fits(backtest, models)
+    if not (failing := list(np.array(models, object)[failed.any(axis=0)])):
         return
-    failed = backtest.status[:, [backtest.models.index(model) for model in failing]] != Status.OK
     cutoffs = backtest.dataset.times[backtest.folds.end[failed.any(axis=1)] - 1]
     first, last = backtest.dataset.calendar.labels(np.array([cutoffs.min(), cutoffs.max()]))
     when = f"the cutoff {first}" if first == last else f"cutoffs from {first} to {last}"
@@ -183,44 +265,51 @@ def _failure_notes(backtest: Backtest, models: list[str]) -> Iterator[str]:
 
 
 def _no_score_note(metric: Metric) -> str:
-    if metric.needs_quantiles:
+    if metric.probabilities:
         return f"not ranked: it gave no intervals, which {metric.name} needs"
     return f"not ranked: its {metric.name} is not a number"
 
 
-def _nothing_ranked(
-    backtest: Backtest, unranked: dict[str, str], cause: str, notes: Sequence[str] = ()
-) -> Standing:
-    reasons = [unranked.get(model, f"not ranked: {cause}") for model in backtest.models]
-    board = pd.DataFrame({"model": backtest.models, "note": reasons})
-    return Standing({"leaderboard": board}, [f"No model could be ranked: {cause}."], list(notes))
+def _no_skill_note(baseline: str, loss: float | None) -> str:
+    cause = "is not ranked"
+    if loss is not None:
+        cause = "has a perfect score" if loss == 0 else f"scores {loss:.4g}"
+    return f"There is no skill score, since the baseline, {baseline}, {cause}."
 
 
-def _with_unranked(board: pd.DataFrame, unranked: dict[str, str]) -> pd.DataFrame:
-    notes = [*board["note"], *unranked.values()]
-    board = board.set_index("model").reindex([*board["model"], *unranked])
-    return board.assign(note=notes).reset_index()
+def _swamping_note(dataset: Dataset, scores: Scores, models: list[str]) -> Iterator[str]:
+    """Names the series that decide a mean of scaled errors, and who leads without them."""
+    metric, by_series = scores.metric, scores.by_series
+    if metric.name not in SCALED_MEANS:
+        return
+    found = [swamping(column, metric) for column in by_series.T]
+    model = min(
+        (m for m, places in enumerate(found) if len(places)),
+        key=lambda m: scores.overall[m],
+        default=None,
+    )
+    if model is None:
+        return
+    places = found[model]
+    share = np.nan_to_num(scores.contributions[places, model].sum(), nan=1.0)
+    rest = np.delete(np.arange(len(by_series)), places)
+    leader = models[int(np.argmin(metric.value(scores.measures.series[rest].total())))]
+    one = len(places) == 1
+    yield (
+        f"Series {listed(dataset.ids[scores.series[places]], 3, repr)} "
+        f"{'makes' if one else 'make'} up {percent(share)} of {models[model]}'s {metric.name}. "
+        f"Without {'it' if one else 'them'}, {leader} leads."
+    )
 
 
-def _skill(losses: Floats, models: list[str], baseline: str) -> tuple[Floats | float, list[str]]:
-    """The skills, or the note that says why there are none."""
-    if baseline not in models:
-        cause = "is not ranked"
-    elif not 0 < (base := losses[models.index(baseline)]) < np.inf:
-        cause = "has a perfect score" if base == 0 else f"scores {base:.4g}"
-    else:
-        return 1 - losses / base, []
-    return np.nan, [f"There is no skill score, since the baseline, {baseline}, {cause}."]
-
-
-def _left_out_notes(scores: dict[str, Scores], models: list[str]) -> Iterator[str]:
+def _left_out_notes(scores: Mapping[str, Scores], models: Sequence[str]) -> Iterator[str]:
     """What each metric left out. Metrics that left out the same points share a sentence."""
     causes: dict[str, list[str]] = {}
     lacking = np.zeros(len(models), dtype=bool)
     for name, each in scores.items():
         if count := each.measures.left_out:
             causes.setdefault(plural(count, *each.metric.undefined_at), []).append(name)
-        if each.metric.needs_quantiles and each.is_defined:
+        if each.metric.probabilities and each.is_defined:
             lacking |= np.isnan(each.overall)
     for cause, names in causes.items():
         yield f"{listed(names)}: {cause} left out, for every model alike."
@@ -230,7 +319,7 @@ def _left_out_notes(scores: dict[str, Scores], models: list[str]) -> Iterator[st
 
 
 def _breakdowns(
-    backtest: Backtest, models: list[str], scores: dict[str, Scores], ranking: Scores
+    backtest: Backtest, models: list[str], scores: Mapping[str, Scores], ranking: Scores
 ) -> dict[str, pd.DataFrame]:
     """The tables by series, by step from the cutoff, and by origin."""
     folds = backtest.folds
@@ -241,9 +330,9 @@ def _breakdowns(
     steps = {"step": folds.gap + 1 + np.arange(folds.horizon)}
     origins = {"origin": np.unique(folds.origin) + 1, "cutoff": _cutoff_labels(backtest)}
     return {
-        "scores": long_table(series, models, {n: each.by_series for n, each in scores.items()}),
-        "by_step": long_table(steps, models, {n: each.by_step for n, each in scores.items()}),
-        "by_origin": long_table(origins, models, by_origin),
+        "scores": _long_table(series, models, {n: each.by_series for n, each in scores.items()}),
+        "by_step": _long_table(steps, models, {n: each.by_step for n, each in scores.items()}),
+        "by_origin": _long_table(origins, models, by_origin),
     }
 
 
@@ -258,7 +347,7 @@ def _cutoff_labels(backtest: Backtest) -> Any:
     return np.where(differ, "", np.array(dataset.calendar.labels(times[first]), object))
 
 
-def long_table(
+def _long_table(
     keys: Mapping[str, Any], models: Sequence[str], values: Mapping[str, Any]
 ) -> pd.DataFrame:
     """A row for each key and model, from arrays with a row for each key and a column a model."""
@@ -270,7 +359,7 @@ def long_table(
 def _rank_tables(ranks: RankSummary, models: list[str]) -> dict[str, pd.DataFrame]:
     mean_ranks = pd.DataFrame({"model": models, "mean_rank": ranks.mean_ranks})
     against = {"against": np.array(models, object)}
-    wins = long_table(against, models, {"win_rate": ranks.win_rates.T})
+    wins = _long_table(against, models, {"win_rate": ranks.win_rates.T})
     return {
         "mean_ranks": mean_ranks.sort_values("mean_rank", kind="stable"),
         "win_rates": wins[wins["model"] != wins["against"]],
@@ -293,21 +382,39 @@ def score_overall(standings: dict[str, Standing], baseline: str) -> Standing:
 
     ranks = summarise_ranks(losses)
     base = complete[baseline].to_numpy() if baseline in models else np.full(len(losses), np.nan)
-    if ((base > 0) & np.isfinite(base)).all() and (losses >= 0).all():
-        with np.errstate(all="ignore"):
-            ratio = np.exp(np.log(losses / base[:, None]).mean(axis=0))
-        places = rank(np.where(np.isnan(ratio), np.inf, ratio))
-    else:
-        ratio, places = np.full(len(models), np.nan), rank(ranks.mean_ranks)
+    has_skill = ((base > 0) & np.isfinite(base)).all() and (losses >= 0).all()
+    with np.errstate(all="ignore"):
+        log_ratios = np.log(losses / base[:, None]) if has_skill else np.full_like(losses, np.nan)
+        ratio = np.exp(log_ratios.mean(axis=0))
+    if not has_skill:
         notes.append(
             f"Ranked by mean rank: skill needs the baseline, {baseline}, to be ranked and "
             "scores to be above zero on every dataset."
         )
-    # A model's draw against itself is no part of its record.
-    wins = (ranks.win_rates.sum(axis=1) - 0.5) / (len(models) - 1 or np.nan)
+    # A model's share of wins on one dataset follows from its rank there.
+    wins = (len(models) - ranks.ranks) / (len(models) - 1 or np.nan)
+    best_ratio, worst_ratio = _bootstrap_interval(log_ratios)
+    fewest_wins, most_wins = _bootstrap_interval(wins)
     table = pd.DataFrame(
-        {"rank": places, "model": models, "skill": 1 - ratio}
-        | {"win_rate": wins, "mean_rank": ranks.mean_ranks}
+        {
+            "rank": rank(np.fmin(ratio, np.inf) if has_skill else ranks.mean_ranks),
+            "model": models,
+            "skill": 1 - ratio,
+            "win_rate": wins.mean(axis=0),
+            "mean_rank": ranks.mean_ranks,
+            "skill_lower": 1 - np.exp(worst_ratio),
+            "skill_upper": 1 - np.exp(best_ratio),
+            "win_rate_lower": fewest_wins,
+            "win_rate_upper": most_wins,
+        }
     ).sort_values("rank", kind="stable")
     sentences = overall_verdict(table, len(losses), baseline, ranks.critical_difference)
     return Standing({"overall": table} | _rank_tables(ranks, models), sentences, notes, ranks)
+
+
+@np.errstate(all="ignore")
+def _bootstrap_interval(by_dataset: Floats) -> Floats:
+    """(2, models): the percentile interval of each column's mean, from resampling the datasets."""
+    draws = np.random.default_rng(0).integers(len(by_dataset), size=(RESAMPLES, len(by_dataset)))
+    means = np.column_stack([column[draws].mean(axis=1) for column in by_dataset.T])
+    return np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2], axis=0, method="nearest")

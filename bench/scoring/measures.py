@@ -17,6 +17,9 @@ import pandas as pd
 from bench.core.arrays import Bools, Floats, Ints
 from bench.scoring.points import Points
 
+LARGEST_RATIO = 100.0
+"""A geometric mean clips each ratio to this and its inverse, or one zero would decide it."""
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -36,10 +39,10 @@ class Terms:
         return cls(np.where(defined, scores, 0.0)[..., None], defined[..., None].astype(float))
 
     @classmethod
-    def joined(cls, parts: Sequence["Terms"], axis: int = 0) -> "Terms":
+    def joined(cls, parts: Sequence["Terms"]) -> "Terms":
         return cls(
-            np.concatenate([part.numerator for part in parts], axis),
-            np.concatenate([part.denominator for part in parts], axis),
+            np.concatenate([part.numerator for part in parts]),
+            np.concatenate([part.denominator for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -88,7 +91,10 @@ class Metric(ABC):
     description: str = ""
     target: float | None = None
     """The ideal value, where a score can miss it on either side. Otherwise lower is better."""
-    needs_quantiles: bool = False
+    probabilities: tuple[float, ...] = ()
+    """The quantiles that it scores. Empty for a metric of point forecasts."""
+    weighted: bool = False
+    """Whether each point counts by the dataset's `weight`."""
     undefined_at: tuple[str, str] = ("point", "points")
     """What a note calls a point that the metric leaves out, and several of them."""
 
@@ -104,6 +110,10 @@ class Metric(ABC):
 
     def finish(self, ratio: Floats) -> Floats:
         return ratio
+
+    def slope(self, score: Floats) -> Floats:
+        """The derivative of `finish` where it gives these scores."""
+        return np.ones_like(score)
 
     @abstractmethod
     def measure(self, points: Points) -> Measures: ...
@@ -123,8 +133,8 @@ class PointMetric(Metric):
     loss: Callable[[Points], Floats]
     weight: Callable[[Points], Floats | Bools] = lambda points: points.observed
     """Zero or false at a point where the metric is undefined, unless it is a ratio of totals."""
-    average: Literal["mean", "mean of roots"] = "mean"
-    """How the series' values of R become one score."""
+    average: Literal["mean", "mean of roots", "geometric mean", "pooled"] = "mean"
+    """How the series become one score. `pooled` is R over all their points together."""
     ratio_of_totals: bool = False
     """A point of no weight still adds its loss, as a zero actual does in WAPE."""
 
@@ -135,7 +145,7 @@ class PointMetric(Metric):
         by_step = (points.sum_by_series(each).swapaxes(1, 2) for each in (loss, weight))
         counted = weight > 0
         if self.ratio_of_totals:
-            counted = points.observed & points.repeat_by_fold(series.defined)[:, None, None]
+            counted = points.repeat_by_fold(series.defined)[:, None, None] | self._is_pooled
         return Measures(
             series=series,
             folds=self.terms(fold_loss, fold_weight),
@@ -146,23 +156,42 @@ class PointMetric(Metric):
 
     def terms(self, loss: Floats, weight: Floats) -> Terms:
         """The terms of series whose points have these total losses and weights."""
-        ratio = loss / weight
-        scores = np.sqrt(ratio) if self.average == "mean of roots" else ratio
-        return Terms.of_scores(scores, weight > 0)
+        if self._is_pooled:
+            return Terms(loss[..., None], weight[..., None])
+        return Terms.of_scores(self._addend(loss / weight)[0], weight > 0)
+
+    def finish(self, ratio: Floats) -> Floats:
+        return np.exp(ratio) if self.average == "geometric mean" else ratio
+
+    def slope(self, score: Floats) -> Floats:
+        return score if self.average == "geometric mean" else super().slope(score)
+
+    @property
+    def _is_pooled(self) -> bool:
+        return self.average == "pooled"
+
+    def _addend(self, ratio: Floats) -> tuple[Floats, Floats | float]:
+        """What a series with this R adds to the sum over series, and its derivative by R."""
+        if self.average == "mean of roots":
+            return np.sqrt(ratio), np.where(ratio > 0, 0.5 / np.sqrt(ratio), 0.0)
+        if self.average == "geometric mean":
+            clipped = np.clip(ratio, 1 / LARGEST_RATIO, LARGEST_RATIO)
+            return np.log(clipped), np.where(clipped == ratio, 1 / clipped, 0.0)
+        return ratio, 1.0
 
     def _shares(self, points: Points, series: Terms, loss: Floats, weight: Floats) -> Terms:
         """Each of n folds gets 1 / n of its series' terms, and its influence on them.
 
         A fold's influence on R is (loss - R weight) / sum(weight): the usual linearisation of a
-        ratio estimator. A root multiplies it by the derivative, 1 / (2 sqrt R).
+        ratio estimator. A pooled metric needs none, since its terms are sums already.
         """
+        if self._is_pooled:
+            return self.terms(loss, weight)
         total_loss, total_weight = (
             points.repeat_by_fold(points.sum_by_series(each)) for each in (loss, weight)
         )
         ratio = total_loss / total_weight
-        influence = (loss - ratio * weight) / total_weight
-        if self.average == "mean of roots":
-            influence *= np.where(ratio > 0, 0.5 / np.sqrt(ratio), 0.0)
+        influence = self._addend(ratio)[1] * (loss - ratio * weight) / total_weight
         return shares_of(points, series, np.where(total_weight > 0, influence, 0.0))
 
     def running(self, points: Points, usable: Bools) -> Floats:
@@ -186,7 +215,39 @@ class PointMetric(Metric):
         weight = np.where(points.observed, self.weight(points), 0.0)
         counted = points.observed if self.ratio_of_totals else weight > 0
         loss = self.loss(points)
+        if self.weighted and points.weight is not None:
+            loss, weight = loss * points.weight, weight * points.weight
         return (loss if counted.all() else np.where(counted, loss, 0.0)), weight
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelativeMetric(Metric):
+    """The mean over some metrics of the ratio of a model's score to a reference forecast's."""
+
+    parts: tuple[PointMetric, ...]
+    reference: Callable[[Points], Points]
+
+    def measure(self, points: Points) -> Measures:
+        both = points.followed_by(self.reference(points))
+        measured = [part.measure(both) for part in self.parts]
+
+        def relative(parts: list[Terms]) -> Terms:
+            sums = np.concatenate([part.numerator for part in parts], axis=-1)
+            return Terms(sums[:, :-1], sums[:, -1:])
+
+        return Measures(
+            series=relative([each.series for each in measured]),
+            folds=relative([each.folds for each in measured]),
+            shares=relative([each.shares for each in measured]),
+            steps=relative([each.steps for each in measured]),
+            left_out=max(each.left_out for each in measured),
+        )
+
+    @np.errstate(all="ignore")
+    def running(self, points: Points, usable: Bools) -> Floats:
+        both = points.followed_by(self.reference(points))
+        scores = np.stack([part.running(both, usable) for part in self.parts], axis=-1)
+        return self.value(Terms(scores[:, :-1], scores[:, -1:]))
 
 
 def shares_of(points: Points, series: Terms, influence: Floats) -> Terms:

@@ -1,5 +1,6 @@
 """A user's function of actuals and forecasts, as a metric."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,11 +17,14 @@ from bench.core.specs import MetricSpec
 from bench.core.tracebacks import describe_error, error_frames, trimmed_traceback
 from bench.scoring.measures import Measures, Metric, Terms, shares_of
 from bench.scoring.points import Points
+from bench.scoring.references import fallback, training_values
 
 CONTRACT = (
     "A metric is a function of two arrays, (actual, forecast), that returns one number, "
-    "or NaN where it is undefined."
+    "or NaN where it is undefined. It may also have parameters named train, season and quantiles."
 )
+EXTRAS = ("train", "season", "quantiles")
+"""What a function is also given, if it has a parameter of that name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,7 @@ class PluginMetric(Metric):
     """
 
     function: Callable[..., Any]
+    extras: tuple[str, ...]
     where: Location
 
     def measure(self, points: Points) -> Measures:
@@ -45,6 +50,10 @@ class PluginMetric(Metric):
                 by_fold += [self._scores(points, slice(i, i + 1)) for i in range(first, own.stop)]
                 by_step.append([self._scores(points, own, step) for step in steps])
         series, folds = _terms(by_series), _terms(by_fold)
+        for probability in self.probabilities:
+            # Nothing stands in for quantiles that a model does not give.
+            absent = np.isnan(points.quantile(probability)[:, :-1]).any(axis=(0, 2))
+            series.numerator[:, absent] = folds.numerator[:, absent] = np.nan
         # The function is opaque, so a fold's influence is taken to be that on the mean of folds.
         values, defined = folds.numerator[..., 0], folds.denominator[..., 0]
         counts = points.repeat_by_fold(points.sum_by_series(defined))
@@ -68,10 +77,11 @@ class PluginMetric(Metric):
         """Call the function on a made-up series, so that a fault in it shows before a run."""
         values, zero = 20 + np.arange(48.0) % 7, np.zeros(1, np.int64)
         dataset = Dataset("", np.array([""], object), np.array([0, 48]), values, np.arange(48))
-        forecast = values[None, None, 23:47]
         folds = Folds(zero, zero, zero + 24, horizon=24, origin=zero)
+        point, quantiles = fallback(dataset, folds, self.probabilities)
+        points = Points(dataset, folds, point[:, None], self.probabilities, quantiles[:, None])
         with _quiet():
-            self._scores(Points(dataset, folds, forecast, (), np.empty(0)), slice(1), strict=True)
+            self._scores(points, slice(0, 1), strict=True)
 
     def _scores(
         self, points: Points, folds: slice, wanted: Bools | bool = True, strict: bool = False
@@ -84,15 +94,37 @@ class PluginMetric(Metric):
         kept = points.observed[folds, 0] & wanted
         scores = np.full(points.forecast.shape[1], np.nan)
         for model in range(len(scores) if kept.any() else 0):
-            # A mask copies, so the function cannot change what the next call gets.
-            pair = points.actual[folds, 0][kept], points.forecast[folds, model][kept]
             try:
-                scores[model] = _number(self.function(*pair))
+                scores[model] = self._score(points, folds, model, kept)
             except (Exception, SystemExit) as error:
                 if strict:
-                    name = points.dataset.ids[points.folds.series[folds][0]]
+                    name = points.dataset.ids[points.folds.series[folds.start]]
                     raise self._failure(name, error) from error
         return scores
+
+    def _score(self, points: Points, folds: slice, model: int, kept: Bools) -> float:
+        """Each fold has training values of its own, so a function that asks for them is called on
+        each, and its scores are averaged by the folds' numbers of points, as MASE's are.
+        """
+        if "train" not in self.extras:
+            return self._call(points, folds, model, kept)
+        counts, scores = kept.sum(axis=1), np.full(len(kept), np.nan)
+        for place in np.flatnonzero(counts):
+            fold = folds.start + place
+            scores[place] = self._call(points, slice(fold, fold + 1), model, kept[place, None])
+        return float(np.average(scores[counts > 0], weights=counts[counts > 0]))
+
+    def _call(self, points: Points, folds: slice, model: int, kept: Bools) -> float:
+        """Every array is a copy, so the function cannot change what the next call gets."""
+        quantiles = {p: points.quantile(p)[folds, model][kept] for p in self.probabilities}
+        if any(np.isnan(values).any() for values in quantiles.values()):
+            return np.nan
+        extras: dict[str, Any] = {"season": points.dataset.season, "quantiles": quantiles}
+        if "train" in self.extras:
+            start, end = points.folds.start[folds.start], points.folds.end[folds.start]
+            extras["train"] = training_values(points.dataset, start, end).copy()
+        pair = points.actual[folds, 0][kept], points.forecast[folds, model][kept]
+        return _number(self.function(*pair, **{name: extras[name] for name in self.extras}))
 
     def _failure(self, series: str, error: BaseException) -> Exception:
         place = f"series '{series}'" if series else "a made-up series"
@@ -103,7 +135,9 @@ class PluginMetric(Metric):
         )
 
 
-def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric:
+def plugin_metric(
+    source: Any, spec: MetricSpec, quantiles: tuple[float, ...], name: str = ""
+) -> PluginMetric:
     """The metric behind a reference such as `file.py:name`, or behind a function."""
     function = source
     if isinstance(source, str):
@@ -115,9 +149,25 @@ def plugin_metric(source: Any, spec: MetricSpec, name: str = "") -> PluginMetric
         raise spec.where.error(f"the metric {source!r} is not a function. {CONTRACT}")
     named = function if hasattr(function, "__name__") else getattr(function, "func", function)
     name = name or getattr(named, "__name__", type(named).__name__).strip("<>")
-    metric = PluginMetric(name=name, function=function, where=spec.where)
+    extras = _extras_asked_for(function)
+    metric = PluginMetric(
+        name=name,
+        function=function,
+        extras=extras,
+        probabilities=quantiles if "quantiles" in extras else (),
+        where=spec.where,
+    )
     metric.try_once()
     return metric
+
+
+def _extras_asked_for(function: Callable[..., Any]) -> tuple[str, ...]:
+    try:
+        parameters = list(inspect.signature(function).parameters)[2:]
+    except ValueError:  # a compiled function may have no signature
+        return ()
+    bound = getattr(function, "keywords", {})
+    return tuple(name for name in EXTRAS if name in parameters and name not in bound)
 
 
 def _terms(scores: list[Any]) -> Terms:

@@ -16,7 +16,7 @@ from bench.core.arrays import Bools, Floats
 from bench.core.contract import all_quantiles, bounds_of
 from bench.core.errors import suggest
 from bench.core.specs import MetricSpec
-from bench.scoring.measures import Metric, PointMetric
+from bench.scoring.measures import Metric, PointMetric, RelativeMetric
 from bench.scoring.metric_plugins import plugin_metric
 from bench.scoring.points import Points
 
@@ -27,11 +27,17 @@ LABEL_COLUMNS = frozenset(
 )
 """The columns that stand beside the metrics in the tables."""
 FLAT_HISTORY = ("point after a flat history", "points after a flat history")
-INTERVAL_METRICS = {
+QUANTILE_METRICS = {
     "coverage_80": "Percent of actuals inside the interval; one for each of `levels`",
     "msis_80": "Mean scaled interval score (width plus misses); one for each of `levels`",
     "pinball": "Scaled pinball loss, averaged over the bounds of all `levels`",
+    "sql": "Scaled quantile loss: twice the mean pinball loss, over MASE's scale",
+    "wql": "Weighted quantile loss: twice the total pinball loss, over the total of actuals",
 }
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""The quantiles that a metric scores where the config names none."""
+OUTLYING = 5.0
+"""A scaled error this many times the usual shows that a series has left its history behind."""
 
 
 def _has_scale(points: Points) -> Bools:
@@ -65,14 +71,42 @@ def _pinball_loss(points: Points, probabilities: Sequence[float]) -> Floats:
     return total / len(probabilities)
 
 
+def _scaled_squared_error(points: Points) -> Floats:
+    return points.error**2 / points.squared_scale
+
+
+def _has_squared_scale(points: Points) -> Bools:
+    return points.squared_scale > 0
+
+
+def _keeps_to_its_scale(points: Points) -> Bools:
+    """Whether a fold has a scale, in a series whose seasonal naive RMSSE is not far over it."""
+    counted = points.observed & _has_squared_scale(points)
+    squares = np.where(counted, (points.actual - points.seasonal_naive.forecast) ** 2, 0.0)
+    total = points.sum_by_series(np.nansum(squares / points.squared_scale, axis=2))
+    within = total <= OUTLYING**2 * points.sum_by_series(counted.sum(axis=2))
+    return np.asarray(counted & points.repeat_by_fold(within)[..., None])
+
+
+def _size_of_actual(points: Points) -> Floats:
+    return np.abs(points.actual)
+
+
+_pooled = partial(
+    PointMetric, weight=_size_of_actual, average="pooled", ratio_of_totals=True, weighted=True
+)
+MASE = PointMetric(
+    name="mase",
+    description="Mean absolute error over the in-sample seasonal naive's",
+    loss=lambda points: points.absolute_error / points.scale,
+    weight=_has_scale,
+    undefined_at=FLAT_HISTORY,
+)
+SMAPE = PointMetric(
+    name="smape", description="Symmetric MAPE, from 0 to 200", loss=_symmetric_percent_error
+)
 POINT_METRICS = (
-    PointMetric(
-        name="mase",
-        description="Mean absolute error over the in-sample seasonal naive's",
-        loss=lambda points: points.absolute_error / points.scale,
-        weight=_has_scale,
-        undefined_at=FLAT_HISTORY,
-    ),
+    MASE,
     PointMetric(
         name="mae", description="Mean absolute error", loss=lambda points: points.absolute_error
     ),
@@ -89,9 +123,7 @@ POINT_METRICS = (
         weight=lambda points: points.actual != 0,
         undefined_at=("zero actual", "zero actuals"),
     ),
-    PointMetric(
-        name="smape", description="Symmetric MAPE, from 0 to 200", loss=_symmetric_percent_error
-    ),
+    SMAPE,
     PointMetric(name="mse", description="Mean squared error", loss=lambda points: points.error**2),
     PointMetric(
         name="me",
@@ -99,31 +131,68 @@ POINT_METRICS = (
         loss=lambda points: points.error,
         target=0.0,
     ),
-    PointMetric(
+    _pooled(
         name="wape",
-        description="Sum of absolute errors, in percent of the sum of absolute actuals",
+        description="Total absolute error, in percent of the total of absolute actuals",
         loss=lambda points: 100 * points.absolute_error,
-        weight=lambda points: np.abs(points.actual),
-        ratio_of_totals=True,
-        undefined_at=("point of a series of zero actuals", "points of series of zero actuals"),
+    ),
+    _pooled(
+        name="bias",
+        description="Total forecast minus total actual, in percent of the total of absolute "
+        "actuals; ranks by its size",
+        loss=lambda points: -100 * points.error,
+        target=0.0,
     ),
     PointMetric(
         name="rmsse",
         description="Root mean squared error over the in-sample seasonal naive's",
-        loss=lambda points: points.error**2 / points.squared_scale,
-        weight=lambda points: points.squared_scale > 0,
+        loss=_scaled_squared_error,
+        weight=_has_squared_scale,
         average="mean of roots",
+        undefined_at=FLAT_HISTORY,
+    ),
+    PointMetric(
+        name="msse",
+        description="Mean squared error over the in-sample seasonal naive's",
+        loss=_scaled_squared_error,
+        weight=_has_squared_scale,
+        undefined_at=FLAT_HISTORY,
+    ),
+    PointMetric(
+        name="trimmed_msse",
+        description="MSSE without the series that leave the scale of their history far behind",
+        loss=_scaled_squared_error,
+        weight=_keeps_to_its_scale,
+        undefined_at=("point far off its history's scale", "points far off their history's scale"),
+    ),
+    PointMetric(
+        name="rel_mae",
+        description="Geometric mean of each series' MAE over the seasonal naive's",
+        loss=lambda points: points.absolute_error,
+        weight=lambda points: points.seasonal_naive.absolute_error,
+        average="geometric mean",
+        ratio_of_totals=True,
+        undefined_at=(
+            "point of a series that the seasonal naive forecasts exactly",
+            "points of series that the seasonal naive forecasts exactly",
+        ),
+    ),
+    RelativeMetric(
+        name="owa",
+        description="M4's overall weighted average: sMAPE and MASE, each over Naive2's",
+        parts=(SMAPE, MASE),
+        reference=lambda points: points.naive2,
         undefined_at=FLAT_HISTORY,
     ),
 )
 
 
-def builtin_metrics(levels: Sequence[float]) -> dict[str, Metric]:
-    """Every built-in metric that a run with these levels can have, by name."""
+def builtin_metrics(
+    levels: Sequence[float] = (), quantiles: Sequence[float] = ()
+) -> dict[str, Metric]:
+    """Every built-in metric that a run with these levels and quantiles can have, by name."""
     metrics: list[Metric] = list(POINT_METRICS)
-    scaled = partial(
-        PointMetric, weight=_has_scale, needs_quantiles=True, undefined_at=FLAT_HISTORY
-    )
+    scaled = partial(PointMetric, weight=_has_scale, undefined_at=FLAT_HISTORY)
     for level in levels:
         metrics += [
             PointMetric(
@@ -131,13 +200,14 @@ def builtin_metrics(levels: Sequence[float]) -> dict[str, Metric]:
                 description=f"Percentage of actuals inside the {level:g}% interval",
                 loss=partial(_percent_covered, level=level),
                 target=level,
-                needs_quantiles=True,
+                probabilities=bounds_of(level),
             ),
             scaled(
                 name=f"msis_{level:g}",
                 description=f"Mean scaled interval score: the {level:g}% interval's width plus "
                 "its misses",
                 loss=partial(_scaled_interval_score, level=level),
+                probabilities=bounds_of(level),
             ),
         ]
     if bounds := all_quantiles(levels):
@@ -146,8 +216,24 @@ def builtin_metrics(levels: Sequence[float]) -> dict[str, Metric]:
                 name="pinball",
                 description="Scaled pinball loss, averaged over the bounds of all intervals",
                 loss=lambda points: _pinball_loss(points, bounds) / points.scale,
+                probabilities=bounds,
             )
         )
+    if named := tuple(quantiles):
+        metrics += [
+            scaled(
+                name="sql",
+                description=QUANTILE_METRICS["sql"],
+                loss=lambda points: 2 * _pinball_loss(points, named) / points.scale,
+                probabilities=named,
+            ),
+            _pooled(
+                name="wql",
+                description=QUANTILE_METRICS["wql"],
+                loss=lambda points: 2 * _pinball_loss(points, named),
+                probabilities=named,
+            ),
+        ]
     return {metric.name: metric for metric in metrics}
 
 
@@ -159,39 +245,51 @@ def level_in(name: str) -> float | None:
 
 def builtin_named(name: str) -> Metric | None:
     """The built-in metric behind a leaderboard's column."""
-    return builtin_metrics([level_in(name) or 80]).get(name)
+    return builtin_metrics([level_in(name) or 80], DECILES).get(name)
 
 
 def list_metrics() -> dict[str, str]:
     """Each metric's name and description, installed plugins included."""
     installed = {point.name: f"Plugin: {point.value}" for point in entry_points(group=PLUGIN_GROUP)}
-    builtin = {metric.name: metric.description for metric in POINT_METRICS} | INTERVAL_METRICS
+    builtin = {metric.name: metric.description for metric in POINT_METRICS} | QUANTILE_METRICS
     return builtin | {name: text for name, text in installed.items() if name not in builtin}
 
 
-def resolve_metrics(specs: Sequence[MetricSpec], levels: Sequence[float]) -> tuple[Metric, ...]:
-    """The metrics asked for, then coverage and MSIS at each level. The first one ranks."""
-    builtin = builtin_metrics(levels)
+def resolve_metrics(
+    specs: Sequence[MetricSpec], levels: Sequence[float], quantiles: Sequence[float] = ()
+) -> tuple[Metric, ...]:
+    """The metrics asked for, then coverage and MSIS at each level, and `sql` given quantiles."""
+    stated, quantiles = bool(quantiles), tuple(quantiles) or DECILES
+    builtin = builtin_metrics(levels, quantiles)
     metrics: dict[str, Metric] = {}
     for spec in specs:
-        metric = _resolve(spec, builtin)
+        metric = _resolve(spec, builtin, quantiles)
         if metric.name in metrics:
             raise spec.where.error(
                 f"two metrics are called '{metric.name}'. Remove or rename one of them."
             )
         metrics[metric.name] = metric
     unasked = {name: metric for name, metric in builtin.items() if level_in(name) is not None}
+    if stated and "wql" not in metrics:
+        unasked["sql"] = builtin["sql"]
     return tuple((metrics | unasked).values())
 
 
-def _resolve(spec: MetricSpec, builtin: dict[str, Metric]) -> Metric:
+def quantiles_to_forecast(
+    metrics: Sequence[Metric], quantiles: tuple[float, ...]
+) -> tuple[float, ...]:
+    """The config's quantiles; or if it has none, the deciles where a metric scores those."""
+    return quantiles or (DECILES if any(m.probabilities == DECILES for m in metrics) else ())
+
+
+def _resolve(spec: MetricSpec, builtin: dict[str, Metric], quantiles: tuple[float, ...]) -> Metric:
     reference = spec.metric
     if isinstance(reference, str) and ":" not in reference:
         if reference.lower() in builtin:
             return builtin[reference.lower()]
-        return _installed(spec, builtin)
-    metric = plugin_metric(reference, spec)
-    if metric.name in {*builtin, *INTERVAL_METRICS, *LABEL_COLUMNS} or level_in(metric.name):
+        return _installed(spec, builtin, quantiles)
+    metric = plugin_metric(reference, spec, quantiles)
+    if metric.name in {*builtin, *QUANTILE_METRICS, *LABEL_COLUMNS} or level_in(metric.name):
         raise spec.where.error(
             f"'{metric.name}' is the name of a built-in metric or column, so a plugin cannot "
             f"have it. Rename the function, say to 'my_{metric.name}'."
@@ -199,7 +297,9 @@ def _resolve(spec: MetricSpec, builtin: dict[str, Metric]) -> Metric:
     return metric
 
 
-def _installed(spec: MetricSpec, builtin: dict[str, Metric]) -> Metric:
+def _installed(
+    spec: MetricSpec, builtin: dict[str, Metric], quantiles: tuple[float, ...]
+) -> Metric:
     name = spec.metric
     level = level_in(name)
     if level is not None or name == "pinball":
@@ -210,4 +310,4 @@ def _installed(spec: MetricSpec, builtin: dict[str, Metric]) -> Metric:
     installed = {point.name: point.value for point in entry_points(group=PLUGIN_GROUP)}
     if name not in installed.keys() - LABEL_COLUMNS:
         raise spec.where.error(f"unknown metric '{name}'. {suggest(name, [*builtin, *installed])}")
-    return plugin_metric(installed[name], spec, name)
+    return plugin_metric(installed[name], spec, quantiles, name)

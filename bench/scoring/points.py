@@ -25,6 +25,8 @@ class Points:
     probabilities: tuple[float, ...]
     quantiles: Floats
     """(folds, models, probabilities, horizon)"""
+    steps: Bools | None = None
+    """Which steps of the horizon are scored. By default, all."""
     hindsight: bool = True
     """Whether a series' later values may show that its history was flat but for rounding."""
 
@@ -34,6 +36,11 @@ class Points:
         forecast = np.stack([each.point for each in models], axis=1)
         quantiles = np.stack([each.quantiles for each in models], axis=1)
         return cls(dataset, folds, forecast, models[0].probabilities, quantiles)
+
+    @classmethod
+    def of_points(cls, dataset: Dataset, folds: Folds, forecast: Floats) -> "Points":
+        """Point forecasts (folds, models, horizon) with no quantiles."""
+        return cls(dataset, folds, forecast, (), np.empty((*forecast.shape[:2], 0, folds.horizon)))
 
     def with_fallback(self, failed: Bools) -> "Points":
         """These points, with the fallback forecast where `failed` (folds, models) is true."""
@@ -61,6 +68,12 @@ class Points:
         return replace(self, forecast=point[:, None], quantiles=quantiles[:, None])
 
     @cached_property
+    def naive2(self) -> "Points":
+        """The same points with the M4 competition's benchmark as their one model."""
+        point = references.naive2(self.dataset, self.folds)[:, None]
+        return replace(self, forecast=point, quantiles=np.full_like(self.quantiles[:, :1], np.nan))
+
+    @cached_property
     def first_folds(self) -> Ints:
         """Where each series' folds start."""
         return np.flatnonzero(np.diff(self.folds.series, prepend=-1))
@@ -78,10 +91,18 @@ class Points:
 
     @cached_property
     def actual(self) -> Floats:
-        """NaN where the value is missing, or lies past the end of its series."""
+        """NaN where the value is missing, lies past the end of its series, or is not scored."""
         rows = self.folds.test_rows
         inside = rows < self.dataset.offsets[self.folds.series + 1, None]
+        if self.steps is not None:
+            inside &= self.steps
         return np.where(inside, self.dataset.values.take(rows, mode="clip"), np.nan)[:, None]
+
+    @cached_property
+    def weight(self) -> Floats | None:
+        """What a unit is worth at each point, if the dataset has a `weight`."""
+        weights = self.dataset.weights
+        return None if weights is None else weights.take(self.folds.test_rows, mode="clip")[:, None]
 
     @cached_property
     def observed(self) -> Bools:
@@ -123,11 +144,14 @@ class Points:
 
 
 def scored_points(
-    backtest: Backtest, models: Sequence[str], folds: Bools | None = None
+    backtest: Backtest,
+    models: Sequence[str],
+    folds: Bools | None = None,
+    steps: Bools | None = None,
 ) -> Iterator[Points]:
     """These models' points, a block at a time, with the fallback in place of each failed fit.
 
-    `folds` marks those of the backtest's folds to keep; by default, all.
+    `folds` and `steps` mark the backtest's folds and steps to keep; by default, all.
     """
     for block in backtest.blocks():
         forecasts = [block[model] for model in models]
@@ -135,4 +159,5 @@ def scored_points(
             forecasts = [each[folds[each.fold]] for each in forecasts]
         if len(keys := forecasts[0].fold):
             failed = np.column_stack([~each.ok for each in forecasts])
-            yield Points.of(backtest.dataset, backtest.folds[keys], forecasts).with_fallback(failed)
+            points = Points.of(backtest.dataset, backtest.folds[keys], forecasts)
+            yield replace(points, steps=steps).with_fallback(failed)

@@ -18,12 +18,16 @@ FRIEDMAN_FEWEST_CASES = 11
 class RankSummary:
     """How the models fare against each other over some cases, which are series or datasets."""
 
-    mean_ranks: Floats
+    ranks: Floats
+    """(cases, models). Ties get the mean of their ranks."""
     win_rates: Floats
     """How often the row's model beats the column's. A tie is half a win."""
-    friedman_p: float | None
     critical_difference: float | None
     """Nemenyi's: two models differ if their mean ranks are further apart than this."""
+
+    @property
+    def mean_ranks(self) -> Floats:
+        return np.asarray(self.ranks.mean(axis=0))
 
 
 def rank(losses: Floats) -> Ints:
@@ -40,9 +44,9 @@ def summarise_ranks(losses: Floats) -> RankSummary:
         won = (1.0 + _beats(ours, columns) - _beats(columns, ours)) / 2
         ranks[model], wins[model] = models + 0.5 - won.sum(axis=0), won.mean(axis=1)
     if min(cases, models) < 2:
-        return RankSummary(ranks.mean(axis=1), wins, None, None)
+        return RankSummary(ranks.T, wins, None)
     distance = _normal_range_quantile(models) * np.sqrt(models * (models + 1) / (12 * cases))
-    return RankSummary(ranks.mean(axis=1), wins, _friedman_p(ranks), float(distance))
+    return RankSummary(ranks.T, wins, float(distance))
 
 
 @np.errstate(invalid="ignore")
@@ -50,22 +54,27 @@ def _beats(ours: Floats, theirs: Floats) -> Bools:
     return ours + TIE * np.abs(ours) < theirs
 
 
-def _friedman_p(ranks: Floats) -> float | None:
-    """None with too few cases, or under three models. Small runs are so spared a slow import."""
-    if len(ranks) < 3 or ranks.shape[1] < FRIEDMAN_FEWEST_CASES:
+def friedman_p(losses: Floats) -> float | None:
+    """The p-value of Friedman's test that all models rank alike, over the rows with no NaN.
+
+    None with too few of those cases, or under three models. Only the report asks for it, since
+    scipy.stats takes longer to import than most runs take to score.
+    """
+    ranks = rank(losses[~np.isnan(losses).any(axis=1)])
+    if len(ranks) < FRIEDMAN_FEWEST_CASES or ranks.shape[1] < 3:
         return None
-    if (ranks == ranks[0]).all():
+    if (ranks == 1).all():
         return 1.0
     from scipy.stats import friedmanchisquare
 
-    return float(friedmanchisquare(*ranks).pvalue)
+    return float(friedmanchisquare(*ranks.T).pvalue)
 
 
 def _normal_range_quantile(count: int) -> float:
     """The upper ALPHA point of the range of `count` standard normals.
 
     P(range < q) = count * E[(Phi(Z + q) - Phi(Z)) ** (count - 1)]. scipy.stats has this, but
-    takes longer to import than a small run takes to score.
+    is slow to import.
     """
     z, ranges = np.linspace(-8, 8, 81), np.linspace(2.5, 8, 551)
     density = np.exp(-(z**2) / 2)

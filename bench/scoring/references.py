@@ -6,10 +6,11 @@ No model is involved, so none of it changes with the roster.
 import numpy as np
 from scipy.special import ndtri
 
-from bench.core.arrays import Floats, Ints
+from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
-from bench.data.alignment import EvenClock
+from bench.data.alignment import EvenClock, may_be_uneven
 from bench.data.fill import fill_missing
+from bench.data.history import History, Inputs, rows_in_use
 
 
 def training_values(dataset: Dataset, start: int, end: int) -> Floats:
@@ -47,6 +48,24 @@ def seasonal_naive(dataset: Dataset, folds: Folds) -> Floats:
     return forecast
 
 
+def naive2(dataset: Dataset, folds: Folds) -> Floats:
+    """(folds, horizon): what the built-in `naive2` forecasts, on the roster or not."""
+    from bench.engine.compiled import ensure_compiled
+    from bench.models.theta import naive2 as model
+
+    ensure_compiled(["ets"], lambda _: None)
+    # A fold that runs past its series' end has nothing to score.
+    inside = np.flatnonzero(folds.end + folds.steps <= dataset.offsets[folds.series + 1])
+    part, own = rows_in_use(dataset, folds[inside])
+    history, forecast = History(part), np.full((len(folds), folds.horizon), np.nan)
+    aligned = may_be_uneven(dataset.calendar, dataset.season)
+    inputs = Inputs(regressors=False, past_regressors=False, aligned=aligned)
+    for fold, start, end in zip(inside, own.start.tolist(), own.end.tolist(), strict=True):
+        answer = model(history.task(start, end, folds.steps, 0, inputs))
+        forecast[fold] = history.restore(answer, start, end, folds.steps, inputs).mean[folds.gap :]
+    return np.maximum(forecast, dataset.floors(folds.start, folds.end)[:, None])
+
+
 def fallback(
     dataset: Dataset, folds: Folds, probabilities: tuple[float, ...]
 ) -> tuple[Floats, Floats]:
@@ -59,7 +78,7 @@ def fallback(
     deviation = np.zeros_like(point)
     if probabilities:
         variance = mean_change(dataset, folds, power=2)
-        for fold in np.flatnonzero(_has_gaps(dataset, folds)):
+        for fold in np.flatnonzero(has_gaps(dataset, folds)):
             window = training_values(dataset, folds.start[fold], folds.end[fold])
             lag = dataset.season if len(window) > dataset.season else 1
             variance[fold] = np.mean((window[lag:] - window[:-lag]) ** 2) if len(window) > 1 else 0
@@ -122,7 +141,8 @@ def _lags(dataset: Dataset, folds: Folds) -> Ints:
     return np.where(folds.end - folds.start < dataset.season, 1, dataset.season)
 
 
-def _has_gaps(dataset: Dataset, folds: Folds) -> np.ndarray:
+def has_gaps(dataset: Dataset, folds: Folds) -> Bools:
+    """Whether each training window has a missing value."""
     first = folds.start.min()
     gaps = first + np.flatnonzero(np.isnan(dataset.values[first : folds.end.max()]))
     return np.searchsorted(gaps, folds.end) > np.searchsorted(gaps, folds.start)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
-from bench.core.dataset import Folds
-from bench.core.forecasts import Backtest
+from bench.core.dataset import Dataset, Folds
+from bench.core.forecasts import Backtest, block_spans
 from bench.scoring.measures import Measures, Metric, PointMetric, Terms
 from bench.scoring.points import Points, scored_points
-
-FOLDS_AT_ONCE = 20_000
+from bench.scoring.references import seasonal_naive
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scores:
     folds: Folds
     measures: Measures
 
-    @property
+    @cached_property
     def series(self) -> Ints:
         """The dataset's number of each series that has a fold."""
         return np.unique(self.folds.series)
@@ -37,7 +37,7 @@ class Scores:
         """Whether the data allows this metric at all."""
         return bool((self.measures.series.total().denominator > 0).all())
 
-    @property
+    @cached_property
     def overall(self) -> Floats:
         """NaN for a model that lacks what the metric needs, on any series."""
         return self.metric.value(self.measures.series.total())
@@ -60,6 +60,39 @@ class Scores:
         """A row for each group. `group` numbers the group of each of the dataset's series."""
         return self.metric.value(self.measures.series.grouped(group[self.series], group.max() + 1))
 
+    @property
+    def volumes(self) -> Floats:
+        """What each series weighs. For `wape`, its sum of |actual| times `weight`."""
+        return self.measures.series.denominator[:, 0, 0]
+
+    @property
+    @np.errstate(all="ignore")
+    def contributions(self) -> Floats:
+        """Each series' share of each model's score. For `wape`, its share of the total error."""
+        numerator = self.measures.series.numerator[..., 0]
+        return np.asarray(numerator / numerator.sum(axis=0))
+
+    @property
+    @np.errstate(all="ignore")
+    def influence(self) -> Floats:
+        """How far each fold moves each model's overall score, to first order. They sum to zero.
+
+        For a score R = sum(numerator) / sum(denominator), that is the linearisation of a ratio
+        estimator: (numerator - R denominator) / sum(denominator).
+        """
+        shares, total = self.measures.shares, self.measures.series.total()
+        ratios = total.numerator / total.denominator
+        by_ratio = (shares.numerator - ratios * shares.denominator) / total.denominator
+        return np.asarray(by_ratio.mean(axis=-1) * self.metric.slope(self.overall))
+
+    def of_part(self, series: Ints, folds: Ints) -> "Scores":
+        """The scores of some whole series, given their places and their folds'. `by_step` stays."""
+        own = self.measures
+        part = own._replace(
+            series=own.series[series], folds=own.folds[folds], shares=own.shares[folds]
+        )
+        return Scores(self.metric, self.folds[folds], part)
+
     def of_models(self, columns: Ints) -> "Scores":
         """The scores of these models alone, in this order."""
         *terms, left_out = self.measures
@@ -70,14 +103,18 @@ class Scores:
 
 
 def score(
-    backtest: Backtest, metrics: Sequence[Metric], models: Sequence[str], folds: Bools | None = None
+    backtest: Backtest,
+    metrics: Sequence[Metric],
+    models: Sequence[str],
+    folds: Bools | None = None,
+    steps: Bools | None = None,
 ) -> dict[str, Scores]:
     """Each metric's scores, by its name. A failed fit is scored with the fallback forecast.
 
-    `folds` marks the folds to score, of which there must be one; by default, all.
+    `folds` and `steps` mark the folds and the steps of the horizon to score; by default, all.
     """
     chosen = backtest.folds if folds is None else backtest.folds[np.flatnonzero(folds)]
-    return score_points(scored_points(backtest, models, folds), metrics, chosen)
+    return score_points(scored_points(backtest, models, folds, steps), metrics, chosen)
 
 
 @np.errstate(all="ignore")
@@ -105,6 +142,19 @@ def _joined(parts: list[Measures]) -> Measures:
     )
 
 
+def reference_scores(dataset: Dataset, folds: Folds, metric: Metric) -> Scores:
+    """The seasonal naive forecast's scores, which the data alone decides."""
+    parts = (folds[span] for span in block_spans(folds, models=1, quantiles=0))
+    blocks = (Points.of_points(dataset, p, seasonal_naive(dataset, p)[:, None]) for p in parts)
+    return score_points(blocks, [metric], folds)[metric.name]
+
+
+def skill(losses: Floats, reference: int) -> Floats:
+    """The share of the loss in column `reference` that each model removes. NaN if it has none."""
+    base = losses[..., reference, None]
+    return 1 - losses / np.where((base > 0) & np.isfinite(base), base, np.nan)
+
+
 def in_sample(backtest: Backtest, metric: PointMetric, errors: Floats, folds: Bools) -> Floats:
     """Each model's in-sample score on the marked folds, to stand beside its score on them.
 
@@ -113,10 +163,10 @@ def in_sample(backtest: Backtest, metric: PointMetric, errors: Floats, folds: Bo
     """
     chosen, errors = backtest.folds[np.flatnonzero(folds)], errors[folds]
     blocks = []
-    for span in chosen.spans(FOLDS_AT_ONCE):
+    for span in block_spans(chosen, errors.shape[1], quantiles=0):
         shape = (*errors[span].shape, chosen.horizon)
         sizes = np.broadcast_to(errors[span, :, None], shape)
-        blocks.append(Points(backtest.dataset, chosen[span], sizes, (), np.empty(0)))
+        blocks.append(Points.of_points(backtest.dataset, chosen[span], sizes))
 
     def loss(points: Points) -> Floats:
         size = points.forecast / points.scale if metric.name == "mase" else points.forecast

@@ -1,328 +1,204 @@
-"""Paired tests of whether two models' scores differ by more than chance.
+"""Whether two models' scores differ by more than chance: the Diebold-Mariano test, for panels too.
 
-One series or a few are tested across origins, and a panel across series.
+The statistic is t = (sqrt(a) - sqrt(b)) / se for scores a and b. The roots make it close to normal
+when a few large errors dominate. Scores that are not sizes, such as a bias, are tested as they are.
+The standard error comes from each fold's influence on the two scores, summed in clusters:
+
+    few series    var = V_origins
+    a panel       var = V_series + max(V_origins / V_folds - 1, 0) V_folds
+
+V_origins allows for folds that overlap. V_folds is what it would be if the series shared no shocks,
+so the panel's variance is the two-way clustered one of Cameron, Gelbach and Miller (2011). A few
+origins say little of one pair of models, so V_origins / V_folds is averaged over all pairs.
 """
 
 from dataclasses import dataclass
-from math import ceil
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
-from bench.core.arrays import Floats, Ints
-from bench.core.dataset import Dataset, Folds
+from bench.core.arrays import Bools, Floats, Ints
+from bench.core.dataset import Folds
 from bench.scoring.ranks import ALPHA, TIE
 from bench.scoring.scores import Scores
 
-MOSTLY = 0.8
+METHOD = (
+    "Models were compared by Diebold-Mariano tests on the square roots of their scores, with the "
+    "variance clustered by origin and, in a panel, by series too (Cameron, Gelbach and Miller, "
+    "2011). The false discovery rate over all pairs was held at 5% (Benjamini and Hochberg, 1995); "
+    "the leader and the baseline were also compared on their own, at the 5% level."
+)
+"""The method, as a paper would state it."""
 PANEL = 10
-"""From this many series on, the series are the sample."""
+"""From this many series on, the series are a sample of their own."""
 FEWEST_SERIES = 3
-FEWEST_ORIGINS = 2.5
-"""Counted without their overlap. Two say nothing of the spread."""
-FEWEST_PERIODS = 1.5
-"""A panel on one calendar needs a second origin, and for more than a few of its series."""
-LEAST_FREEDOM = 1.5
-"""Two origins may agree by luck, so they cannot show that the series share no shocks."""
-LEAST_CORRELATION = 0.05
-"""Series with no calendar in common share shocks if their differences correlate this much."""
+FEWEST_HORIZONS = 2.5
+"""A test across origins needs this many horizons scored. Two say nothing of the spread."""
+MOST_CLUSTERS = 100
+"""More origins than this are merged with their neighbours, which bounds the work."""
+SERIES_AT_ONCE = 2_000
+SHOCKS_EVIDENT = 2.0
+"""Shared shocks are worth a mention once they double the variance between origins."""
+RESOLUTION = 1e-6
+"""A pair's standard error comes from a difference of sums of squares, so rounding hides any that
+is under this share of the models' own."""
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """Where in time each fold lies."""
+class PairTests:
+    """Every model against every other. Entry [i, j] is about how much worse j is than i."""
 
-    series: Ints
-    period: Ints
-    """Counts the spacing between origins, back from the latest."""
-    reach: float
-    """How many periods a forecast spans, gap included. Above 1, folds overlap."""
-    dated: bool
-    aligned: bool
-    """The series have dates, or most end on the same number, which then stands for one."""
+    levels: Floats
+    """Each model's score to the `power`, such that lower is better."""
+    power: float
+    standard_error: Floats
+    df: Floats
+    across: Literal["origins", "series"]
+    shared_shocks: bool
 
+    @property
+    @np.errstate(all="ignore")
+    def p_values(self) -> Floats:
+        """Two-sided."""
+        ours, theirs = self.levels[:, None], self.levels
+        gap = np.abs(theirs - ours)
+        tails = 2 * stdtr(self.df, -gap / self.standard_error)
+        return np.select([np.isclose(ours, theirs, TIE, 0), np.isinf(gap)], [1.0, 0.0], tails)
 
-def timeline(dataset: Dataset, folds: Folds) -> Timeline:
-    span = folds.gap + folds.horizon
-    spacings = np.diff(folds.end)[np.diff(folds.series) == 0]
-    spacing = max(float(np.median(spacings)), 1.0) if len(spacings) else span
-    dated, ends = dataset.calendar.dated, dataset.times[dataset.offsets[1:] - 1]
-    aligned = dated or np.unique(ends, return_counts=True)[1].max() >= MOSTLY * len(ends)
-    period = folds.origin.max() - folds.origin
-    return Timeline(folds.series, period, max(span / spacing, 1.0), dated, bool(aligned))
+    def gain_interval(self, better: int, worse: int) -> tuple[float, float]:
+        """The confidence interval for the share of one model's score that a better one saves.
 
-
-@dataclass(frozen=True)
-class Sample:
-    """Each model less the first, which is the reference. A positive effect is worse than it."""
-
-    effect: Floats
-    between: Floats
-    """(series, models): the series' scores, about their mean."""
-    within: Floats
-    """(folds, models): each fold's pull on the overall score."""
-    by_period: Floats
-    """(periods, models): the sums of `within`."""
-    weights: Floats
-    """Each period's share of the score."""
-    sizes: Floats
-    """Each series' share of the reference's score."""
-    unevenness: float
-    """The squared coefficient of variation of the reference's losses from fold to fold."""
+        It excludes zero exactly when their test rejects.
+        """
+        margin = stdtrit(self.df[better, worse], 1 - ALPHA / 2) * self.standard_error[better, worse]
+        ratios = (
+            np.maximum(self.levels[better] + np.array([margin, -margin]), 0) / self.levels[worse]
+        )
+        low, high = 1 - ratios ** (1 / self.power)
+        return float(low), float(high)
 
 
-def has_ratios(scored: Scores, models: Ints) -> bool:
-    """Whether the scores are sizes, so that one can be a multiple of another."""
-    positive = (scored.overall[models] > 0).all() and not (scored.by_series[:, models] < 0).any()
-    return bool(positive) and scored.metric.target is None
-
-
-def paired_sample(scored: Scores, time: Timeline, models: Ints, relative: bool) -> Sample | None:
-    """None if the metric has no value on any single fold."""
-    effect, slope = _effects(scored, models, relative)
-    owner = np.cumsum(np.diff(time.series, prepend=-1) > 0) - 1
-    measures = scored.measures
-    folds = np.bincount(owner)[owner, None]
-    pull = folds * measures.shares.numerator[..., 0] - measures.series.numerator[owner, :, 0]
-    pull = np.where(slope != 0, pull[:, models] * slope, 0.0)
-    usable = measures.series.defined[owner] & np.isfinite(pull).all(axis=1)
-    # A fold of zero actuals has no WAPE of its own, and still pulls its series'.
-    usable &= measures.folds.defined | (np.abs(pull) > TIE).any(axis=1)
-    if not usable.any() or not slope[0]:
-        return None
-    kept, series, counts = np.unique(owner[usable], return_inverse=True, return_counts=True)
-    pull, period = pull[usable], time.period[usable] - time.period[usable].min()
-
-    scores = np.where(slope != 0, scored.by_series[np.ix_(kept, models)] * slope, 0.0)
-    between = scores - scores[:, :1]
-    between -= between.mean(axis=0)
-    within = (pull - pull[:, :1]) / np.bincount(owner)[kept][series, None]
-    # A series with one fold has no mean of its own from which that fold could stray.
-    alone = counts[series] == 1
-    within[alone] = between[series[alone]]
-    within /= len(kept)
-    sizes = scores[:, 0] if relative else np.ones(len(kept))
-    return Sample(
-        effect=effect,
-        between=between,
-        within=within,
-        by_period=np.column_stack([np.bincount(period, column) for column in within.T]),
-        weights=np.bincount(period, 1 / (len(kept) * counts[series])).astype(np.float64),
-        sizes=sizes / sizes.sum(),
-        unevenness=relative
-        * np.mean((pull[:, 0] * (2 if scored.metric.name in ("rmse", "rmsse") else 1)) ** 2),
-    )
-
-
-def _effects(scored: Scores, models: Ints, relative: bool) -> tuple[Floats, Floats]:
-    """Each effect, and its derivative by the model's score."""
-    target, scores = scored.metric.target, scored.overall[models]
-    losses = scored.metric.as_loss(scores)
-    if relative:
-        effect, slope = np.log(losses / losses[0]), 1 / scores
+@np.errstate(all="ignore")
+def diebold_mariano(scores: Scores) -> PairTests | None:
+    """The tests of all pairs of models, or None if there are too few series and origins."""
+    metric, losses = scores.metric, scores.metric.as_loss(scores.overall)
+    if metric.target is None and (losses >= 0).all():
+        power, slope = 0.5, np.where(losses > 0, 0.5 / np.sqrt(losses), 0.0)
     else:
-        effect = losses - losses[0]
-        slope = np.where(scores < (-np.inf if target is None else target), -1.0, 1.0)
-    effect[np.isclose(losses, losses[0], rtol=TIE, atol=0)] = 0.0
-    return effect, np.where(np.isfinite(losses), slope, 0.0)
+        ideal = -np.inf if metric.target is None else metric.target
+        power, slope = 1.0, np.where(scores.overall < ideal, -1.0, 1.0)
+    influence = np.where(np.isfinite(losses), scores.influence * slope, 0.0)
+    # A series on which the metric is undefined is no evidence.
+    counted = np.flatnonzero(np.any(influence != 0, axis=1) | scores.measures.folds.defined)
+    if not len(counted):
+        return None
+    influence, folds = influence[counted], scores.folds[counted]
+
+    series = np.cumsum(np.diff(folds.series, prepend=-1) > 0) - 1
+    count, firsts = series[-1] + 1, np.flatnonzero(np.diff(series, prepend=-1))
+    by_series = np.add.reduceat(influence, firsts)
+    within = influence - (by_series / np.bincount(series)[:, None])[series]
+    origins = _Origins.of(folds)
+    v_origins, v_folds = origins.variances(within, series)
+    levels = losses**power
+    least_error = RESOLUTION * np.minimum.outer(np.abs(levels), np.abs(levels))
+    if count < PANEL and origins.horizons >= FEWEST_HORIZONS:
+        error = np.fmax(np.sqrt(v_origins), least_error)
+        return PairTests(levels, power, error, np.full(error.shape, origins.df), "origins", False)
+    if count < FEWEST_SERIES:
+        return None
+
+    v_series = _of_pairs(by_series.T @ by_series) * count / (count - 1)
+    differ = v_folds > 0
+    design_effect = float(np.mean((v_origins / v_folds)[differ])) if differ.any() else 1.0
+    shocks = max(design_effect - 1, 0) * v_folds
+    variance, df_shocks = v_series + shocks, origins.df * max(len(losses) - 1, 1)
+    # Satterthwaite's degrees of freedom for a sum of two variances.
+    df = 1 / ((v_series / variance) ** 2 / (count - 1) + (shocks / variance) ** 2 / df_shocks)
+    df = np.fmax(df, min(count - 1, df_shocks))
+    error = np.fmax(np.sqrt(variance), least_error)
+    return PairTests(levels, power, error, df, "series", design_effect > SHOCKS_EVIDENT)
 
 
-class Spread(NamedTuple):
-    """An estimate of each effect's variance, with its degrees of freedom."""
+def discoveries(p_values: Floats) -> Bools:
+    """Which of these tests reject, with the false discovery rate held at ALPHA.
 
-    variance: Floats
-    freedom: Floats | float
-    shared_shocks: bool = False
+    Benjamini and Hochberg (1995): the k smallest of m, for the largest k with p(k) <= ALPHA k / m.
+    """
+    ordered = np.sort(p_values)
+    passed = ordered[ordered <= ALPHA * np.arange(1, len(ordered) + 1) / len(ordered)]
+    return p_values <= passed.max(initial=-1.0)
+
+
+def origin_positions(folds: Folds) -> tuple[Ints, Ints]:
+    """Each fold's origin, numbered from 0, and how many steps each origin lies after the first.
+
+    Two origins that no series shares are taken to lie a whole horizon apart.
+    """
+    origins, origin = np.unique(folds.origin, return_inverse=True)
+    spacing = np.full(len(origins) - 1, folds.steps)
+    follows = (np.diff(folds.series) == 0) & (np.diff(origin) == 1)
+    spacing[origin[:-1][follows]] = np.diff(folds.end)[follows]
+    return origin, np.concatenate(([0], np.cumsum(spacing)))
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """Every model against the first. A positive effect means worse than it."""
+class _Origins:
+    """The origins as clusters, which correlate by the share of the horizon that they both cover.
 
-    effect: Floats
-    spread: Spread
-    across: str
-
-    @property
-    def p_values(self) -> Floats:
-        return _p_values(self.effect, self.spread)
-
-    def margins(self, alpha: float) -> Floats:
-        """Half the width of each effect's interval."""
-        return stdtrit(self.spread.freedom, 1 - alpha / 2) * np.sqrt(self.spread.variance)
-
-
-@dataclass(frozen=True)
-class Contrasts:
-    """The tests of scores' differences and, where all are positive, of the logs of their ratios.
-
-    The first sees a model that is worse by a steady amount, and the second one that is worse by a
-    steady factor, or explodes. Between equal models they are all but the same test, so taking the
-    sharper costs little of the level.
+    With R that correlation and d the clusters' sums, the variance is `factor` d' R d, a Bartlett
+    kernel estimate. `factor` and `df` are those that make it unbiased and match its spread if R is
+    true (Bell and McCaffrey 2002). For T origins that do not overlap they are T / (T - 1) and
+    T - 1, which is the correction of Harvey, Leybourne and Newbold (1997).
     """
 
-    difference: Contrast
-    ratio: Contrast | None
+    cluster: Ints
+    """Of each fold."""
+    correlation: Floats
+    factor: float
+    df: float
+    horizons: float
+    """How many horizons the origins are worth, without their overlap."""
 
-    @property
-    def p_values(self) -> Floats:
-        return np.fmin(self.difference.p_values, (self.ratio or self.difference).p_values)
+    @classmethod
+    def of(cls, folds: Folds) -> "_Origins":
+        origin, positions = origin_positions(folds)
+        horizons = 1 + np.minimum(np.diff(positions) / folds.steps, 1).sum()
+        clusters = min(len(positions), MOST_CLUSTERS)
+        cluster = origin * clusters // len(positions)
+        sizes = np.bincount(cluster)
+        centres = np.bincount(cluster, positions[origin]) / sizes
+        correlation = np.maximum(1 - np.abs(centres[:, None] - centres) / folds.steps, 0)
+        if clusters == 1:
+            return cls(cluster, correlation, 0.0, 1.0, horizons)
+        weights = sizes / sizes.sum()
+        centring = np.diag(weights) - np.outer(weights, weights)
+        form = centring @ correlation @ centring @ correlation
+        factor = weights @ correlation @ weights / np.trace(form)
+        return cls(
+            cluster, correlation, factor, np.trace(form) ** 2 / (form * form.T).sum(), horizons
+        )
 
-    def gains(self, losses: Floats, alpha: float) -> Floats:
-        """(models, 2): the interval for the share of each model's error that the first saves."""
-        saved, margin = self.difference.effect, self.difference.margins(alpha)
-        if self.ratio is None:
-            return np.column_stack((saved - margin, saved + margin)) / losses[:, None]
-        effect, log_margin = self.ratio.effect, self.ratio.margins(alpha)
-        low, high = -np.expm1(log_margin - effect), -np.expm1(-log_margin - effect)
-        # Fieller's bound on a ratio. Its margin is convex in the gain, so it lies under the chord
-        # from no gain (the difference's margin) to the estimated one (the ratio's).
-        fieller = saved / losses * (saved - margin) / (saved - margin + losses[0] * log_margin)
-        return np.column_stack((np.where(saved > margin, np.fmax(low, fieller), low), high))
-
-
-@np.errstate(all="ignore")
-def contrasts(scored: Scores, time: Timeline, models: Ints) -> Contrasts | None:
-    """The tests of `models` against the first of them, or None with too little evidence."""
-    difference = _contrast(paired_sample(scored, time, models, relative=False), time)
-    if difference is None:
-        return None
-    ratios = (
-        paired_sample(scored, time, models, relative=True) if has_ratios(scored, models) else None
-    )
-    return Contrasts(difference, _contrast(ratios, time))
-
-
-def _contrast(sample: Sample | None, time: Timeline) -> Contrast | None:
-    if sample is None:
-        return None
-    if len(sample.between) < PANEL and (spread := _across_origins(sample, time.reach)):
-        return Contrast(sample.effect, spread, "origins")
-    if len(sample.between) >= FEWEST_SERIES and (spread := _across_series(sample, time)):
-        return Contrast(sample.effect, spread, "series")
-    return None
-
-
-@np.errstate(all="ignore")
-def _p_values(effect: Floats, spread: Spread) -> Floats:
-    sizes = np.abs(effect)
-    tails = stdtr(spread.freedom, -sizes / np.sqrt(spread.variance))
-    return np.select([sizes == 0, np.isinf(sizes)], [1.0, 0.0], 2 * tails)
+    def variances(self, influence: Floats, series: Ints) -> tuple[Floats, Floats]:
+        """V_origins and V_folds for each pair of models. `influence` sums to 0 in each series."""
+        clusters, models = len(self.correlation), influence.shape[1]
+        sums, apart = np.zeros((clusters, models)), np.zeros((models, models))
+        for first in range(0, series[-1] + 1, SERIES_AT_ONCE):
+            rows = slice(*np.searchsorted(series, [first, first + SERIES_AT_ONCE]))
+            count = series[rows][-1] + 1 - first
+            cell = self.cluster[rows] * count + series[rows] - first
+            columns = [np.bincount(cell, each, clusters * count) for each in influence[rows].T]
+            cells = np.column_stack(columns).reshape(clusters, count, models)
+            smoothed = self.correlation @ cells.reshape(clusters, -1)
+            apart += cells.reshape(-1, models).T @ smoothed.reshape(-1, models)
+            sums += cells.sum(axis=1)
+        together = sums.T @ self.correlation @ sums
+        return self.factor * _of_pairs(together), self.factor * _of_pairs(apart)
 
 
-def _across_origins(sample: Sample, reach: float) -> Spread | None:
-    """Diebold and Mariano (1995), with the correction of Harvey, Leybourne and Newbold (1997).
-
-    That alone rejects too often when origins overlap or a few losses dominate, so both cost
-    degrees of freedom. A few origins leave so few that a threefold error could pass for chance,
-    so each pair may also borrow the variance of the others.
-    """
-    origins = 1 / (sample.weights**2).sum()
-    separate = 1 + (origins - 1) / reach
-    if separate < FEWEST_ORIGINS:
-        return None
-    sums, models = sample.by_period, len(sample.effect)
-    freedom = (separate - 1) / (1 + sample.unevenness / 2)
-    own = Spread(_variance_of_sum(sums, origins, reach), freedom)
-    centred = sums - sums.mean(axis=1, keepdims=True)
-    mean_over_pairs = 2 * _variance_of_sum(centred, origins, reach).sum() / (models - 1)
-    pooled = _borrowing(own, mean_over_pairs)
-    sharper = _p_values(sample.effect, pooled) < _p_values(sample.effect, own)
-    return Spread(
-        np.where(sharper, pooled.variance, own.variance), np.where(sharper, pooled.freedom, freedom)
-    )
-
-
-def _variance_of_sum(sums: Floats, origins: float, reach: float) -> Floats:
-    """Of each column, from its autocovariances within reach, and no less than at a shorter lag."""
-    lags = ceil(reach) - 1
-    products = np.array(
-        [(sums[lag:] * sums[: -lag or None]).sum(axis=0) for lag in range(lags + 1)]
-    )
-    correction = (origins - lags) * (origins - lags - 1) / origins**2
-    return np.asarray((2 * products.cumsum(axis=0) - products[0]).max(axis=0) / correction)
-
-
-def _borrowing(own: Spread, pooled: Floats | float) -> Spread:
-    """Each pair's variance, raised to that of all pairs together, for more degrees of freedom.
-
-    If every model errs in its own way, pooling multiplies them by one less than the models. If
-    the models form two camps it adds none, but then the correction for many pairs is not needed
-    either. The geometric mean of the two holds the level in both cases and in between.
-    """
-    freedom = own.freedom * np.sqrt(len(own.variance) - 1)
-    return Spread(np.maximum(own.variance, pooled), freedom, own.shared_shocks)
-
-
-def _across_series(sample: Sample, time: Timeline) -> Spread | None:
-    """A paired t-test over series, plus the variance of the shocks that they share.
-
-    Were the series independent, the squares of the periods' sums would add up to the squares of
-    their folds. The excess is due to shared shocks, as in two-way clustering (Cameron, Gelbach
-    and Miller 2011). A few origins estimate it badly, so each pair of models borrows from all.
-    """
-    count = len(sample.between)
-    # A series that dominates both scores hides its own residual. This undoes that (HC3).
-    residuals = sample.between / np.maximum(1 - sample.sizes, 1 / count**2)[:, None]
-    series = Spread((residuals**2).sum(axis=0) / count**2, max(1 / (sample.sizes**2).sum() - 1, 1))
-    if 1 / (sample.weights**2).sum() < FEWEST_PERIODS:
-        return None if time.dated else series
-
-    together, apart = sample.by_period.T @ sample.by_period, sample.within.T @ sample.within
-    ratio, pairs = _pooled_ratio(together, apart)
-    factor, freedom = _overlap(sample.weights, time.reach)
-    evident = bool(chdtrc(pairs * freedom, ratio * pairs * freedom) < ALPHA)
-    if not time.aligned and not (evident and ratio - 1 > LEAST_CORRELATION * (count - 1)):
-        return series
-    noise = factor * np.diag(apart)
-    own = Spread(factor * np.diag(together), freedom, shared_shocks=evident)
-    periods = _borrowing(own, ratio * noise)
-    if not evident and freedom >= LEAST_FREEDOM:
-        # The pairs then vary by noise alone, and `pairs` says how independently.
-        periods = periods._replace(freedom=pairs * freedom)
-    return _with_shocks(series, periods, noise)
-
-
-def _with_shocks(series: Spread, periods: Spread, noise: Floats) -> Spread:
-    """Add what the periods vary beyond noise, with Satterthwaite's degrees of freedom."""
-    excess = np.maximum(periods.variance - noise, 0.0)
-    variance = series.variance + excess
-    doubt = series.variance**2 / series.freedom
-    # Even where no excess shows, a few periods could hide one of about half the noise.
-    doubt += np.where(excess > 0, periods.variance, noise / 2) ** 2 / periods.freedom
-    freedom = np.fmax(variance**2 / doubt, min(series.freedom, periods.freedom))
-    return Spread(variance, freedom, periods.shared_shocks)
-
-
-def _overlap(weights: Floats, reach: float) -> tuple[float, float]:
-    """The factor from the periods' sum of squares to their mean's variance, and its freedom.
-
-    Two periods are taken to correlate by the share of the horizon that they have in common.
-    With no overlap and T equal periods, these are T / (T - 1) and T - 1.
-    """
-    lags = ceil(reach) - 1
-    correlation = 1 - np.abs(np.arange(-lags, lags + 1)) / reach
-    linked, squared = (
-        np.convolve(weights, correlation**power)[lags : lags + len(weights)] for power in (1, 2)
-    )
-    of_mean = float(weights @ linked)
-    factor = of_mean / (weights**2 @ (1 - 2 * linked + of_mean))
-    freedom = (1 - of_mean) ** 2 / (weights @ (squared - 2 * linked**2) + of_mean**2)
-    return float(factor), float(freedom)
-
-
-def _pooled_ratio(together: Floats, apart: Floats) -> tuple[float, float]:
-    """The mean over all pairs of models of together / apart, and how many pairs that is worth.
-
-    Pairs share models, so the count is Satterthwaite's: one less than the models, at the most.
-    """
-    own = np.diag(apart)[:, None] + np.diag(apart)
-    squares = own - 2 * apart
-    differ = squares > TIE * own
-    if not differ.any():
-        return 1.0, 1.0
-    inverse = np.where(differ, 1 / squares, 0.0)
-    mean_over_pairs = (np.diag(inverse.sum(axis=1)) - inverse) / (differ.sum() / 2)
-    null = mean_over_pairs @ apart
-    return float(np.trace(mean_over_pairs @ together)), float(1 / np.trace(null @ null))
+def _of_pairs(covariance: Floats) -> Floats:
+    """The variance of the difference of each pair of models."""
+    both = np.diag(covariance)[:, None] + np.diag(covariance)
+    variance = both - 2 * covariance
+    return np.where(variance > RESOLUTION**2 * both, variance, 0.0)

@@ -1,159 +1,201 @@
-"""Which models cannot be told apart from the leader, and the sentences that say so."""
+"""Which models are clearly worse than the leader, and the sentences that say so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Bools, Floats, Ints
+from bench.core.arrays import Bools, Ints
+from bench.core.dataset import Dataset
 from bench.core.errors import plural
 from bench.core.text import listed
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores
-from bench.scoring.significance import Contrast, Timeline, contrasts
+from bench.scoring.significance import PairTests, diebold_mariano, discoveries, origin_positions
 
 
 @dataclass(frozen=True)
 class Judgement:
     """Arrays have an entry for each ranked model."""
 
+    order: Ints
+    """The models, best first."""
     tied: Bools
-    tests: Contrast | None
-    """The first round. None where there is too little evidence, or nothing to test."""
-    gains: Floats
-    """(models, 2): the interval for the share of each model's error that the leader saves."""
+    """The leader, and the models that are not shown to be worse."""
+    tests: PairTests | None
+    """Among the distinct models. None where there is too little evidence."""
+    baseline_test: PairTests | None
+    """Of the leader and then the baseline, alone. No other model has a part in it."""
+
+    @property
+    def beats_baseline(self) -> bool:
+        return self.baseline_test is not None and self.baseline_test.p_values[0, 1] < ALPHA
 
 
-@np.errstate(all="ignore")
-def judge(scored: Scores, time: Timeline) -> Judgement:
-    """Drop the models that are clearly worse than the leader, and test the rest again.
+def judge(scores: Scores, baseline: int | None) -> Judgement:
+    """Test all pairs of models, since the leader was picked by the same errors.
 
-    The leader was picked by the same errors, so each round is corrected for every pair among the
-    models left (Bonferroni), as in the model confidence set of Hansen, Lunde and Nason (2011).
+    Copies of a model count once. The baseline is clearly worse only if its own test agrees.
     """
-    losses = scored.metric.as_loss(scored.overall)
-    left, original = _distinct(scored)
-    left = left[np.argsort(losses[left], kind="stable")]
-    gains, first = np.full((len(losses), 2), np.nan), None
-    while len(left) > 1 and (tests := contrasts(scored, time, left)):
-        first = first or tests.ratio or tests.difference
-        alpha = ALPHA / comb(len(left), 2)
-        gains[left] = tests.gains(losses[left], alpha)
-        worse = tests.p_values < alpha
-        if not worse.any():
-            break
-        left = left[~worse]
-    return Judgement(np.isin(original, left), first, np.minimum(gains, 1.0)[original])
+    ranks = rank(scores.metric.as_loss(scores.overall))
+    order = np.argsort(ranks, kind="stable")
+    distinct, original = _distinct(scores, order)
+    tied = np.ones(len(distinct), dtype=bool)
+    tests = diebold_mariano(scores.of_models(distinct)) if len(distinct) > 1 else None
+    if tests is None:
+        return Judgement(order, tied[original], None, None)
+    # The leader's pairs come first in the upper triangle.
+    tied[1:] = ~discoveries(tests.p_values[np.triu_indices(len(distinct), 1)])[: len(distinct) - 1]
+    baseline_test = None
+    if baseline is not None and ranks[baseline] > 1:
+        baseline_test = diebold_mariano(scores.of_models(np.array([order[0], baseline])))
+        tied[original[baseline]] |= not (baseline_test and baseline_test.p_values[0, 1] < ALPHA)
+    return Judgement(order, tied[original] | (ranks == 1), tests, baseline_test)
 
 
-def _distinct(scored: Scores) -> tuple[Ints, Ints]:
-    """One of each set of models with the same losses, and which of those each model is."""
-    losses = scored.measures.shares.numerator[..., 0].T
-    first: dict[bytes, int] = {}
-    originals = [first.setdefault(row.tobytes(), model) for model, row in enumerate(losses)]
-    return np.unique(originals), np.array(originals)
+def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:
+    """One of each set of models with the same losses, best first, and each model's place there."""
+    places: dict[bytes, int] = {}
+    original = np.empty_like(order)
+    for model in order:
+        losses = scores.measures.shares.numerator[:, model].tobytes()
+        original[model] = places.setdefault(losses, len(places))
+    return order[np.unique(original[order], return_index=True)[1]], original
 
 
 def verdict(
-    scored: Scores, time: Timeline, judgement: Judgement, names: Sequence[str], baseline: str
+    dataset: Dataset, scores: Scores, judgement: Judgement, models: Sequence[str], baseline: str
 ) -> list[str]:
-    """Who leads, who cannot be told apart from it, and what it gains over the baseline."""
-    metric, scores = scored.metric, scored.overall
-    losses = metric.as_loss(scores)
-    ranks = rank(losses)
-    order = np.argsort(ranks, kind="stable")
-    leaders = [names[model] for model in order if ranks[model] == 1]
-    score = f"{metric.name} {_number(scores[order[0]])}"
-    if len(names) == 1:
-        return [f"{names[0]} is the only ranked model ({score}), so there is nothing to compare."]
+    """Who leads, who cannot be told apart from it, what it gains, and what that rests on."""
+    ranks = rank(scores.metric.as_loss(scores.overall))
+    leaders = [models[model] for model in judgement.order if ranks[model] == 1]
+    score = f"{scores.metric.name} {_number(scores.overall[judgement.order[0]])}"
+    caveats = list(_regressor_caveat(dataset))
+    if len(models) == 1:
+        alone = f"{models[0]} is the only ranked model ({score}), so there is nothing to compare."
+        return [alone, *caveats]
     lead = "leads" if len(leaders) == 1 else "share the lead"
     sentences = [f"{listed(leaders)} {lead}, with {score}."]
-    if len(leaders) == len(names):
-        return sentences
-    rivals = [names[model] for model in order if judgement.tied[model] and ranks[model] > 1]
+    if len(leaders) == len(models):
+        return sentences + caveats
+    others = judgement.order[len(leaders) :]
     if judgement.tests is None:
-        sentences.append(_too_little(scored, time))
+        sentences.append(_too_little_evidence(scores))
     else:
-        worse = [names[model] for model in order if not judgement.tied[model]]
-        sentences.append(_ties(leaders[0], rivals, worse))
+        sentences += _ties(judgement, judgement.tests, others, models, baseline)
     if baseline in leaders:
         sentences.append(f"No model beats the baseline, {baseline}.")
-    elif baseline in names:
-        sentences.append(_gain(leaders[0], losses, judgement, names.index(baseline), baseline))
+    elif baseline in models:
+        sentences += _against_baseline(scores, judgement, models, models.index(baseline))
     if judgement.tests is not None:
-        sentences.append(_basis(scored, time, judgement.tests, undecided=bool(rivals)))
-    return sentences
+        sentences.append(_basis(dataset, scores, judgement.tests, judgement.tied[others].any()))
+    return sentences + caveats
 
 
-def percent(share: float) -> str:
-    """Whole, but for a small share, and for one that would round up to all."""
-    return f"{share:z,.{1 if abs(share) < 0.1 or 0.995 <= abs(share) < 1 else 0}%}"
-
-
-def _number(score: float) -> str:
-    return f"{score:,.0f}" if 1e3 <= abs(score) < 1e12 else f"{score:.4g}"
-
-
-def _ties(leader: str, rivals: list[str], worse: list[str]) -> str:
+def _ties(
+    judgement: Judgement, tests: PairTests, others: Ints, models: Sequence[str], baseline: str
+) -> Iterator[str]:
+    """`others` are the models behind the leader, best first."""
+    leader, tied = models[judgement.order[0]], judgement.tied[others]
+    names = np.array(models, object)[others]
+    rivals, worse = list(names[tied]), list(names[~tied])
     if not worse:
-        return f"No other model is clearly worse than {leader}: its lead may be chance."
-    if not rivals:
+        yield f"No other model is clearly worse than {leader}: its lead may be chance."
+    elif not rivals:
         rest = "the other model" if len(worse) == 1 else "every other model"
-        return f"{leader} is clearly better than {rest}."
-    rest = f"only {worse[0]} is" if len(worse) == 1 else f"the other {len(worse)} models are"
-    return f"{listed(rivals)} cannot be told apart from {leader}; {rest} clearly worse."
+        yield f"{leader} is clearly better than {rest}."
+    else:
+        rest = f"only {worse[0]} is" if len(worse) == 1 else f"the other {len(worse)} models are"
+        yield f"{listed(rivals)} cannot be told apart from {leader}; {rest} clearly worse."
+        below = tied & (np.cumsum(~tied) > 0)
+        if not judgement.beats_baseline:
+            below &= names != baseline
+        if erratic := list(names[below]):
+            verb, gap = ("ranks", "its gap") if len(erratic) == 1 else ("rank", "their gap")
+            unit = "origin" if tests.across == "origins" or tests.shared_shocks else "series"
+            yield (
+                f"{listed(erratic)} {verb} below {worse[0]}, but {gap} to {leader} varies too "
+                f"much from {unit} to {unit} to be clear."
+            )
 
 
-def _gain(leader: str, losses: Floats, judgement: Judgement, base: int, baseline: str) -> str:
-    clear = not judgement.tied[base]
-    if not (losses.min() >= 0 and np.isfinite(losses[base])):
-        return f"{leader} {'beats' if clear else 'does not clearly beat'} the baseline, {baseline}."
-    gain = percent(1 - losses.min() / losses[base])
-    if judgement.tests is None:
-        return f"{leader} has {gain} less error than the baseline, {baseline}, on these folds."
-    low, high = judgement.gains[base]
-    interval = f"{1 - ALPHA:.0%} interval {percent(low) if low > -1 else 'below -100%'}"
-    interval += f" to {percent(high)}"
-    if clear:
-        return f"{leader} beats the baseline, {baseline}, by {gain} ({interval})."
-    return (
-        f"{leader} has {gain} less error than the baseline, {baseline}, "
-        f"but that may be chance ({interval})."
+def _against_baseline(
+    scores: Scores, judgement: Judgement, models: Sequence[str], base: int
+) -> Iterator[str]:
+    metric, best, test = scores.metric, judgement.order[0], judgement.baseline_test
+    leader, baseline, clear = (
+        models[best],
+        f"the baseline, {models[base]}",
+        judgement.beats_baseline,
     )
+    ours, theirs = scores.overall[[best, base]]
+    doubt = "" if clear else ", but that may be chance" if test else ", on these folds"
+    if metric.target is not None:
+        yield (
+            f"Its {metric.name} is {'clearly ' if clear else ''}nearer to {metric.target:g} than "
+            f"that of {baseline} ({_number(theirs)}){doubt}."
+        )
+    elif ours < 0 or np.isinf(theirs):
+        yield f"{leader} {'beats' if clear else 'does not clearly beat'} {baseline}."
+    else:
+        gain, interval = percent(1 - ours / theirs), ""
+        if test:
+            low, high = test.gain_interval(0, 1)
+            lowest = percent(low) if low > -1 else "below -100%"
+            interval = f" ({1 - ALPHA:.0%} interval {lowest} to {percent(high)})"
+        if clear:
+            yield f"{leader} beats {baseline}, by {gain}{interval}."
+        else:
+            yield f"{leader} has {gain} less error than {baseline}{doubt}{interval}."
+    if clear and judgement.tied[base]:
+        yield (
+            f"That is a test of those two alone; among {len(models)} models, such a lead could "
+            "also be the luck of the best."
+        )
 
 
-def _extent(scored: Scores, time: Timeline) -> tuple[int, str]:
-    """The number of series, and the most origins that one of them has, in words."""
-    counts = np.bincount(time.series[scored.measures.folds.defined], minlength=1)
-    origins = max(int(counts.max()), 1)
-    kind = "overlapping origin" if time.reach > 1 and origins > 1 else "origin"
-    return int(scored.measures.series.defined.sum()), plural(origins, kind)
+def _extent(scores: Scores) -> tuple[int, int, str]:
+    """The numbers of series and of origins with a score, and the latter in words."""
+    folds = scores.folds[np.flatnonzero(scores.measures.folds.defined)]
+    if not len(folds):
+        folds = scores.folds
+    _, positions = origin_positions(folds)
+    kind = "overlapping origin" if (np.diff(positions) < folds.steps).any() else "origin"
+    return int(scores.measures.series.defined.sum()), len(positions), plural(len(positions), kind)
 
 
-def _too_little(scored: Scores, time: Timeline) -> str:
-    series, origins = _extent(scored, time)
-    cause = f"one series at {origins}"
-    if series > 1:
-        cause = f"{series:,} series{' on one calendar' if time.dated else ''} at {origins}"
+def _too_little_evidence(scores: Scores) -> str:
+    series, _, origins = _extent(scores)
     return (
-        f"There is too little evidence to tell the models apart: {cause}. "
+        "There is too little evidence to tell the models apart: "
+        f"{'one' if series == 1 else series} series at {origins}. "
         "For more, raise `origins` to 8 or so; a shorter `horizon` makes room for them."
     )
 
 
-def _basis(scored: Scores, time: Timeline, tests: Contrast, undecided: bool) -> str:
-    series, origins = _extent(scored, time)
+def _basis(dataset: Dataset, scores: Scores, tests: PairTests, undecided: bool) -> str:
+    series, count, origins = _extent(scores)
     basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
-    if tests.spread.shared_shocks:
+    if count == 1:
+        period = "that one period"
+        if scores.folds.cutoffs is not None:
+            (cutoff,) = dataset.calendar.labels(scores.folds.cutoffs[scores.folds.origin[:1]])
+            period = f"the period after {cutoff}"
+        return f"{basis}, so it is about {period} alone. More `origins` would show if it lasts."
+    if tests.shared_shocks:
         basis += "; the series share shocks, so they count for less"
-    more = (
-        "origins"
-        if tests.across == "origins" or tests.spread.shared_shocks
-        else "series or origins"
-    )
+    more = "origins" if tests.across == "origins" or tests.shared_shocks else "series or origins"
     return f"{basis}. More {more} would sharpen it." if undecided else f"{basis}."
+
+
+def _regressor_caveat(dataset: Dataset) -> Iterator[str]:
+    if dataset.regressor_names:
+        yield (
+            "Models that take regressors were given the actual future values of "
+            f"{listed(dataset.regressor_names)}, so they will do worse where those have to be "
+            "estimated."
+        )
 
 
 def overall_verdict(
@@ -162,18 +204,29 @@ def overall_verdict(
     """Who leads the overall table, and who is behind by Nemenyi's test of mean ranks."""
     leaders, skill = list(table["model"][table["rank"] == 1]), table["skill"].iloc[0]
     lead = f"{listed(leaders)} {'leads' if len(leaders) == 1 else 'share the lead'}"
-    gain = f", with {percent(skill)} less error than the baseline, {baseline}" if skill > 0 else ""
+    gain = (
+        f", with a skill of {percent(skill)} against the baseline, {baseline}" if skill > 0 else ""
+    )
     sentences = [f"Over {datasets} datasets, {lead}{gain}."]
     if critical_difference is None:
         return sentences
     mean_ranks = table.sort_index().set_index("model")["mean_rank"]
     if behind := list(mean_ranks.index[mean_ranks - mean_ranks.min() > critical_difference]):
         best = mean_ranks.idxmin()
-        return [
-            *sentences,
-            f"By mean rank, {best} is clearly ahead of {listed(behind)}, and of no other.",
-        ]
-    return [
-        *sentences,
-        "The ranks over datasets do not tell the models apart; see each one's verdict.",
-    ]
+        sentences.append(
+            f"By mean rank, {best} is clearly ahead of {listed(behind)}, and of no other."
+        )
+    else:
+        sentences.append(
+            "The ranks over datasets do not tell the models apart; see each one's verdict."
+        )
+    return sentences
+
+
+def percent(share: float) -> str:
+    """In whole percent, but to one decimal if it is small or would round up to 100%."""
+    return f"{share:z,.{1 if abs(share) < 0.1 or 0.995 <= abs(share) < 1 else 0}%}"
+
+
+def _number(score: float) -> str:
+    return f"{score:,.0f}" if 1e3 <= abs(score) < 1e12 else f"{score:.4g}"

@@ -28,7 +28,7 @@ def test_a_config_with_datasets_alone_gets_the_defaults(load):
         *("seasonal_naive", "auto", "boosted", "mstl", "croston", "tsb", "imapa"),
     }
     assert all(model.is_candidate for model in config.models)
-    assert [metric.metric for metric in config.metrics] == ["mase", "mae", "rmse", "mape", "smape"]
+    assert config.metrics == ()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from bench.core.forecasts import Status
 from bench.scoring.leaderboard import score_run
-from bench.scoring.ranks import summarise_ranks
+from bench.scoring.ranks import friedman_p, summarise_ranks
 
 COUNTS = ["rank", "skill", "tied_with_best", "folds", "failed"]
 
@@ -132,7 +132,7 @@ def test_ranks_friedman_and_nemenyi_agree_with_scipy(models):
     scores = np.random.default_rng(3).integers(0, 5, (25, models)).astype(float)
     ours = summarise_ranks(scores)
     assert ours.mean_ranks == pytest.approx(stats.rankdata(scores, axis=1).mean(axis=0))
-    assert ours.friedman_p == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
+    assert friedman_p(scores) == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
     q = stats.studentized_range.ppf(0.95, models, np.inf) / np.sqrt(2)
     distance = q * np.sqrt(models * (models + 1) / (6 * 25))
     assert ours.critical_difference == pytest.approx(distance, rel=1e-4)
@@ -141,12 +141,26 @@ def test_ranks_friedman_and_nemenyi_agree_with_scipy(models):
     )
 
 
+def test_overall_intervals_agree_with_scipys_bootstrap(make):
+    from scipy.stats import bootstrap
+
+    ratios = np.random.default_rng(4).lognormal(-0.2, 0.3, 20)
+    runs = [make.backtest([[1, 0]], {"base": [[1]], "a": [[x]]}, name=str(x)) for x in ratios]
+    row = score_run(runs, make.metrics("mae"), "base").tables["overall"].iloc[0]
+    theirs = bootstrap((np.log(ratios),), np.mean, method="percentile", random_state=0)
+    expected = 1 - np.exp(theirs.confidence_interval)[::-1]
+    assert list(row[["skill_lower", "skill_upper"]]) == pytest.approx(expected, abs=0.01)
+
+
 def test_overall_skill_is_a_geometric_mean_over_models_ranked_everywhere(make):
     first = make.backtest([[1, 0]], {"base": [[4]], "a": [[1]], "b": [[1]]}, name="z")
     second = make.backtest([[1, 0]], {"base": [[90]], "a": [[160]], "b": [[1]]}, status={"b": 1})
     scored = score_run([first, second], make.metrics("mae"), "base")
     expected = {"rank": [1, 2], "model": ["a", "base"], "skill": [1 / 3, 0]}
     expected |= {"win_rate": [0.5, 0.5], "mean_rank": [1.5, 1.5]}
+    # A quarter of the resamples of two datasets hold just the one, and a quarter the other.
+    expected |= {"skill_lower": [1 - 160 / 90, 0], "skill_upper": [0.75, 0]}
+    expected |= {"win_rate_lower": [0, 0], "win_rate_upper": [1, 1]}
     pd.testing.assert_frame_equal(
         scored.tables["overall"], pd.DataFrame(expected), check_dtype=False
     )

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bench
 from bench.core.errors import InputError
 from bench.core.specs import MetricSpec
 from bench.scoring.metrics import list_metrics, resolve_metrics
@@ -19,23 +20,16 @@ def holdout():
     return series, rng.lognormal(3, 0.2, (3, 6))
 
 
-def test_one_origin_agrees_with_sktime(make, holdout):
-    from sktime.performance_metrics import forecasting as peer
+def test_one_origin_agrees_with_scikit_learn(make, holdout):
+    from sklearn import metrics as peer
 
     series, forecasts = holdout
-    scores = make.score(make.backtest(series, {"m": forecasts}, season=4), *POINT).tables["scores"]
+    scores = make.score(make.backtest(series, {"m": forecasts}), *POINT).tables["scores"]
     for y, forecast, ours in zip(series, forecasts, scores.itertuples(), strict=True):
-        pair, scaled = (y[-6:], forecast), {"y_train": y[:-6], "sp": 4}
-        theirs = {
-            "mae": peer.mean_absolute_error(*pair),
-            "mse": peer.mean_squared_error(*pair),
-            "rmse": peer.mean_squared_error(*pair, square_root=True),
-            "mape": 100 * peer.mean_absolute_percentage_error(*pair),
-            "smape": 100 * peer.mean_absolute_percentage_error(*pair, symmetric=True),
-            "mase": peer.mean_absolute_scaled_error(*pair, **scaled),
-            "rmsse": peer.mean_squared_scaled_error(*pair, **scaled, square_root=True),
-        }
-        assert {name: getattr(ours, name) for name in theirs} == pytest.approx(theirs)
+        assert ours.mse == pytest.approx(peer.mean_squared_error(y[-6:], forecast))
+        assert ours.mape == pytest.approx(
+            100 * peer.mean_absolute_percentage_error(y[-6:], forecast)
+        )
 
 
 def test_one_origin_with_intervals_agrees_with_utilsforecast(make, holdout):
@@ -45,7 +39,7 @@ def test_one_origin_with_intervals_agrees_with_utilsforecast(make, holdout):
     widths = np.array([5.0, 9.0])[:, None]
     bounds = {"m": (forecasts[:, None] - widths, forecasts[:, None] + widths)}
     run = make.backtest(series, {"m": forecasts}, season=4, levels=(80, 95), bounds=bounds)
-    ours = make.score(run, *POINT, "pinball").board.loc["m"]
+    ours = make.score(run, *POINT, "msse", "pinball").board.loc["m"]
 
     data = pd.concat(
         [pd.DataFrame({"unique_id": i, "ds": range(len(y)), "y": y}) for i, y in enumerate(series)],
@@ -63,7 +57,8 @@ def test_one_origin_with_intervals_agrees_with_utilsforecast(make, holdout):
         "rmsse": losses.rmsse(test, ["m"], **scaled),
         "smape": 200 * losses.smape(test, ["m"]),
         "me": -losses.bias(test, ["m"]),
-        "wape": 100 * losses.nd(test, ["m"]),
+        "wape": 100 * losses.nd(test.assign(unique_id=0), ["m"]),
+        "msse": losses.msse(test, ["m"], **scaled),
         "coverage_80": 100 * losses.coverage(test, ["m"], 80),
         "pinball": losses.scaled_mqloss(test, {"m": list(offsets)}, quantiles, **scaled),
     }
@@ -130,6 +125,44 @@ def test_mean_error_ranks_by_its_size(make):
     board = make.score(make.backtest([[1, 10]], {"high": [[14]], "low": [[9]]}), "me").board
     assert board["me"].to_dict() == {"low": 1, "high": -4}
     assert list(board["rank"]) == [1, 2] and board["skill"]["low"] == 0.75
+
+
+def test_wape_and_bias_pool_the_series_so_a_large_one_counts_for_more(make):
+    run = make.backtest([[1, 1000], [1, 2], [1, 0]], {"m": [[990], [6], [1]]})
+    row = make.score(run, "wape", "bias").board.loc["m"]
+    assert list(row[["wape", "bias"]]) == pytest.approx([100 * 15 / 1002, -100 * 5 / 1002])
+
+
+def test_rel_mae_is_a_geometric_mean_of_clipped_ratios_to_the_seasonal_naive(make):
+    series = [[1, 0, 3], [1, 0, 3], [1, 0, 3], [3, 0, 3]]
+    scored = make.score(make.backtest(series, {"m": [[11], [3], [1e9], [5]]}, season=2), "rel_mae")
+    assert scored.board["rel_mae"]["m"] == pytest.approx((4 * 0.01 * 100) ** (1 / 3))
+    assert "1 point of a series that the seasonal naive forecasts exactly" in scored.notes
+
+
+def quantile_loss(actual, forecast, quantiles, train, season):
+    losses = [np.maximum(q * (actual - x), (q - 1) * (actual - x)) for q, x in quantiles.items()]
+    return 2 * np.mean(losses) / np.abs(train[season:] - train[:-season]).mean()
+
+
+def test_sql_wql_and_owa_follow_from_the_stored_forecasts(make_panel, tmp_path):
+    from sklearn.metrics import mean_pinball_loss
+
+    def run(models, *metrics):
+        options = {"cache": False, "report": False, "jobs": 1, "quiet": True, "out": tmp_path}
+        return bench.run(make_panel(), models=models, metrics=metrics, origins=2, **options)
+
+    done = run(["drift", lambda task: np.ones(task.horizon)], "sql", "wql", "owa", quantile_loss)
+    drift, bare = (row for _, row in done.leaderboard.iterrows())
+    assert drift["sql"] == pytest.approx(drift["quantile_loss"]) and "not ranked" in bare["note"]
+    points = done.forecasts.query("model == 'drift'")
+    deciles = zip(np.arange(1, 10) / 10, points.filter(regex="^q").T.to_numpy(), strict=True)
+    loss = np.mean([mean_pinball_loss(points["y"], x, alpha=q) for q, x in deciles])
+    assert drift["wql"] == pytest.approx(2 * loss / points["y"].mean())
+
+    board = run(["drift", "naive2"], "smape", "mase").leaderboard.set_index("model")
+    ratios = board.loc["drift", ["smape", "mase"]] / board.loc["naive2", ["smape", "mase"]]
+    assert drift["owa"] == pytest.approx(ratios.mean())
 
 
 def test_levels_add_their_metrics_once(make):

@@ -2,96 +2,100 @@ import numpy as np
 import pytest
 
 from bench.scoring.scores import score
-from bench.scoring.significance import contrasts, timeline
+from bench.scoring.significance import diebold_mariano, discoveries
 from bench.scoring.verdict import judge
 
-TRIALS = 300
 HORIZON = 4
 
 
-def errors(rng, series, origins, step, models=8):
+def errors(rng, series, origins, step=HORIZON, models=8):
     """Each error sums the innovations since its origin, so overlapping folds share some."""
     innovations = rng.normal(size=(models, series, origins * step + HORIZON))
     return innovations[..., np.arange(origins)[:, None] * step + np.arange(HORIZON)].cumsum(axis=-1)
 
 
-def run_of(make, misses, step=HORIZON, dated=True):
+def run_of(make, misses, step=HORIZON, **options):
     _, series, origins, horizon = misses.shape
     forecasts = {f"m{i}": each.reshape(-1, horizon) for i, each in enumerate(misses)}
     zeros = np.zeros((series, origins * step + horizon + 1))
-    return make.backtest(zeros, forecasts, step=step, dated=dated)
+    return make.backtest(zeros, forecasts, step=step, dated=True, **options)
 
 
-def evidence(make, run, metric="mae"):
-    return score(run, make.metrics(metric), run.models)[metric], timeline(run.dataset, run.folds)
+def scores_of(make, misses, step=HORIZON, metric="mae"):
+    run = run_of(make, misses, step)
+    return score(run, make.metrics(metric), run.models)[metric]
 
 
 @pytest.mark.parametrize(
-    ("series", "origins", "step", "shock"),
-    [(1, origins, step, 0) for origins in (5, 12, 40) for step in (HORIZON, 2)]
-    + [(50, origins, HORIZON, shock) for origins in (3, 6) for shock in (0, 0.5, 1.5)]
-    + [(50, 6, 2, 1)],
+    ("series", "origins", "step", "shock", "metric", "most"),
+    [(1, 5, 4, 0, "rmse", 0.065), (50, 3, 4, 0, "mae", 0.065), (50, 6, 4, 1.5, "mae", 0.1)],
 )
-def test_eight_equal_models_are_seldom_separated(make, series, origins, step, shock):
-    rng, separated = np.random.default_rng(0), 0
-    for _ in range(TRIALS):
+def test_equal_models_are_seldom_separated(make, series, origins, step, shock, metric, most):
+    """The bound allows two standard errors. perf/verdict.py has more designs, and every metric."""
+    rng, trials, separated = np.random.default_rng(0), 250, np.zeros(2)
+    for _ in range(trials):
         misses = errors(rng, series, origins, step) + shock * errors(rng, 1, origins, step)
-        separated += not judge(*evidence(make, run_of(make, misses, step))).tied.all()
-    assert separated / TRIALS <= 0.08
+        scores = scores_of(make, misses, step, metric)
+        separated += [not judge(scores.of_models(np.arange(n)), None).tied.all() for n in (2, 8)]
+    assert (separated / trials <= most + 2 * np.sqrt(most * (1 - most) / trials)).all()
 
 
 def test_model_30_percent_better_on_50_series_is_found_with_a_true_interval(make):
     rng, found, covered = np.random.default_rng(0), 0, 0
-    for _ in range(TRIALS):
-        misses = errors(rng, 50, 6, HORIZON)
+    for _ in range(100):
+        misses = errors(rng, 50, 6)
         misses[0] *= 0.7
-        judgement = judge(*evidence(make, run_of(make, misses)))
+        judgement = judge(scores_of(make, misses), baseline=1)
+        low, high = judgement.baseline_test.gain_interval(0, 1)
         found += list(judgement.tied) == [True] + [False] * 7
-        covered += judgement.gains[1, 0] < 0.3 < judgement.gains[1, 1]
-    assert found / TRIALS >= 0.9 and covered / TRIALS >= 0.95
+        covered += low < 0.3 < high
+    assert found >= 90 and covered >= 93
 
 
-def test_across_origins_the_statistic_is_statsmodels_diebold_mariano(make):
+def test_across_origins_it_is_statsmodels_diebold_mariano_test(make):
     stattools = pytest.importorskip("statsmodels.tsa.stattools")
     if not hasattr(stattools, "diebold_mariano_test"):
         pytest.skip("statsmodels has the test from 0.15")
     misses = 1 + np.random.default_rng(1).random((2, 1, 15, 1))
     # The mean error is tested by its plain differences, which here are those of absolute errors.
-    ours = contrasts(*evidence(make, run_of(make, misses, step=1), "me"), np.arange(2))
+    ours = diebold_mariano(scores_of(make, misses, step=1, metric="me"))
     theirs = stattools.diebold_mariano_test(
         np.zeros(15), *misses[:, 0, :, 0], lags=0, criterion="mad", harvey_adj=True
     )
-    assert ours.p_values[1] == pytest.approx(theirs.pvalue)
+    assert ours.p_values[0, 1] == pytest.approx(theirs.pvalue)
 
 
-def test_overlapping_origins_use_the_hac_variance_with_harveys_correction(make):
+def test_overlapping_origins_have_the_newey_west_variance_but_for_its_bias(make):
     from statsmodels.api import OLS
 
-    misses = 50 + errors(np.random.default_rng(1), 1, 40, 2, models=2)
-    ours = contrasts(*evidence(make, run_of(make, misses, step=2), "me"), np.arange(2))
+    misses = 50 + errors(np.random.default_rng(1), 1, 100, 1, models=2)
+    ours = diebold_mariano(scores_of(make, misses, step=1, metric="me"))
     differences = (misses[1] - misses[0])[0].mean(axis=1)
-    options = {"maxlags": 1, "kernel": "uniform", "use_correction": False}
-    fit = OLS(differences, np.ones(40)).fit(cov_type="HAC", cov_kwds=options)
-    harvey = (40 + 1 - 2 * 2 + 2 * 1 / 40) / 40
-    assert ours.difference.spread.variance[1] == pytest.approx(fit.bse[0] ** 2 / harvey)
+    fit = OLS(differences, np.ones(100)).fit(cov_type="HAC", cov_kwds={"maxlags": HORIZON - 1})
+    # Bartlett's weights keep this share of a variance whose correlations fall as they do.
+    weights = 1 - np.abs(np.arange(1 - HORIZON, HORIZON)) / HORIZON
+    kept = (weights**2).sum() / weights.sum()
+    assert ours.standard_error[0, 1] == pytest.approx(fit.bse[0] / np.sqrt(kept), rel=0.04)
 
 
-def test_undated_holdout_is_close_to_scipys_paired_t_test(make):
+def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period(make):
     from scipy.stats import ttest_rel
 
-    misses = 50 + errors(np.random.default_rng(2), 200, 1, HORIZON, models=2)
-    ours = contrasts(*evidence(make, run_of(make, misses, dated=False), "me"), np.arange(2))
-    assert ours.p_values[1] == pytest.approx(ttest_rel(*misses.mean(axis=(2, 3))).pvalue, rel=0.02)
-
-
-def test_one_origin_on_one_calendar_is_too_little_evidence(make):
-    misses = errors(np.random.default_rng(3), 200, 1, HORIZON, models=2)
+    misses = errors(np.random.default_rng(2), 200, 1, models=2)
+    ours = diebold_mariano(scores_of(make, 50 + misses, metric="me"))
+    assert ours.p_values[0, 1] == pytest.approx(ttest_rel(*misses.mean(axis=(2, 3))).pvalue)
     misses[1] *= 0.5
-    dated, undated = (make.score(run_of(make, misses, dated=dated)) for dated in (True, False))
-    assert dated.board["tied_with_best"].all()
-    assert "too little evidence" in dated.verdict and "`origins`" in dated.verdict
-    assert list(undated.board["tied_with_best"]) == [True, False]
-    assert "m1 beats the baseline, m0, by" in undated.verdict and "95% interval" in undated.verdict
+    scored = make.score(run_of(make, misses))
+    assert list(scored.board["tied_with_best"]) == [True, False]
+    assert "m1 beats the baseline, m0, by" in scored.verdict and "95% interval" in scored.verdict
+    assert "about that one period alone" in scored.verdict
+
+
+def test_false_discovery_rule_is_scipys():
+    from scipy.stats import false_discovery_control
+
+    for p_values in np.random.default_rng(3).random((50, 12)) ** 4:
+        assert list(discoveries(p_values)) == list(false_discovery_control(p_values) <= 0.05)
 
 
 @pytest.mark.parametrize(("origins", "step"), [(1, 4), (2, 4), (5, 1)])
@@ -102,56 +106,62 @@ def test_one_series_with_few_separate_origins_is_too_little_evidence(make, origi
     assert scored.board["tied_with_best"].all() and "too little evidence" in scored.verdict
 
 
-def test_undated_series_of_any_length_are_seen_to_share_strong_shocks(make):
+def test_strong_shared_shocks_are_seen_and_named(make):
     rng = np.random.default_rng(5)
-    misses = errors(rng, 50, 3, HORIZON) + 2 * errors(rng, 1, 3, HORIZON)
-    forecasts = {f"m{i}": each.reshape(-1, HORIZON) for i, each in enumerate(misses)}
-    scored = make.score(make.backtest([np.zeros(20 + i) for i in range(50)], forecasts))
+    scored = make.score(run_of(make, errors(rng, 50, 3) + 2 * errors(rng, 1, 3)))
     assert scored.board["tied_with_best"].all() and "share shocks" in scored.verdict
+
+
+def test_sentence_on_the_baseline_stays_as_worse_models_join(make):
+    rng = np.random.default_rng(6)
+    for series, origins in ((1, 12), (30, 4)):
+        misses = errors(rng, series, origins) + 0.5 * errors(rng, 1, origins)
+        misses[1] *= 0.3
+        misses[2:] *= np.arange(1, 7)[:, None, None, None]
+        said = {
+            sentence
+            for models in (2, 3, 8)
+            for sentence in make.score(run_of(make, misses[:models])).findings["verdict"]
+            if "the baseline" in sentence
+        }
+        assert len(said) == 1 and "95% interval" in said.pop()
 
 
 @pytest.mark.parametrize("series", [1, 30])
 def test_copies_of_a_model_change_no_verdict(make, series):
-    misses = errors(np.random.default_rng(6), series, 12, HORIZON, models=3)
+    misses = errors(np.random.default_rng(6), series, 12, models=3)
     misses[2] *= 4
     alone = make.score(run_of(make, misses)).board["tied_with_best"].sort_index()
     copied = make.score(run_of(make, misses[[0, 1, 2, 0, 1, 2]])).board["tied_with_best"]
     assert list(copied.sort_index()) == list(alone) * 2 == [True, True, False] * 2
     same = make.score(run_of(make, misses[[0, 0]]))
     assert same.board["tied_with_best"].all() and "share the lead" in same.verdict
+    nearly = make.score(run_of(make, np.stack([misses[0], misses[0] * (1 + 1e-8)])))
+    assert nearly.board["tied_with_best"].all()
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("leader", "blast"), [(1, 1e6), (1, 1e200), (0, 1)])
-def test_exploding_forecast_or_perfect_leader_is_still_told_apart(make, leader, blast):
-    misses = errors(np.random.default_rng(7), 30, 3, HORIZON, models=2)
+@pytest.mark.parametrize(("leader", "blast"), [(1, 1e200), (0, 1)])
+def test_overflowing_forecast_or_perfect_leader_is_still_told_apart(make, leader, blast):
+    misses = errors(np.random.default_rng(7), 30, 3, models=2)
     misses[0] *= leader
     misses[1, 0, 0] *= blast
     assert list(make.score(run_of(make, misses), "rmse").board["tied_with_best"]) == [True, False]
 
 
-@pytest.mark.parametrize(("series", "origins"), [(1, 3), (1, 5), (50, 3)])
-@pytest.mark.parametrize("camps", [[0] * 4 + [1] * 4, [0] * 7 + [1]])
-def test_equal_models_in_two_camps_are_seldom_separated(make, series, origins, camps):
-    rng, separated, own = np.random.default_rng(8), 0, 0.05 if series == 1 else 0.7
-    for _ in range(TRIALS):
-        misses = own * errors(rng, series, origins, HORIZON)
-        misses += errors(rng, 1, origins, HORIZON)[camps]
-        separated += not judge(*evidence(make, run_of(make, misses))).tied.all()
-    assert separated / TRIALS <= 0.08
+def test_tie_below_a_clearly_worse_model_is_explained(make):
+    misses = np.abs(errors(np.random.default_rng(8), 30, 3, models=1)).repeat(3, axis=0)
+    misses[1] *= 1.1
+    misses[2, 0] *= 10
+    scored = make.score(run_of(make, misses))
+    assert scored.board["tied_with_best"].to_dict() == {"m0": True, "m1": False, "m2": True}
+    assert "m2 ranks below m1, but its gap to m0 varies too much from series" in scored.verdict
 
 
-@pytest.mark.parametrize(("factor", "amount"), [(4, 0), (1, 1.5)])
-def test_model_far_worse_at_each_of_five_origins_is_told_apart(make, factor, amount):
-    """By a steady factor among unlike models, or by a steady amount above a floor that swings."""
-    rng, found, covered = np.random.default_rng(9), 0, 0
-    for _ in range(100):
-        misses = np.abs(rng.normal(size=(8, 1, 5, 12))) * np.sqrt(np.pi / 2)
-        misses += amount * rng.exponential(size=(5, 1))
-        misses[7] = factor * misses[7] + amount
-        judgement = judge(*evidence(make, run_of(make, misses, step=12)))
-        low, high = judgement.gains[7]
-        assert (low > 0) == (not judgement.tied[7])
-        found += not judgement.tied[7]
-        covered += low < 1 - (1 + amount) / (factor * (1 + amount) + amount) < high
-    assert found >= 90 and covered >= 95
+def test_ranking_by_coverage_speaks_of_its_target_and_not_of_error(make):
+    misses = errors(np.random.default_rng(9), 30, 3, models=2)
+    points = misses.reshape(2, -1, 1, HORIZON)
+    bounds = {f"m{i}": (points[i] - width, points[i] + width) for i, width in enumerate((0.3, 2))}
+    verdict = make.score(run_of(make, misses, levels=(80,), bounds=bounds), "coverage_80").verdict
+    assert "clearly nearer to 80 than that of the baseline, m0" in verdict
+    assert "error" not in verdict

@@ -11,8 +11,7 @@ from bench.core.text import listed
 from bench.report.formats import levels_text
 from bench.runs.manifest import Manifest
 from bench.scoring.metrics import POINT_METRICS, level_in
-from bench.scoring.ranks import ALPHA
-from bench.scoring.significance import PANEL
+from bench.scoring.significance import METHOD
 
 MAX_NAMED = 12
 MAX_CONFIG_LETTERS = 40_000
@@ -108,24 +107,7 @@ def _scoring(manifest: Manifest) -> list[str]:
 def _testing(manifest: Manifest) -> list[str]:
     if len(manifest["models"]) < 2:
         return []
-    sizes = [entry["summary"]["series"] for entry in manifest["datasets"]]
-    tests = []
-    if min(sizes) < PANEL:
-        tests.append(
-            "across origins by the Diebold-Mariano test with the correction of Harvey, Leybourne "
-            "and Newbold (1997)"
-        )
-    if max(sizes) > 2:
-        where = f"for {PANEL} or more series or too few origins, " if tests else ""
-        tests.append(f"{where}across series by a paired t-test that allows for shared shocks")
-    sentences = [
-        "Where the evidence sufficed, each model was compared with the leader "
-        f"{' or, '.join(tests)}, at the {ALPHA:.0%} level with a stepwise Bonferroni correction "
-        "over all pairs of models.",
-        "The difference of two scores was tested, as was the log of their ratio where both were "
-        "positive, and the smaller p-value counted; a pair's variance over origins could be "
-        "pooled with that of the other pairs.",
-    ]
+    sentences = [METHOD]
     if any(found["critical_difference"] for found in manifest["findings"].values()):
         sentences.append(
             "Mean ranks were compared by the Friedman and Nemenyi tests (Demšar, 2006)."

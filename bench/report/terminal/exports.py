@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -26,13 +27,18 @@ _LATEX = str.maketrans(
 )
 
 
-def export(table: pd.DataFrame, notes: list[str], style: str) -> tuple[str, str]:
-    """The table in this style, and any notes to print apart from it, since CSV cannot hold them."""
+def export(
+    table: pd.DataFrame, notes: list[str], style: str, preformatted: Collection[str] = ()
+) -> tuple[str, str]:
+    """The table in this style, and any notes to print apart from it, since CSV cannot hold them.
+
+    The `preformatted` columns hold numbers that are already in the style's own markup.
+    """
     if style == "csv":
         stream = io.StringIO()
         write_csv(table, stream)
         return stream.getvalue(), "\n".join(notes)
-    lines = (_markdown if style == "markdown" else _latex)(table, notes)
+    lines = (_markdown if style == "markdown" else _latex)(table, notes, preformatted)
     return "\n".join(lines) + "\n", ""
 
 
@@ -40,13 +46,13 @@ def _one_line(text: str) -> str:
     return printable(text.replace("\n", " "))
 
 
-def _markdown(table: pd.DataFrame, notes: list[str]) -> list[str]:
+def _markdown(table: pd.DataFrame, notes: list[str], preformatted: Collection[str]) -> list[str]:
     def escape(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
 
     columns = [
         [escape(name), "---:", *cells(column)]
-        if is_number(column)
+        if is_number(column) or name in preformatted
         else [escape(name), ":---", *map(escape, cells(column))]
         for name, column in table.items()
     ]
@@ -54,15 +60,20 @@ def _markdown(table: pd.DataFrame, notes: list[str]) -> list[str]:
     return rows + [f"\n{escape(note)}" for note in notes]
 
 
-def _latex(table: pd.DataFrame, notes: list[str]) -> list[str]:
+def _latex(table: pd.DataFrame, notes: list[str], preformatted: Collection[str]) -> list[str]:
+    def escape(text: str) -> str:
+        return _one_line(text).translate(_LATEX)
+
     columns = [
-        [_one_line(text).translate(_LATEX) for text in (name, *cells(column))]
+        [escape(name), *(column if name in preformatted else map(escape, cells(column)))]
         for name, column in table.items()
     ]
     header, *rows = (" & ".join(row) + r" \\" for row in zip(*columns, strict=True))
-    alignment = "".join("r" if is_number(column) else "l" for _, column in table.items())
+    alignment = "".join(
+        "r" if is_number(column) or name in preformatted else "l" for name, column in table.items()
+    )
     return [
         *(rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows),
         *(r"\hline", r"\end{tabular}"),
-        *(f"% {_one_line(note).translate(_LATEX)}" for note in notes),
+        *(f"% {escape(note)}" for note in notes),
     ]

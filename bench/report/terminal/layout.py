@@ -69,6 +69,18 @@ def cells(column: pd.Series) -> list[str]:
     return ["" if pd.isna(value) else _number_text(value) for value in column]
 
 
+def with_intervals(overall: pd.DataFrame, name: str) -> pd.Series:
+    """A share of the overall table in percent, with its interval if the run has one."""
+
+    def text(row: pd.Series) -> str:
+        if pd.isna(row[name]):
+            return ""
+        low, high = row.get(f"{name}_lower"), row.get(f"{name}_upper")
+        return f"{row[name]:z.1%}" + ("" if pd.isna(low) else f" ({low:z.1%} to {high:z.1%})")
+
+    return pd.Series([text(row) for _, row in overall.iterrows()], overall.index, object)
+
+
 def _number_text(value: float) -> str:
     size = abs(value)
     if size >= 1e10 or 0 < size < 0.01:

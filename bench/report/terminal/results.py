@@ -1,13 +1,19 @@
 """Leaderboards, failures and comparisons as plain text that reads well at 80 columns."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
 
 from bench.core.errors import plural
+from bench.core.text import listed
 from bench.report.messages import failure_groups, warning_groups
-from bench.report.terminal.layout import aligned, cells, wrapped
-from bench.runs.manifest import Manifest
+from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
 from bench.runs.store import StoredRun
+
+if TYPE_CHECKING:
+    from bench.scoring.cuts import Cut, ScoredCut
 
 MAX_MESSAGES = 10
 
@@ -17,28 +23,57 @@ def run_text(run: StoredRun) -> str:
     manifest, leaderboard = run.manifest, run.table("leaderboard")
     sections = []
     for name, board in leaderboard.groupby("dataset", sort=False):
-        sections.append(_leaderboard_text(name, board, manifest))
-        sections.append(_findings_text(manifest["findings"].get(name, {})))
+        findings = manifest["findings"][name]
+        sections.append(_leaderboard_text(name, board, findings["metric"], manifest["baseline"]))
+        sections.append(_findings_text(findings))
     if len(overall := run.table("overall").dropna(how="all", axis=1)):
-        overall = overall[overall["rank"].notna()] if "rank" in overall else overall[:0]
-        sections.append("Overall\n" + aligned(_in_percent(overall, "skill", "win_rate"), keys=2))
-        sections.append(_findings_text(manifest["findings"].get("", {})))
+        shares = [name for name in ("skill", "win_rate") if name in overall]
+        shown = overall.assign(**{name: with_intervals(overall, name) for name in shares})
+        lines = ["Overall", aligned(shown[["rank", "model", *shares, "mean_rank"]], keys=2)]
+        if "win_rate_lower" in overall:
+            lines.append("In brackets: 95% bootstrap intervals over the datasets")
+        sections += ["\n".join(lines), _findings_text(manifest["findings"].get("", {}))]
     return "\n\n".join(filter(None, sections))
 
 
-def _leaderboard_text(name: str, board: pd.DataFrame, manifest: Manifest) -> str:
-    metrics, baseline = manifest["metrics"], manifest["baseline"]
+def cut_text(scored: "ScoredCut", cut: "Cut", baseline: str) -> str:
+    """The leaderboard, verdict and notes of each group of a cut."""
+    scope = [f"summed to {listed(cut.sum_to)}"] if cut.sum_to else []
+    if steps := sorted(set(cut.steps)):
+        scope.append(f"at {'step' if len(steps) == 1 else 'steps'} {listed(steps)}")
+    sections = []
+    for key, board in scored.leaderboards():
+        findings, title = scored.findings[key], ", ".join([_title(scored, key), *scope])
+        sections.append(_leaderboard_text(title, board, findings["metric"], baseline))
+        sections.append(_findings_text(findings))
+    return "\n\n".join(filter(None, [*sections, _findings_text({"notes": scored.notes})]))
+
+
+def findings_lines(scored: "ScoredCut", overall: Mapping[str, Any] | None) -> list[str]:
+    """A paragraph with the verdict and notes of each leaderboard, to go under an exported table."""
+    titled = [(_title(scored, key), found) for key, found in scored.findings.items()]
+    titled += [("Overall", overall)] if overall else []
+    lines = [f"{title}: {' '.join(found['verdict'] + found['notes'])}" for title, found in titled]
+    return [*lines, *scored.notes]
+
+
+def _title(scored: "ScoredCut", key: tuple[str, ...]) -> str:
+    groups = zip(scored.keys[1:], key[1:], strict=True)
+    return ", ".join([key[0], *(f"{name} {label or '(none)'}" for name, label in groups)])
+
+
+def _leaderboard_text(title: str, board: pd.DataFrame, metric: str | None, baseline: str) -> str:
+    """The ranking metric comes first, and the scores of intervals after skill."""
     ranked, unranked = board[board["rank"].notna()], board[board["rank"].isna()]
-    lines = [wrapped(f"{name}: no model could be ranked")]
+    lines = [wrapped(f"{title}: no model could be ranked")]
     if len(ranked):
         folds = plural(int(ranked["folds"].iloc[0]), "fold")
-        metric = manifest["findings"][name]["metric"]
-        lines = [wrapped(f"{name}: ranked by {metric} on {folds}; skill is against {baseline}")]
-        of_intervals = [
-            metric for metric in metrics[1:] if metric.startswith(("coverage_", "msis_"))
-        ]
-        of_points = [metric for metric in metrics if metric not in of_intervals]
-        table = _in_percent(ranked[["rank", "model", *of_points, "skill", *of_intervals]], "skill")
+        lines = [wrapped(f"{title}: ranked by {metric} on {folds}; skill is against {baseline}")]
+        others = [name for name in board.loc[:, "model":"skill"].columns[1:-1] if name != metric]
+        of_intervals = [name for name in others if name.startswith(("coverage_", "msis_"))]
+        of_points = [name for name in others if name not in of_intervals]
+        columns = ["rank", "model", metric, *of_points, "skill", *of_intervals]
+        table = _in_percent(ranked[columns], "skill")
         tied = ranked["tied_with_best"].fillna(False).astype(bool)
         table["rank"] = table["rank"].astype(str) + np.where(tied, "*", " ")
         if ranked["failed"].any():
@@ -49,7 +84,7 @@ def _leaderboard_text(name: str, board: pd.DataFrame, manifest: Manifest) -> str
     return "\n".join(lines)
 
 
-def _findings_text(findings: dict[str, list[str]]) -> str:
+def _findings_text(findings: Mapping[str, Any]) -> str:
     notes = (wrapped(f"Note: {note}", hang="  ") for note in findings.get("notes", []))
     return "\n".join([wrapped(" ".join(findings.get("verdict", []))), *notes]).strip()
 

@@ -1,0 +1,108 @@
+"""Models down and datasets across, with the best in bold and the ties marked: a paper's table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from bench.report.terminal.exports import export
+from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
+from bench.scoring.cuts import ScoredCut
+
+_MARKS = {
+    "table": ("{}**", "{}* ", "{}  ", "** the best; * not shown to be worse than the best."),
+    "markdown": ("**{}**", "{}†", "{}", "Bold: the best. †: not shown to be worse than the best."),
+    "latex": (
+        r"\textbf{{{}}}\phantom{{$^\dagger$}}",
+        r"{}$^\dagger$",
+        r"{}\phantom{{$^\dagger$}}",
+        "Bold: the best. Dagger: not shown to be worse than the best.",
+    ),
+}
+"""For each format: the best score, a tied one and any other, and the legend."""
+_OVERALL = {"skill": "skill", "win_rate": "win rate"}
+
+
+class _Column(NamedTuple):
+    title: str
+    metric: str
+    board: pd.DataFrame
+    """The ranked models' rows, indexed by model."""
+
+
+def wide_table(cuts: Sequence[ScoredCut], overall: pd.DataFrame, style: str) -> tuple[str, str]:
+    """The document, and the notes if it has no place for them.
+
+    Each leaderboard of each cut gives a column: that of its ranking metric. `overall` may be empty.
+    """
+    columns = _columns(cuts)
+    everyone = dict.fromkeys([*overall.get("model", ()), *cuts[0].table["model"]])
+    models = pd.Index(everyone, name="model")
+    overall = overall.set_index("model").reindex(models) if len(overall) else overall
+    metrics = {column.metric for column in columns}
+    notes = [f"Scores are {metrics.pop()}."] if len(metrics) == 1 else []
+    if "skill_lower" in overall:
+        notes.append("The intervals are 95% bootstrap intervals over the datasets.")
+    notes += dict.fromkeys(note for cut in cuts for note in cut.notes)
+    if style == "csv":
+        return export(_plain(columns, overall, models).reset_index(), notes, style)
+
+    *marks, legend = _MARKS[style]
+    texts = {column.title: _marked(column, marks) for column in columns}
+    for name, title in _OVERALL.items():
+        if name in overall and overall[name].notna().any():
+            texts[f"overall {title}"] = with_intervals(overall, name)
+    table = pd.DataFrame(texts, dtype=object).reindex(models).fillna("")
+    table.insert(0, "model", models)
+    notes = [" ".join([*notes, legend])]
+    if style == "table":
+        return f"{aligned(table, keys=1)}\n{wrapped(notes[0])}\n", ""
+    if style == "latex":
+        table.iloc[:, 1:] = table.iloc[:, 1:].replace("%", r"\\%", regex=True)
+    return export(table, notes, style, preformatted=list(texts))
+
+
+def _columns(cuts: Sequence[ScoredCut]) -> list[_Column]:
+    """A title names the dataset and the metric only where the columns differ in them."""
+    found = [
+        (position, key, cut.findings[key]["metric"], board)
+        for cut in cuts
+        for position, (key, board) in enumerate(cut.leaderboards())
+        if cut.findings[key]["metric"]
+    ]
+    one_dataset = len({key[0] for _, key, _, _ in found}) == 1
+    one_metric = len({metric for _, _, metric, _ in found}) == 1
+    columns = []
+    for _, key, metric, board in sorted(found, key=lambda each: each[0]):
+        title = " / ".join(label or "(none)" for label in (key[one_dataset:] or key))
+        title = f"'{title}'" if title == "model" else title
+        ranked = board[board["rank"].notna()].set_index("model")
+        columns.append(_Column(title if one_metric else f"{title} ({metric})", metric, ranked))
+    return columns
+
+
+def _marked(column: _Column, marks: Sequence[str]) -> pd.Series:
+    best, tied, other = marks
+    board = column.board
+    rows = zip(cells(board[column.metric]), board["rank"], board["tied_with_best"], strict=True)
+    texts = [(best if rank == 1 else tied if tie else other).format(x) for x, rank, tie in rows]
+    return pd.Series(texts, board.index, object)
+
+
+def _plain(columns: Sequence[_Column], overall: pd.DataFrame, models: pd.Index) -> pd.DataFrame:
+    """Numbers stay numbers, so two more columns say where each model is best, and where tied."""
+    table = pd.DataFrame({each.title: each.board[each.metric] for each in columns}).reindex(models)
+    for name in overall.columns.drop(["rank", "mean_rank"], errors="ignore"):
+        table[f"overall_{name}"] = overall[name]
+    for heading, is_best in (("best_on", True), ("tied_on", False)):
+        marked = [
+            (
+                each.title,
+                each.board.index[
+                    each.board["tied_with_best"] & ((each.board["rank"] == 1) == is_best)
+                ],
+            )
+            for each in columns
+        ]
+        table[heading] = ["; ".join(title for title, those in marked if m in those) for m in models]
+    return table
