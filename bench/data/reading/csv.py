@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -28,6 +29,8 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _SNIFFED_LINES = 120
 _SNIFFED_CHARACTERS = 2_000
 _BATCH_ROWS = 50_000
+_MOST_ODD_ROWS = 1_000
+"""With more rows of another width than this, the file is no table with titles and footers."""
 
 
 def read_bytes(path: Path, label: str) -> bytes:
@@ -70,7 +73,7 @@ def split_text(text: str, label: str, spec: DatasetSpec) -> tuple[list[Column], 
         raise InputError(f"{label}: this is not plain text. If it is UTF-16, set `encoding`.")
     lines = _first_lines(text, spec)
     separator = _stated_separator(spec) or _find_separator(lines, label, spec)
-    # Arrow is several times faster, but takes neither ragged rows nor spaces before a quote.
+    # Arrow is several times faster, but takes neither many ragged rows nor spaces before a quote.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
     columns = None if padded else _split_rectangle(text, separator, label)
     columns = columns or _split_ragged(text, separator, label)
@@ -167,26 +170,53 @@ def _check_size(width: int, height: int, label: str) -> None:
 
 
 def _split_rectangle(text: str, separator: str, label: str) -> list[Column] | None:
-    """The columns of a file whose rows are all as wide as its first. None for any other."""
-    first = re.match("[^\r\n]*", text)
-    line = first.group() if first else ""
+    """The columns of a file whose rows are equally wide, but for a few. None for any other."""
+    start = max(text.rfind(ending, 0, len(text) // 2) for ending in "\r\n") + 1
+    line = next(re.compile("[^\r\n]+|$").finditer(text, start)).group()
     width = re.sub('"[^"]*"', "", line).count(separator) + 1
     _check_size(width, 1, label)
-    names = [str(index) for index in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 22, 200 * len(line))),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
-        )
-    except (pa.ArrowInvalid, OverflowError):
+    names, odd_rows = [str(index) for index in range(width)], dict[int, str]()
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd_rows[row.number - 1] = row.text
+        return "skip" if len(odd_rows) <= _MOST_ODD_ROWS else "error"
+
+    # Arrow can say where an odd row stands only if it reads on one thread.
+    for handler in (None, set_aside):
+        with suppress(pa.ArrowInvalid, OverflowError):
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text.encode()),
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    block_size=max(1 << 22, 200 * len(line)),
+                    use_threads=handler is None,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values='"' in text,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=handler,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+            columns = [column.combine_chunks() for column in table.columns]
+            return _with_rows(columns, odd_rows, separator, label) if odd_rows else columns
+    return None
+
+
+def _with_rows(
+    columns: list[Column], rows: dict[int, str], separator: str, label: str
+) -> list[Column] | None:
+    """The columns with these rows put in at their places. None if the two parsers disagree."""
+    added, height = _split_ragged("\n".join(rows.values()), separator, label), len(columns[0])
+    if not height or len(added[0]) != len(rows):
         return None
-    return [column.combine_chunks() for column in table.columns]
+    _check_size(len(added), height, label)
+    places = np.array(list(rows)) - np.arange(len(rows))
+    order = np.insert(np.arange(height), places, height + np.arange(len(rows)))
+    return [column.take(order) for column in _stacked([columns, added])]
 
 
 def _split_ragged(text: str, separator: str, label: str) -> list[Column]:
@@ -203,9 +233,14 @@ def _split_ragged(text: str, separator: str, label: str) -> list[Column]:
             f"{label}: a cell runs on for pages. Look for a quotation mark that is never closed, "
             "or set `separator`."
         ) from None
-    for columns in batches:
-        columns += [pa.nulls(len(columns[0]), pa.string())] * (width - len(columns))
-    return [pa.concat_arrays(parts) for parts in zip(*batches, strict=True)]
+    return _stacked(batches)
+
+
+def _stacked(parts: list[list[Column]]) -> list[Column]:
+    """The rows of these parts, one below the other, with nulls to the right of the narrower."""
+    width = max(map(len, parts), default=0)
+    padded = (part + [pa.nulls(len(part[0]), pa.string())] * (width - len(part)) for part in parts)
+    return [pa.concat_arrays(cells) for cells in zip(*padded, strict=True)]
 
 
 def _check_quotes(columns: list[Column], separator: str, label: str) -> None:
