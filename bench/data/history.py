@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from bench.core.arrays import Floats, Ints, offsets_of
+from bench.core.arrays import Bools, Floats, Ints, offsets_of
 from bench.core.contract import Forecast, Panel, Task, all_quantiles
 from bench.core.dataset import Categories, Dataset, Folds
 from bench.core.errors import InputError
@@ -82,6 +83,29 @@ class History:
             categories=self._labels_seen(known, future, past) if dataset.categories else {},
         )
 
+    def is_plain(self, windows: Folds, inputs: Inputs) -> Bools:
+        """Whether each window is given to a model as it stands: with no gap, on an even clock."""
+        gaps = np.flatnonzero(np.isnan(self._dataset.values))
+        plain: Bools = gaps.searchsorted(windows.start) == gaps.searchsorted(windows.end)
+        if inputs.aligned and (clock := self._clock(inputs)):
+            plain &= ~clock.is_uneven(windows.start, windows.end + windows.steps)
+        return plain
+
+    def stack(self, ends: Ints, length: int, horizon: int) -> Task:
+        """One task for many plain windows of one length, whose `y` has a row for each.
+
+        It has no times and no regressors, and is for models that treat each row on its own.
+        """
+        dataset = self._dataset
+        return Task(
+            y=_sealed(sliding_window_view(dataset.values, length)[ends - length]),
+            horizon=horizon,
+            season=dataset.seasons[0],
+            seasons=dataset.seasons,
+            levels=self._levels,
+            quantiles=self._quantiles,
+        )
+
     def restore(
         self, forecast: Forecast, start: int, end: int, horizon: int, inputs: Inputs
     ) -> Forecast:
@@ -94,11 +118,14 @@ class History:
     def _aligned(
         self, start: int, end: int, horizon: int, inputs: Inputs, at_least: int = 0
     ) -> AlignedWindow | None:
+        clock = self._clock(inputs)
+        return clock.window(start, end, horizon, at_least) if clock else None
+
+    def _clock(self, inputs: Inputs) -> EvenClock | None:
         season = inputs.season or self._dataset.season
         if season not in self._clocks:
             self._clocks[season] = EvenClock.of(self._dataset, season)
-        clock = self._clocks[season]
-        return clock.window(start, end, horizon, at_least) if clock else None
+        return self._clocks[season]
 
     def _labels_seen(
         self, known: Floats | None, future: Floats | None, past: Floats | None
@@ -208,4 +235,4 @@ def rows_in_use(dataset: Dataset, folds: Folds) -> tuple[Dataset, Folds]:
 
 
 def _sealed(array: Floats) -> Floats:
-    return np.ndarray(array.shape, np.float64, array.astype(np.float64).tobytes())
+    return np.ndarray(array.shape, np.float64, np.asarray(array, np.float64).tobytes())

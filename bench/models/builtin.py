@@ -57,6 +57,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
         ignores_season=name in _WITHOUT_SEASON and not spec.transform,
         uses_regressors=family == "arima",
         engines=ENGINES[family],
+        takes_stacks=family == "baselines" and not spec.transform and spec.intervals != "bootstrap",
     )
     if name == "boosted":
         return replace(

@@ -28,9 +28,10 @@ def with_normal_quantiles(
     forecast: Forecast, task: Task, sd: Floats, df: int | None = None
 ) -> Forecast:
     """Add Gaussian quantiles about the mean, or Student's given `df`. A NaN `sd` adds a note."""
-    if np.isnan(sd[0]):
+    if np.isnan(sd.item(0)):
         return _without_quantiles(forecast)
-    return replace(forecast, quantiles=forecast.mean + _standard_quantiles(task.quantiles, df) * sd)
+    spread = _standard_quantiles(task.quantiles, df) * sd[..., None, :]
+    return replace(forecast, quantiles=forecast.mean[..., None, :] + spread)
 
 
 def with_simulated_quantiles(

@@ -45,6 +45,8 @@ class Model:
     uses_past_regressors: bool = False
     engines: tuple[str, ...] = ()
     """The families of compiled kernels that it calls."""
+    takes_stacks: bool = False
+    """Whether it also forecasts a `History.stack` of many windows, and uses no seed."""
     panel: bool = False
     """Whether it forecasts all series at once, through `panel_forecaster`."""
     pools_series: bool = True

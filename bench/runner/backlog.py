@@ -27,8 +27,8 @@ from bench.runner.jobs import (
 )
 from bench.runner.keys import Keys, namespaces, panel_keys, seeds, window_keys
 
-MOST_TRAINING_POINTS = 400_000
-"""In one batch, summed over its jobs. This bounds a message, and a worker's own memory."""
+MOST_TRAINING_POINTS = 2_000_000
+"""In one batch, summed over its jobs. This bounds the size of a message."""
 STOPPED = (Status.TIMEOUT, Status.CRASH)
 """The failures that cost a worker its process."""
 _ABANDONED = f"abandoned after it timed out or crashed on over {TOLERATED_PERCENT}% of the folds"
@@ -183,10 +183,12 @@ class OpenBlock:
         """These jobs, with all the data that they need. `cores` are shared among a panel's jobs."""
         backlog, settings = self.backlog, self.backlog.settings
         fold, columns = np.divmod(self.fits_of(jobs), self.width)
-        seed = np.empty(len(fold), np.int64)
-        for column in group:
-            own = columns == column
-            seed[own] = seeds(backlog.keys(self.span, column)[fold[own]], settings.seed)
+        seed = np.zeros(len(fold), np.int64)
+        # A group shares its tasks, so if one of its models may need a seed, all have one.
+        if not all(backlog.workload.models[column].takes_stacks for column in group):
+            for column in group:
+                own = columns == column
+                seed[own] = seeds(backlog.keys(self.span, column)[fold[own]], settings.seed)
         dataset, folds = backlog.workload.dataset, self._folds
         if not backlog.panel:
             is_new = np.diff(fold, prepend=-1) > 0

@@ -1,6 +1,6 @@
 """Gathers a batch's forecasts in a worker, checks their values and measures their in-sample errors.
 
-Only the copying is done fit by fit. The rest is done once, for the whole batch.
+Only the copying is done fit by fit. The rest is done for many fits at once.
 """
 
 import numpy as np
@@ -9,9 +9,11 @@ from bench.core.arrays import Bools, Floats, Ints, offsets_of
 from bench.core.contract import Forecast
 from bench.core.forecasts import Forecasts, Status
 from bench.runner.failures import Failure, one_line
-from bench.runner.jobs import Batch
+from bench.runner.jobs import PENDING, Batch
 
 CROSSED = "its quantiles crossed, and were sorted"
+VALUES_AT_ONCE = 30_000
+"""How many training values are worked on together: few enough to stay in the processor's cache."""
 
 
 class Collector:
@@ -23,22 +25,43 @@ class Collector:
         self._worked: list[int] = []
         self._statistics: list[float] = []
         self._specs: list[str] = []
-        self._in_sample: list[int] = []
-        self._fitted: list[Floats] = []
+        self._values = np.ascontiguousarray(batch.dataset.values, np.float64).data
+        self._windows = batch.folds[batch.fold]
+        self._unmeasured: list[tuple[int, Floats]] = []
+        self._unmeasured_values = 0
+        self._infinite = np.zeros(len(batch.fold), bool)
 
     def add(self, fit: int, forecast: Forecast, seconds: float, warned: tuple[str, ...]) -> None:
-        self._point[fit] = forecast.mean
-        if forecast.quantiles is not None and self._batch.quantiles:
-            self._quantiles[fit] = forecast.quantiles
-        if forecast.fitted is not None:
-            self._in_sample.append(fit)
-            self._fitted.append(forecast.fitted)
-        if forecast.notes or warned:
-            lines = dict.fromkeys(one_line(str(line)) for line in (*forecast.notes, *warned))
-            self._forecasts.message[fit] = "\n".join(filter(None, lines))
+        self._copy(fit, forecast, warned)
         self._worked.append(fit)
         self._statistics += seconds, forecast.loglik, forecast.aicc
         self._specs.append(forecast.spec)
+        if forecast.fitted is not None:
+            self._unmeasured.append((fit, forecast.fitted))
+            self._unmeasured_values += len(forecast.fitted)
+            if self._unmeasured_values > VALUES_AT_ONCE:
+                self._measure_waiting()
+
+    def add_stack(self, fits: Ints, y: Floats, forecast: Forecast, seconds: float) -> None:
+        """Take the forecast of a stack, whose rows are these fits. They share the seconds."""
+        forecasts = self._forecasts
+        self._copy(fits, forecast, ())
+        forecasts.status[fits], forecasts.spec[fits] = Status.OK, forecast.spec
+        forecasts.seconds[fits] = seconds / len(fits)
+        if forecast.fitted is not None:
+            self._measure(fits, y.ravel(), forecast.fitted.ravel())
+
+    def pending(self) -> Bools:
+        """Which fits have neither failed nor been part of a stack."""
+        return np.asarray(self._forecasts.status == PENDING)
+
+    def _copy(self, fits: int | Ints, forecast: Forecast, warned: tuple[str, ...]) -> None:
+        self._point[fits] = forecast.mean
+        if forecast.quantiles is not None and self._batch.quantiles:
+            self._quantiles[fits] = forecast.quantiles
+        if forecast.notes or warned:
+            lines = dict.fromkeys(one_line(str(line)) for line in (*forecast.notes, *warned))
+            self._forecasts.message[fits] = "\n".join(filter(None, lines))
 
     def fail(self, fits: int | Ints, failure: Failure, seconds: float) -> None:
         self._forecasts.fail(fits, *failure)
@@ -53,6 +76,7 @@ class Collector:
         seconds, loglik, aicc = np.array(self._statistics, np.float64).reshape(-1, 3).T
         forecasts.seconds[worked] = seconds
         forecasts.loglik[worked], forecasts.aicc[worked] = loglik, aicc
+        self._measure_waiting()
 
         quantiles = self._quantiles
         given = ~np.isnan(quantiles).all(axis=2)
@@ -60,9 +84,7 @@ class Collector:
         unsound = given & ~np.isfinite(quantiles).all(axis=2)
         self._refuse(unsound.any(axis=1), "a quantile or interval bound that is NaN or infinite")
         self._sort_crossed(given)
-        if self._in_sample:
-            with np.errstate(all="ignore"):
-                self._measure_fitted()
+        self._refuse(self._infinite, "an infinite fitted value")
         return forecasts
 
     def _refuse(self, faulty: Bools, what: str) -> None:
@@ -76,28 +98,35 @@ class Collector:
             quantiles[fit, given[fit]] = np.sort(quantiles[fit, given[fit]], axis=0)
             messages[fit] = f"{messages[fit]}\n{CROSSED}".lstrip()
 
-    def _measure_fitted(self) -> None:
-        """One-step errors over the observed values. A filled value is no truth to measure by."""
-        forecasts, fits = self._forecasts, np.array(self._in_sample)
-        windows = self._batch.folds[self._batch.fold[fits]]
-        values = np.ascontiguousarray(self._batch.dataset.values, np.float64).data
-        spans = zip(windows.start.tolist(), windows.end.tolist(), strict=True)
-        y = np.frombuffer(b"".join([values[start:end] for start, end in spans]))
-        lengths = windows.end - windows.start
+    def _measure_waiting(self) -> None:
+        if self._unmeasured:
+            fits = np.array([fit for fit, _ in self._unmeasured])
+            starts, ends = self._windows.start[fits].tolist(), self._windows.end[fits].tolist()
+            parts = [self._values[start:end] for start, end in zip(starts, ends, strict=True)]
+            fitted = np.concatenate([fitted for _, fitted in self._unmeasured])
+            self._measure(fits, np.frombuffer(b"".join(parts)), fitted)
+            self._unmeasured, self._unmeasured_values = [], 0
+
+    @np.errstate(all="ignore")
+    def _measure(self, fits: Ints, y: Floats, fitted: Floats) -> None:
+        """One-step errors over the observed values. A filled value is no truth to measure by.
+
+        `y` and `fitted` hold the fits' training windows end to end.
+        """
+        forecasts, lengths = self._forecasts, self._windows.end[fits] - self._windows.start[fits]
         offsets = offsets_of(lengths)
-        errors = np.concatenate(self._fitted)
-        infinite = np.zeros(len(forecasts), bool)
-        infinite[fits] = np.logical_or.reduceat(np.isinf(errors), offsets[:-1])
-        np.abs(np.subtract(y, errors, out=errors), out=errors)
+        if (infinite := np.isinf(fitted)).any():
+            self._infinite[fits] = np.logical_or.reduceat(infinite, offsets[:-1])
 
-        def mean(terms: Floats, left_out: Bools) -> Floats:
+        def mean(terms: Floats, left_out: Ints) -> Floats:
             terms[left_out] = 0.0
-            skipped = np.diff(np.searchsorted(np.flatnonzero(left_out), offsets))
-            means = np.add.reduceat(terms, offsets[:-1]) / (lengths - skipped)
-            return np.where(forecasts.ok[fits], means, np.nan)
+            skipped = np.diff(np.searchsorted(left_out, offsets))
+            return np.add.reduceat(terms, offsets[:-1]) / (lengths - skipped)
 
-        unknown = np.isnan(errors)
+        errors = np.abs(y - fitted)
+        is_unknown = np.isnan(errors)
+        unknown = np.flatnonzero(is_unknown)
         forecasts.train_mae[fits] = mean(errors, unknown)
         forecasts.train_rmse[fits] = np.sqrt(mean(errors * errors, unknown))
-        forecasts.train_mape[fits] = 100 * mean(np.abs(errors / y), unknown | (y == 0))
-        self._refuse(infinite, "an infinite fitted value")
+        undefined = np.flatnonzero(is_unknown | (y == 0))
+        forecasts.train_mape[fits] = 100 * mean(np.abs(errors / y), undefined)

@@ -21,7 +21,7 @@ SHORTEST_BATCH = 0.02
 WORTH_A_WORKER = 1.0
 """Seconds of fitting that repay a worker's start."""
 RESTART_SECONDS = 0.25
-HARNESS_SECONDS = 5e-6
+HARNESS_SECONDS = 2e-6
 """What a fit costs a worker, beside the model's own time."""
 DISCOUNT = 0.7
 """The weight that a model's earlier timings keep at each new batch."""
@@ -125,4 +125,4 @@ def _first_guess(model: Model) -> float:
     """Seconds a fit. A plugin or a panel model starts with one job a batch."""
     if not shares_tasks(model):
         return WORTH_A_WORKER
-    return 1e-3 if model.engines else 1e-5
+    return 3e-6 if model.takes_stacks else 1e-3

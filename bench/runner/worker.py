@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from math import inf
+from math import ceil, inf
 from time import perf_counter
 from typing import Any
 
@@ -24,7 +24,7 @@ from bench.core.errors import FitError
 from bench.core.forecasts import Forecasts
 from bench.data.history import History, Inputs
 from bench.models.model import Model
-from bench.runner.collector import Collector
+from bench.runner.collector import VALUES_AT_ONCE, Collector
 from bench.runner.failures import raised, timed_out
 from bench.runner.heartbeat import Heartbeat
 from bench.runner.jobs import Batch, inputs_of
@@ -33,6 +33,8 @@ READY = b"forebench worker ready\n"
 WARM_UP_SECONDS = 900.0
 """Imports and compiling are not a fit's time, but an import that hangs must end too."""
 MOST_WARNINGS = 10
+FEWEST_STACKED = 8
+"""Fewer windows of one length are quicker to fit one by one."""
 _ABOUT_CODE = (ResourceWarning, ImportWarning, PendingDeprecationWarning)
 
 
@@ -104,20 +106,49 @@ class _BatchRun:
             warnings.resetwarnings()
             warnings.simplefilter("always")
             warnings.showwarning = self._note_warning
+            self._run_stacks()
             self._run_jobs()
         self._heartbeat.clear()
         return self._collector.finish()
 
+    def _run_stacks(self) -> None:
+        """Give each model that takes stacks its plain windows of one length together."""
+        batch = self._batch
+        for number in np.flatnonzero(np.bincount(batch.model)).tolist():
+            if not (model := self._models[number]).takes_stacks:
+                continue
+            model.warm_up()
+            fits = np.flatnonzero(batch.model == number)
+            windows = batch.folds[batch.fold[fits]]
+            lengths = windows.end - windows.start
+            lengths[~self._history.is_plain(windows, self._inputs[number])] = 0
+            distinct, counts = np.unique(lengths, return_counts=True)
+            for length in distinct[(counts >= FEWEST_STACKED) & (distinct > 0)].tolist():
+                alike = np.flatnonzero(lengths == length)
+                for rows in np.array_split(alike, ceil(len(alike) / ceil(VALUES_AT_ONCE / length))):
+                    self._forecast_stack(model, fits[rows], windows.end[rows], length)
+
+    def _forecast_stack(self, model: Model, fits: Ints, ends: Ints, length: int) -> None:
+        """If anything goes wrong the fits stay pending, so that each gets its own message."""
+        self._warned.clear()
+        started = perf_counter()
+        task = self._history.stack(ends, length, self._batch.folds.steps)
+        with suppress(FitError):
+            forecast = model(task)
+            if (seconds := perf_counter() - started) <= self._batch.timeout and not self._warned:
+                self._collector.add_stack(fits, task.y, forecast, seconds)
+
     def _run_jobs(self) -> None:
         batch, heartbeat = self._batch, self._heartbeat
-        first_fits = batch.offsets[:-1]
+        left = np.flatnonzero(self._collector.pending()[batch.offsets[:-1]])
+        first_fits = batch.offsets[left]
         windows = batch.folds[batch.fold[first_fits]]
-        columns = batch.model[first_fits], windows.start, windows.end, batch.seed[first_fits]
+        columns = left, batch.model[first_fits], windows.start, windows.end, batch.seed[first_fits]
         heartbeat.last_start = last_start = perf_counter() + batch.budget
         jobs = zip(*(column.tolist() for column in columns), strict=True)
-        for job, (number, start, end, seed) in enumerate(jobs):
+        for job, number, start, end, seed in jobs:
             model, started = self._models[number], perf_counter()
-            if started > last_start and job:
+            if started > last_start and job > left[0]:
                 return
             if number not in self._warm:
                 is_ready = self._warm_up(job, number)

@@ -175,3 +175,20 @@ def test_nonnegative_clips_bounds_too_and_a_seasonal_model_skips_data_with_no_se
     assert done.status.tolist() == [[Status.OK, Status.NOT_APPLICABLE]]
     assert done.point[0, 0].tolist() == [0, 1, 5]
     assert done.quantiles[0, 0].tolist() == [[0, 0, 3], [0, 1.5, 5.5]]
+
+
+@pytest.mark.parametrize("quantiles", [(), (0.1, 0.9)])
+def test_a_baseline_fitted_to_many_windows_at_once_gives_the_bits_of_single_fits(
+    make_workload, model, fit, quantiles
+):
+    values = np.random.default_rng(0).lognormal(size=(20, 220)).round(1)
+    values[3, 7], values[4, 150], values[5] = np.nan, np.nan, 1e300 * values[5]
+    stacked = [model(name) for name in ("naive", "seasonal_naive", "drift", "mean")]
+    single = [replace(each, name=f"{each.name} alone", takes_stacks=False) for each in stacked]
+    assert all(each.takes_stacks for each in stacked)
+    workload = make_workload(*stacked, *single, values=values, ends=(1, 2, 3, 20, 200), gap=1)
+    done = fit(workload, quantiles=quantiles)
+    assert {Status.OK, Status.ERROR} <= set(done.status.ravel())
+    for name, field in vars(done).items():
+        if name != "seconds":
+            np.testing.assert_array_equal(field[:, :4], field[:, 4:], name)
