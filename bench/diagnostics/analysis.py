@@ -26,13 +26,20 @@ from bench.diagnostics.transform import TransformAdvice, advise_transform
 from bench.models.transforms import apply_transforms
 
 NO_FIT = Skipped("No model could be fitted.")
+EVEN_CLOCK_NOTE = (
+    "From step 2 on, the season is kept on the calendar, as in a backtest: a week 53, a leap day "
+    "or a repeated hour is left out, and a skipped hour is filled."
+)
 
 
 @dataclass(frozen=True)
 class Analysis:
     """The result of every step."""
 
+    recorded: SingleSeries
+    """The series as the data has it, which step 1 examines."""
     series: SingleSeries
+    """The series as the other steps take it: on the even clock, if that differs."""
     description: str
     """What the series holds and where it was read from."""
     notes: tuple[str, ...]
@@ -62,7 +69,10 @@ def analyse(
     notes: tuple[str, ...],
 ) -> Analysis:
     """Run every step. Without `entries`, fit auto_arima, airline and the suggested orders."""
+    recorded, series = series, series.on_even_clock or series
     task = series.task
+    if recorded.on_even_clock:
+        notes += (EVEN_CLOCK_NOTE,)
     try:
         values, _, label = apply_transforms(task.y, task.season, transforms)
     except FitError as error:
@@ -75,14 +85,15 @@ def analyse(
     outcomes = fit_models(entries, suggested, series, transformed, transforms)
     fits = [outcome for outcome in outcomes.values() if isinstance(outcome, FittedModel)]
     analysis = Analysis(
+        recorded=recorded,
         series=series,
         description=description,
         notes=notes,
-        examination=examine(series),
+        examination=examine(recorded),
         advice=advise_transform(series),
         transform=label,
         transformed=transformed,
-        decompositions=decompose(task.y, transformed, task.season),
+        decompositions=decompose(task.y, transformed, task.seasons),
         identification=replace(identification, suggested=list(suggested)),
         fits=fits,
         unfitted={name: why.reason for name, why in outcomes.items() if isinstance(why, Skipped)},

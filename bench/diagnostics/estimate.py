@@ -23,6 +23,7 @@ from bench.models.transforms import forecast_transformed, stabilises
 TRAINING_ERRORS = ("ME", "RMSE", "MAE", "MPE", "MAPE", "MASE", "ACF1")
 NEGLIGIBLE_AICC = 2.0
 """A smaller difference in AICc is no evidence for either model (Burnham and Anderson 2002)."""
+_NO_ESTIMATES = Skipped("it has no coefficients or residuals to diagnose. Try it in a backtest.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,8 @@ class FittedModel:
         """The name of the group of models whose information criteria compare with this one's."""
         if self.arima:
             return "ARIMA with d = {}, D = {}".format(*self.arima.differences)
-        return "ETS" if BUILTIN_MODULES[self.entry.model] == "ets" else "Baselines"
+        family = BUILTIN_MODULES[self.entry.model]
+        return {"ets": "ETS", "baselines": "Baselines"}.get(family, self.entry.model)
 
 
 @dataclass(frozen=True)
@@ -120,14 +122,17 @@ def fit_model(
     model, task = resolve(entry), series.task
     if model.needs_season and task.season == 1:
         return Skipped("it is a seasonal model, and the series has no season")
+    if model.panel:
+        return _NO_ESTIMATES
     try:
         forecast = model(replace(task, y=transformed, stabilised=stabilises(transforms)))
-        assert forecast.estimates, "every built-in has estimates"
+        if forecast.estimates is None or forecast.fitted is None:
+            return _NO_ESTIMATES
         estimates = forecast.estimates()
     except FitError as error:
         return Skipped(str(error))
     fitted = forecast_transformed(lambda _: forecast, task, transforms, False).fitted
-    assert fitted is not None and forecast.fitted is not None, "every built-in has fitted values"
+    assert fitted is not None
     residuals = np.where(series.missing, np.nan, estimates.residuals)
     errors = (transformed - forecast.fitted)[np.isfinite(residuals)]
     if is_constant(errors, transformed):  # rounding error must not be tested for a pattern

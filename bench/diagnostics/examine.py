@@ -43,7 +43,8 @@ class Examination:
     """Their positions in the series, the largest outlier first."""
     expected: Floats
     """For each outlier, the value that the `clean` transform would put in its place."""
-    seasonal_table: SeasonalTable | Skipped
+    seasonal_tables: dict[int, SeasonalTable | Skipped]
+    """One for each season, by its length."""
     conclusions: list[str]
 
 
@@ -59,26 +60,30 @@ def examine(series: SingleSeries) -> Examination:
         "maximum": float(observed.max()),
         "sd": float(observed.std(ddof=1)) if len(observed) > 1 else np.nan,
     }
-    table = seasonal_table(series)
+    tables = {season: seasonal_table(series, season) for season in series.task.seasons}
     conclusions = [_describe_gaps(series), _describe_outliers(series, outliers)]
     if is_constant(observed):
         conclusions.append(f"Every value is {observed[0]:g}, so there is no pattern to model.")
-    elif isinstance(table, SeasonalTable):
-        conclusions.append(_describe_season(table))
-    return Examination(statistics, outliers, cleaned[outliers], table, conclusions)
+    else:
+        conclusions += [
+            _describe_season(table, f"the season of {season}" if len(tables) > 1 else "the season")
+            for season, table in tables.items()
+            if isinstance(table, SeasonalTable)
+        ]
+    return Examination(statistics, outliers, cleaned[outliers], tables, conclusions)
 
 
-def seasonal_table(series: SingleSeries) -> SeasonalTable | Skipped:
+def seasonal_table(series: SingleSeries, season: int) -> SeasonalTable | Skipped:
     """The series arranged for the seasonal and subseries plots."""
     task = series.task
-    if task.season == 1:
+    if season == 1:
         return NO_SEASON
-    if len(task.y) <= task.season:
+    if len(task.y) <= season:
         return Skipped(
-            f"Seasons can be compared only with more than {task.season} values, and the series "
+            f"Seasons can be compared only with more than {season} values, and the series "
             f"has {len(task.y)}."
         )
-    position, names = _seasonal_positions(task.times, task.calendar, task.season)
+    position, names = _seasonal_positions(task.times, task.calendar, season)
     # A cycle starts where the position falls far back. A small fall is a change of the clocks.
     cycle = np.cumsum(np.diff(position, prepend=position[0]) < -len(names) / 3)
     values = np.full((cycle[-1] + 1, len(names)), np.nan)
@@ -101,6 +106,11 @@ def _seasonal_positions(times: Times, calendar: Calendar, season: int) -> tuple[
         if (unit, span, season) == ("week", 52, 52):
             weeks = year_and_week(calendar, times)[1] + 1
             return weeks - 1, [f"W{week}" for week in range(1, max(weeks.max(), 52) + 1)]
+        if (unit, span, season) == ("day", 365, 365):
+            days = pd.date_range("2000-01-01", "2000-12-31")  # a leap year has every date
+            lacks_leap_day = ~index.is_leap_year & (index.month > 2)
+            names = [f"{day.day} {MONTHS[day.month - 1]}" for day in days]
+            return np.asarray(index.dayofyear - 1 + lacks_leap_day), names
         if (unit, span, season) in (("day", 7, 7), ("business_day", 5, 5)):
             return np.asarray(index.dayofweek), list(WEEKDAYS[:season])
         if (step := _SECONDS.get(unit, 0) * calendar.every) * season in (_DAY, _WEEK):
@@ -133,8 +143,8 @@ def _describe_outliers(series: SingleSeries, outliers: Ints) -> str:
     )
 
 
-def _describe_season(table: SeasonalTable) -> str:
+def _describe_season(table: SeasonalTable, name: str) -> str:
     peak = table.positions[np.nanargmax(table.means)]
     trough = table.positions[np.nanargmin(table.means)]
     at = "at position" if peak.isdigit() else "at"
-    return f"Within the season, the mean is highest {at} {peak} and lowest at {trough}."
+    return f"Within {name}, the mean is highest {at} {peak} and lowest at {trough}."

@@ -37,17 +37,17 @@ def final_forecast(
             f"A forecast needs the future values of {listed(unknown)}. Add rows for them after "
             "the last value, with the value left empty."
         )
-    steps = min(known.values(), default=task.horizon)
+    steps = series.forecast_steps[: min(known.values(), default=None)]
 
     def trimmed(values: Floats) -> Floats:
-        return np.maximum(values[..., :steps], 0.0 if series.nonnegative else -np.inf)
+        return np.maximum(values[..., steps], 0.0 if series.nonnegative else -np.inf)
 
     forecast = forecast_transformed(lambda _: fit.forecast, task, transforms, False)
-    if not np.isfinite(forecast.mean[:steps]).all():
+    if not np.isfinite(forecast.mean[steps]).all():
         return Skipped("The forecast overflows on the way back from the transform.")
-    times, median = task.future_times[:steps], trimmed(forecast.mean)
+    times, median = series.forecast_times[: len(steps)], trimmed(forecast.mean)
     if forecast.quantiles is None:
-        no_bound = np.full((len(LEVELS), steps), np.nan)
+        no_bound = np.full((len(LEVELS), len(steps)), np.nan)
         return FinalForecast(times, median, None, no_bound, no_bound)
     mean = None
     if any(transform.name in NONLINEAR for transform in transforms):

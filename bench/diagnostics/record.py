@@ -72,7 +72,7 @@ def record_of(analysis: Analysis) -> Record:
 
 
 def _examination(analysis: Analysis) -> Record:
-    series, task, examined = analysis.series, analysis.series.task, analysis.examination
+    series, task, examined = analysis.recorded, analysis.recorded.task, analysis.examination
     first, last = task.calendar.labels(task.times[[0, -1]])
     times = task.calendar.labels(task.times[examined.outliers])
     return {
@@ -84,6 +84,7 @@ def _examination(analysis: Analysis) -> Record:
         "last": last,
         "frequency": task.calendar.name,
         "season": task.season,
+        "seasons": task.seasons,
         "regressors": task.regressor_names,
         "notes": analysis.notes,
         "statistics": examined.statistics,
@@ -108,7 +109,12 @@ def _boxcox(advice: TransformAdvice) -> Record:
 
 
 def _strengths(parts: Decomposition) -> Record:
-    return {"trend_strength": parts.trend_strength, "seasonal_strength": parts.seasonal_strength}
+    strengths = parts.seasonal_strengths
+    if len(strengths) > 1:
+        seasonal = {"seasons": [*strengths], "seasonal_strengths": [*strengths.values()]}
+        return {"trend_strength": parts.trend_strength} | seasonal
+    (strength,) = strengths.values()
+    return {"trend_strength": parts.trend_strength, "seasonal_strength": strength}
 
 
 def _test(test: HypothesisTest) -> Record:

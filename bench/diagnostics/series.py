@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench.core.arrays import Bools, Floats, Times
+from bench.core.arrays import Bools, Floats, Ints, Times
 from bench.core.contract import Task
 from bench.core.dataset import Dataset
+from bench.data.alignment import EvenClock
 from bench.data.extend import extend
 from bench.data.history import History, Inputs
 
@@ -28,6 +29,11 @@ class SingleSeries:
     nonnegative: bool
     known_steps: dict[str, int]
     """For each regressor, how many steps ahead the data holds its values."""
+    forecast_times: Times
+    forecast_steps: Ints
+    """For each of `forecast_times`, the step of the task's forecast that it takes, from 0."""
+    on_even_clock: "SingleSeries | None" = None
+    """The series as models get it, if a week 53, a leap day or a clock change shifts its season."""
 
     @property
     def missing(self) -> Bools:
@@ -44,20 +50,33 @@ def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSer
     if dataset.regressors is not None:
         regressors = np.concatenate((dataset.regressors, future))
         extended = replace(extended, regressors=regressors, regressor_names=dataset.regressor_names)
-    task = History(extended, LEVELS).task(0, length, horizon, seed, Inputs(past_regressors=False))
+    history, inputs = History(extended, LEVELS), Inputs(past_regressors=False)
     known_steps = np.isfinite(future).cumprod(axis=0).sum(axis=0).tolist()
     steps = dict(zip(dataset.regressor_names, known_steps, strict=True))
-    task = task.with_indicators()
+    task = history.task(0, length, horizon, seed, inputs).with_indicators()
     for category, labels in dataset.categories.items():
         steps |= {f"{category}={label}": steps[category] for label in labels if category in steps}
-    return SingleSeries(
+    series = SingleSeries(
         dataset=dataset.name,
         id=str(dataset.ids[0]),
         observed=dataset.values,
         task=task,
         nonnegative=bool(dataset.floors(dataset.offsets[:1], dataset.offsets[1:])[0] == 0),
         known_steps={name: steps[name] for name in task.regressor_names},
+        forecast_times=extended.times[length:],
+        forecast_steps=np.arange(horizon),
     )
+    clock = EvenClock.of(extended, season)
+    if clock and (window := clock.window(0, length, horizon)):
+        aligned = history.task(0, length, horizon, seed, inputs._replace(aligned=True))
+        even = replace(
+            series,
+            observed=window.values(extended.values)[: window.length],
+            task=aligned.with_indicators(),
+            forecast_steps=window.forecast_steps,
+        )
+        return replace(series, on_even_clock=even)
+    return series
 
 
 def _future_regressors(dataset: Dataset, times: Times) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,6 +12,9 @@ from bench.core.specs import Config
 from bench.runs.folder import earlier_runs
 from bench.runs.manifest import MANIFEST
 from bench.runs.store import StoredRun
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _table(name: str, doc: str) -> Any:
@@ -116,15 +119,22 @@ class Run:
         return forecast_run(self.stored, self._config, request)
 
     def plot(
-        self, series: str, out: str | Path, dataset: str | None = None, *, force: bool = False
-    ) -> None:
-        """Draw one series and its backtest forecasts to a PNG, SVG or PDF file.
+        self,
+        series: str,
+        out: str | Path | None = None,
+        dataset: str | None = None,
+        *,
+        force: bool = False,
+    ) -> "Figure":
+        """A matplotlib figure of one series and its backtest forecasts.
 
-        It replaces only an earlier plot, unless `force` is given.
+        With `out`, it is also saved as PNG, SVG or PDF. That replaces only an earlier plot, unless
+        `force` is given.
         """
         from bench.report.plot.series import plot_series
 
-        plot_series(self.stored, str(series), Path(out), dataset, force)
+        path = None if out is None else Path(out)
+        return plot_series(self.stored, str(series), path, dataset, force)
 
     def __repr__(self) -> str:
         from bench.report.terminal.results import run_text

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from math import floor, isfinite, log10
 from statistics import median_low
+from typing import Literal
 
 from bench.core.text import listed
 
 DASH = "–"
-_SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -24,9 +24,7 @@ def number(value: float | None, digits: int = 4) -> str:
 def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
     """A column of numbers, all with the decimals that suit its median, so that they line up."""
     column = [float(value) for value in values]
-    sizes = [abs(value) for value in column if value and isfinite(value)] or [1.0]
-    middle = median_low(sizes)
-    decimals = max(digits - 1 - floor(log10(middle)), 0)
+    middle, decimals = _typical_size(column), column_decimals(column, digits)
     return [
         f"{value:z,.{decimals}f}"
         if 1e-4 <= middle < 1e9 and (middle / 100 <= abs(value) <= 1e3 * middle or value == 0)
@@ -35,30 +33,40 @@ def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
     ]
 
 
+def column_decimals(values: Iterable[float], digits: int = 4) -> int:
+    """The decimals that give a column's median so many significant digits."""
+    return max(digits - 1 - floor(log10(_typical_size(values))), 0)
+
+
+def _typical_size(values: Iterable[float]) -> float:
+    return median_low([abs(value) for value in values if value and isfinite(value)] or [1.0])
+
+
+def metric_format(metric: str) -> Literal["number", "percent", "signed"]:
+    """How a metric's scores are written. 'signed' is a percentage with + or - before it."""
+    if metric == "bias":
+        return "signed"
+    is_percent = metric in ("wape", "mape", "smape") or metric.startswith("coverage_")
+    return "percent" if is_percent else "number"
+
+
+def metric_texts(metric: str, scores: Iterable[float]) -> list[str]:
+    """A column of scores, in the metric's format."""
+    if (style := metric_format(metric)) == "number":
+        return numbers(scores)
+    shares = [score / 100 for score in scores]
+    # Models can differ by less than a tenth of a point, so a small percentage gets two decimals.
+    decimals = 2 if style == "percent" and _typical_size(shares) < 0.1 else 1
+    return [
+        "+" * bool(style == "signed" and share >= 0.0005) + percent(share, decimals)
+        for share in shares
+    ]
+
+
 def percent(share: float | None, decimals: int = 0) -> str:
     if share is None or share != share:
         return DASH
     return f"{share:z,.{decimals}%}" if abs(share) < 1e4 else f"{100 * share:.1e}%"
-
-
-def tick_labels(values: Sequence[float]) -> list[str]:
-    """The shortest labels that give evenly spaced ticks exactly: 0.5, 1,200, 40k, 2.5M."""
-    largest = max(map(abs, values), default=0.0)
-    step = abs(values[1] - values[0]) if len(values) > 1 else largest
-    if not step:
-        return [f"{value:zg}" for value in values]
-    if not 1e-4 <= largest < 1e15:
-        digits = floor(log10(largest)) - floor(log10(step * 1.001)) + 1
-        return [f"{round(value / step) * step:z.{digits}g}" for value in values]
-    unit, suffix = next(
-        (pair for pair in _SUFFIXES if largest >= max(pair[0], 1e4) and step >= pair[0] / 10.01),
-        (1.0, ""),
-    )
-    decimals = max(-floor(log10(step / unit * 1.001)), 0)
-    return [
-        f"{value / unit:z,.{decimals}f}{suffix}" if abs(value) > step / 1e3 else "0"
-        for value in values
-    ]
 
 
 def shorten(name: str, length: int) -> str:

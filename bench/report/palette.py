@@ -15,10 +15,10 @@ GRID = "#e4e7eb"
 # No scheme has thirty safe colours. Each further round of the nine takes another shade, marker
 # and dash, so that no model is told from another by a shade alone.
 _VARIANTS = (
-    (0.0, "o", "circle", "solid"),
-    (-0.3, "s", "square", "dashed"),
-    (0.25, "^", "triangle", "dotted"),
-    (-0.15, "D", "diamond", "dashdot"),
+    (0.0, "o", "solid"),
+    (-0.3, "s", "dashed"),
+    (0.25, "^", "dotted"),
+    (-0.15, "D", "dashdot"),
 )
 
 
@@ -26,10 +26,13 @@ _VARIANTS = (
 class ModelStyle:
     colour: str
     marker: str
-    """For matplotlib."""
-    shape: str
-    """The same marker, as a CSS class of base.html."""
     dash: str
+
+    @property
+    def on_dark(self) -> str:
+        """The colour for a dark theme: the darker it is, the more white is mixed in."""
+        brightness = sum(bytes.fromhex(self.colour[1:])) / (3 * 255)
+        return shade(self.colour, max(0.75 - brightness, 0.0))
 
 
 def model_styles(models: Sequence[str]) -> dict[str, ModelStyle]:
@@ -37,8 +40,8 @@ def model_styles(models: Sequence[str]) -> dict[str, ModelStyle]:
     found = {}
     for index, model in enumerate(models):
         variant, place = divmod(index, len(COLOURS))
-        lightening, marker, shape, dash = _VARIANTS[variant % len(_VARIANTS)]
-        found[model] = ModelStyle(shade(COLOURS[place], lightening), marker, shape, dash)
+        lightening, marker, dash = _VARIANTS[variant % len(_VARIANTS)]
+        found[model] = ModelStyle(shade(COLOURS[place], lightening), marker, dash)
     return found
 
 

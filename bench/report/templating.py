@@ -5,11 +5,14 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from bench.core.errors import plural
+from bench.report.charts import Chart
 from bench.report.formats import number, percent
 
+COMPACT_JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False}
 _NAME_OR_CODE = re.compile(r"(?<!\w)'.*?'(?!\w)|`([^`]+)`")
 
 
@@ -27,7 +30,15 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, plural=plural, prose=_prose)
+    environment.globals["draw"] = _chart_element
+    environment.policies["json.dumps_kwargs"] = COMPACT_JSON
     return environment
+
+
+def _chart_element(chart: Chart) -> Markup:
+    """The element in which chart.js draws the chart."""
+    data = htmlsafe_json_dumps(chart.to_json(), **COMPACT_JSON)
+    return Markup(f"<div class=\"chart\" data-chart='{data}'></div>")
 
 
 def _prose(text: str) -> Markup:

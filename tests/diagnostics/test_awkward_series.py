@@ -87,14 +87,18 @@ def test_steady_noise_is_offered_no_transform_and_scipy_agrees_on_its_lambda(rec
 
 def test_classical_decompositions_recover_exact_seasons():
     additive, ratios = 100 + T + WAVE, 1 + WAVE / 50
-    assert decompose(additive, additive, 12)["additive"].seasonal == pytest.approx(WAVE, abs=1e-9)
-    assert decompose(80 * ratios, ratios, 12)["multiplicative"].seasonal == pytest.approx(ratios)
+    assert decompose(additive, additive, (12,))["additive"].seasonal[12] == pytest.approx(
+        WAVE, abs=1e-9
+    )
+    assert decompose(80 * ratios, ratios, (12,))["multiplicative"].seasonal[12] == pytest.approx(
+        ratios
+    )
 
 
 @pytest.mark.parametrize("season", [4, 7, 12, 24])
 def test_the_strength_shown_is_the_one_that_decides_the_seasonal_difference(season):
     y = np.random.default_rng(season).normal(size=96) + np.sin(2 * np.pi * T / season)
-    shown = decompose(y, y, season)["stl"].seasonal_strength
+    shown = decompose(y, y, (season,))["stl"].seasonal_strengths[season]
     assert shown == pytest.approx(seasonal_strength(y, season), abs=5e-4)
 
 
@@ -106,13 +110,14 @@ def test_the_strength_shown_is_the_one_that_decides_the_seasonal_difference(seas
         (Calendar("week"), 52, "2020-12-28", "W53"),
         (Calendar("day"), 7, "2024-10-03", "Thu"),
         (Calendar("hour", timezone="Europe/Berlin"), 24, "2024-10-26T05:00", "07:00"),
+        (Calendar("day"), 365, "2023-03-01", "1 Mar"),
         (Calendar("hour"), 168, "2024-10-26T05:00", "Sat 05:00"),
         (Calendar("month"), 5, "2020-04-01", "1"),
     ],
 )
 def test_seasonal_plots_place_a_value_by_its_date(dataset_of, calendar, season, first, slot):
     cycles = seasonal_table(
-        single_series(dataset_of(np.arange(200), season, calendar, first), None, 0)
+        single_series(dataset_of(np.arange(400), season, calendar, first), None, 0), season
     )
     assert cycles.values[0, cycles.positions.index(slot)] == 0
     assert (np.diff(cycles.values[np.isfinite(cycles.values)]) > 0).all()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bench
 from bench.core.dataset import FutureRows
 from bench.core.errors import InputError
 from bench.core.specs import TransformSpec
@@ -95,6 +96,16 @@ def test_regressors_are_fitted_and_forecast_only_as_far_as_they_are_known(record
     slope, intercept = np.polyfit(x[:200, 0], y, 1)
     forecasts = [row["forecast"] for row in found["forecast"]]
     assert forecasts == pytest.approx(intercept + slope * x[200:, 0])
+
+
+@pytest.mark.parametrize("last", ["2020-10-05", "2021-10-04"])
+def test_a_week_53_moves_no_peak(tmp_path, last):
+    weeks = pd.date_range("2017-01-02", last, freq="W-MON")
+    y = pd.Series(100.0 + 50 * (weeks.isocalendar().week == 47).to_numpy(bool), weeks)
+    found = bench.diagnose(y, models="seasonal_naive", horizon=70, out=tmp_path, quiet=True)
+    peaks = found.forecast.query("forecast > 125")["ds"]
+    assert pd.to_datetime(peaks).dt.isocalendar().week.tolist() == [47, 47]
+    assert (found["observations"], len(found.forecast)) == (len(weeks), 70)
 
 
 @pytest.mark.parametrize("model", ["0,0,0", "ses"])

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,8 +21,8 @@ def airline(tmp_path_factory):
 
 def test_the_page_shows_every_figure_offline_and_without_errors(airline, visit):
     seen = visit(airline)
-    figures = [seen.page.locator(f"#{step} svg").count() for step in STEPS]
-    assert figures == [3, 2, 3, 5, 4, 4, 1]
+    figures = [seen.page.locator(f"#{step} .frame").count() for step in STEPS]
+    assert figures == [3, 2, 9, 5, 4, 4, 1]
     text = seen.page.inner_text("main")
     for figure in ("-0.4018", "0.0896", "-6.4215", "-5.1993", "10.646", "0.036716", "24 (22 df)"):
         assert figure in text
@@ -28,10 +30,14 @@ def test_the_page_shows_every_figure_offline_and_without_errors(airline, visit):
     assert (seen.requests, seen.errors) == ([], [])
 
 
+def test_the_page_reads_on_a_dark_phone(airline, visit):
+    visit(airline, width=390, color_scheme="dark").assert_readable()
+
+
 def test_clicking_a_heading_sorts_the_training_errors(airline, visit):
     table = visit(airline).page.locator("table.sortable")
     table.get_by_role("button", name="ACF1").click()
-    shown = [float(text) for text in table.locator("td:last-child").all_inner_texts()]
+    shown = [abs(float(text)) for text in table.locator("td:last-child").all_inner_texts()]
     assert shown == sorted(shown) and shown[0] < shown[-1]
 
 
@@ -67,6 +73,21 @@ def test_each_step_of_a_bare_series_has_a_figure_or_a_reason(tmp_path, visit, va
     for step in STEPS:
         assert seen.page.locator(f"#{step} svg, #{step} .skipped").count()
     assert "nan" not in seen.page.inner_text("main").split()
+    assert seen.errors == []
+
+
+def test_every_season_is_plotted_and_decomposed(tmp_path, visit):
+    hours = pd.date_range("2024-01-01", periods=168 * 6, freq="h")
+    y = 100 + 10 * np.sin(hours.hour * np.pi / 12) - 20 * (hours.dayofweek == 6)
+    y = pd.Series(y + np.random.default_rng(0).normal(size=len(y)), hours)
+    found = bench.diagnose(y, out=tmp_path, season=[24, 168], models="naive", quiet=True)
+    both = found["decompositions"]["mstl"]
+    assert found["seasons"] == both["seasons"] == [24, 168]
+    assert min(both["seasonal_strengths"]) > 0.9
+    assert re.search(r"season of 168, .* lowest at Sun 1[789]:00", " ".join(found.summary.split()))
+    seen = visit(tmp_path / "diagnosis.html")
+    assert seen.page.locator("#examine .frame").count() == 5
+    assert seen.page.get_by_role("img", name="Season of 168").count() == 1
     assert seen.errors == []
 
 

@@ -1,7 +1,6 @@
 """A diagnosis as one offline page, diagnosis.html."""
 
 import re
-from typing import Any
 
 from markupsafe import Markup, escape
 
@@ -9,36 +8,24 @@ from bench.diagnostics.analysis import Analysis
 from bench.diagnostics.estimate import TRAINING_ERRORS, ModelChoice
 from bench.diagnostics.record import GENERATOR
 from bench.diagnostics.skipped import Skipped
-from bench.report.diagnosis import drawing, model_figures, series_figures, wording
-from bench.report.palette import shade
-from bench.report.plot.figures import HALF, THIRD, house_style
+from bench.report.diagnosis import charts, wording
 from bench.report.templating import render
 
 
-@house_style()
 def render_diagnosis(analysis: Analysis) -> str:
-    """The page. Its template calls for each figure, so one that does not apply is never drawn."""
-    task, choice = analysis.series.task, analysis.choice
-    best = choice.best if isinstance(choice, ModelChoice) else None
-    context: dict[str, Any] = {
-        "generator": GENERATOR,
-        "analysis": analysis,
-        "task": task,
-        "best": best,
-        "fan": [shade(drawing.ACCENT, share) for share in model_figures.INTERVAL_TINTS],
-        "errors": TRAINING_ERRORS,
-        "skipped": lambda step: isinstance(step, Skipped),
-        "typeset": _typeset,
-    }
+    """The page. Its template calls for each chart, so one that does not apply is never made."""
+    choice = analysis.choice
     return render(
         "diagnosis.html",
-        **context,
-        drawing=drawing,
-        series_figures=series_figures,
-        model_figures=model_figures,
+        generator=GENERATOR,
+        analysis=analysis,
+        task=analysis.series.task,
+        best=choice.best if isinstance(choice, ModelChoice) else None,
+        errors=TRAINING_ERRORS,
+        skipped=lambda step: isinstance(step, Skipped),
+        typeset=_typeset,
+        charts=charts,
         wording=wording,
-        HALF=HALF,
-        THIRD=THIRD,
     )
 
 

@@ -15,6 +15,7 @@ from bench.report.diagnosis.wording import (
     coefficient,
     criterion,
     statistics,
+    strengths,
     symbols,
     title,
     training_error,
@@ -76,16 +77,15 @@ def _transform(analysis: Analysis) -> Iterator[str]:
 
 
 def _decompose(analysis: Analysis) -> Iterator[str]:
-    rows, reasons = [], []
+    tables: dict[tuple[str, ...], list[dict[str, str]]] = {}
+    reasons = []
     for name, parts in analysis.decompositions.items():
         if isinstance(parts, Skipped):
             reasons.append(parts.reason)
         else:
-            trend, season = f"{parts.trend_strength:.3f}", f"{parts.seasonal_strength:.3f}"
-            rows.append(
-                {"strength, 0 to 1": DECOMPOSITIONS[name], "trend": trend, "season": season}
-            )
-    yield from [_table(rows)] if rows else []
+            row = {"strength, 0 to 1": DECOMPOSITIONS[name]} | strengths(parts)
+            tables.setdefault(tuple(row), []).append(row)
+    yield from map(_table, tables.values())
     yield from map(_paragraph, dict.fromkeys(reasons))
 
 

@@ -4,12 +4,14 @@ from math import floor, isfinite, log10
 
 from bench.diagnostics.analysis import Analysis
 from bench.diagnostics.check import ResidualCheck
+from bench.diagnostics.decompose import Decomposition
 from bench.diagnostics.estimate import FittedModel, ModelChoice
 from bench.diagnostics.skipped import Skipped
 from bench.diagnostics.transform import TransformAdvice
 from bench.report.formats import DASH, number
 
 DECOMPOSITIONS = {
+    "mstl": "MSTL",
     "stl": "STL",
     "additive": "Classical additive",
     "multiplicative": "Classical multiplicative",
@@ -52,6 +54,15 @@ def findings(analysis: Analysis) -> list[str]:
 def statistics(analysis: Analysis) -> str:
     figures = (f"{name} {number(value)}" for name, value in analysis.examination.statistics.items())
     return ", ".join(figures).capitalize() + "."
+
+
+def strengths(parts: Decomposition) -> dict[str, str]:
+    """The strength of each component of a decomposition, by the component's name."""
+    several = len(parts.seasonal) > 1
+    return {"trend": f"{parts.trend_strength:.3f}"} | {
+        f"season of {season}" if several else "season": f"{strength:.3f}"
+        for season, strength in parts.seasonal_strengths.items()
+    }
 
 
 def transform_in_use(analysis: Analysis) -> str:

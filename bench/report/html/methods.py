@@ -10,20 +10,24 @@ from bench.core.forecasts import TOLERATED_PERCENT
 from bench.core.text import listed
 from bench.report.formats import levels_text
 from bench.runs.manifest import Manifest
-from bench.scoring.metrics import POINT_METRICS, level_in
+from bench.scoring.leaderboard import OVERALL
+from bench.scoring.metrics import builtin_named
 from bench.scoring.significance import METHOD
 
 MAX_NAMED = 12
+"""With more models or datasets than this, the paragraph does not name them all."""
 MAX_CONFIG_LETTERS = 40_000
-_NAMES = {
+_METRIC_PHRASES = {
     "mase": "the mean absolute scaled error (MASE; Hyndman and Koehler, 2006), which divides each "
     "error by the in-sample mean absolute error of the seasonal naive method (the naive method, if "
     "there is no season) in its own fold",
     "smape": "the symmetric mean absolute percentage error (sMAPE, from 0 to 200)",
 }
+_MEANS_OVER_SERIES = ("mean", "mean of roots")
 
 
 def methods_paragraph(manifest: Manifest) -> str:
+    """What was done, in sentences that a paper could take."""
     ranking = ["No model could be ranked."]
     if any(found["metric"] for found in manifest["findings"].values()):
         ranking = [*_scoring(manifest), *_testing(manifest)]
@@ -38,35 +42,56 @@ def _data(manifest: Manifest) -> list[str]:
         f"{plural(len(datasets), 'dataset')} by rolling-origin backtesting."
     ]
     for entry in datasets[:MAX_NAMED]:
-        summary = entry["summary"]
+        summary, seasons = entry["summary"], entry["seasons"]
         facts = [f"{summary['series']:,} series", plural(summary["observations"], "observation")]
         if summary["frequency"] != "none":
             facts += [summary["frequency"], f"{summary['first']} to {summary['last']}"]
-        facts.append(f"seasonal period {entry['season']}" if entry["season"] > 1 else "no season")
-        split = re.sub(r"min_train (\S+)", r"at least \1 training values", entry["split"])
+        periods = f"seasonal period{'s' * (len(seasons) > 1)} {listed(seasons)}"
+        facts.append(periods if max(seasons) > 1 else "no season")
         sentences.append(
             f"The {entry['name']} data ({', '.join(facts)}) gave "
-            f"{plural(summary['folds'], 'fold')}: {split}."
+            f"{plural(summary['folds'], 'fold')}: {plain_split(entry['split'])}."
         )
     if len(datasets) > MAX_NAMED:
         sentences.append("The config gives the splits of the other datasets.")
     return sentences
 
 
+def plain_split(description: str) -> str:
+    """A split's description for a reader who has no config, and so no use for its keys."""
+    description = re.sub(r" \(`[^)]*\)", "", description)
+    return re.sub(r"min_train ([\d,]*\d)", r"at least \1 training values", description)
+
+
 def _fitting(manifest: Manifest) -> list[str]:
+    entries, datasets = manifest["config"]["models"], manifest["datasets"]
     sentences = [
-        "At each origin, a model saw the training window alone, as did any transformation or "
-        "choice of form."
+        "At each origin, models were fitted afresh to the training window alone, as was any "
+        "transformation or choice of form."
     ]
-    entries = manifest["config"]["models"]
-    if reused := [entry["name"] for entry in entries if (entry.get("refit") or 1) > 1]:
-        sentences.append(f"Estimates were reused between origins for {listed(reused)} only.")
-    else:
-        sentences.append("Every model was fitted afresh at each origin.")
-    if any(entry["summary"]["missing"] for entry in manifest["datasets"]):
+    exceptions = {
+        "The estimates of {} were kept for several origins.": [
+            entry["name"] for entry in entries if (entry.get("refit") or 1) > 1
+        ],
+        "The forecasts of {} were made elsewhere, and imported.": [
+            entry["name"] for entry in entries if entry["model"] == "imported"
+        ],
+        "The weights of {} were pretrained on other data.": [
+            entry["name"] for entry in entries if entry["model"].startswith("chronos:")
+        ],
+        "For {}, models that take regressors were given their actual future values.": [
+            entry["name"] for entry in datasets if entry["regressors"]
+        ],
+        "Forecasts of {} were clipped at zero.": [
+            entry["name"] for entry in datasets if entry["nonnegative"]
+        ],
+        "Forecasts of {} were clipped at zero where the training window had no negative value.": [
+            entry["name"] for entry in datasets if entry["nonnegative"] is None
+        ],
+    }
+    sentences += [text.format(listed(names)) for text, names in exceptions.items() if names]
+    if any(entry["summary"]["missing"] for entry in datasets):
         sentences.append("Missing values were filled within each training window and not scored.")
-    if clipped := [entry["name"] for entry in manifest["datasets"] if entry["nonnegative"]]:
-        sentences.append(f"Forecasts of {listed(clipped)} were clipped at zero.")
     if failed := manifest["counts"]["failed"]:
         sentences.append(
             f"Of {plural(manifest['counts']['fits'], 'fit')}, {failed:,} failed; a failed fold was "
@@ -77,23 +102,17 @@ def _fitting(manifest: Manifest) -> list[str]:
 
 
 def _scoring(manifest: Manifest) -> list[str]:
-    first = manifest["metrics"][0]
-    described = {metric.name: metric.description.partition(";")[0] for metric in POINT_METRICS}
-    name = f"{first.upper()} ({described[first].lower()})" if first in described else first
-    sentences = [
-        f"Models were ranked by {_NAMES.get(first, name)}.",
-        "Every model was scored on the same folds.",
-        "Errors and actuals were totalled over all series, origins and steps."
-        if first == "wape"
-        else "Each series was scored over all its origins and steps, and the scores were averaged "
-        "over series without weights.",
-        f"Skill is one minus the ratio of a model's score to that of {manifest['baseline']}.",
-    ]
-    sentences += [
-        f"On {dataset}, where that metric is undefined, they were ranked by {found['metric']}."
-        for dataset, found in manifest["findings"].items()
-        if found["metric"] not in (first, None)
-    ]
+    ranked_by: dict[str, list[str]] = {}
+    for dataset, found in manifest["findings"].items():
+        if dataset != OVERALL and found["metric"]:
+            ranked_by.setdefault(found["metric"], []).append(dataset)
+    sentences = ["Every model was scored on the same folds."]
+    for metric, datasets in ranked_by.items():
+        subject = f"On {listed(datasets)}, models" if len(ranked_by) > 1 else "Models"
+        sentences.append(f"{subject} were ranked by {_describe_metric(metric)}.")
+    sentences.append(
+        f"Skill is one minus the ratio of a model's score to that of {manifest['baseline']}."
+    )
     if len(manifest["datasets"]) > 1:
         sentences.append("Across datasets, it is one minus the geometric mean of those ratios.")
     if levels := manifest["levels"]:
@@ -104,14 +123,24 @@ def _scoring(manifest: Manifest) -> list[str]:
     return sentences
 
 
+def _describe_metric(name: str) -> str:
+    metric = builtin_named(name)
+    if metric is None:
+        return f"{name}, averaged over series"
+    meaning = metric.description.partition(";")[0]
+    meaning = meaning[0].lower() + meaning[1:] if meaning[1].islower() else meaning
+    phrase = _METRIC_PHRASES.get(name, f"{name.upper()} ({meaning})")
+    if getattr(metric, "average", None) in _MEANS_OVER_SERIES:
+        phrase += ". Each series was scored over all its folds, and these scores were averaged"
+    return phrase
+
+
 def _testing(manifest: Manifest) -> list[str]:
     if len(manifest["models"]) < 2:
         return []
     sentences = [METHOD]
     if any(found["critical_difference"] for found in manifest["findings"].values()):
-        sentences.append(
-            "Mean ranks were compared by the Friedman and Nemenyi tests (Demšar, 2006)."
-        )
+        sentences.append("Mean ranks were compared by Nemenyi's test (Demšar, 2006).")
     return sentences
 
 
@@ -123,19 +152,6 @@ def _software(manifest: Manifest) -> list[str]:
         f"The analysis used Forebench {ours} (Python {python}, {libraries}) "
         f"with seed {manifest['config']['seed']}."
     ]
-
-
-def metric_glossary(metrics: list[str]) -> dict[str, str]:
-    known = {metric.name: metric.description for metric in POINT_METRICS}
-    known["pinball"] = "Scaled pinball loss, averaged over the bounds of all intervals"
-    for metric in metrics:
-        if level := level_in(metric):
-            known[metric] = (
-                f"Percentage of actuals inside the {level:g}% interval"
-                if metric.startswith("coverage")
-                else f"Mean scaled interval score: the {level:g}% interval's width plus its misses"
-            )
-    return {metric: known.get(metric, "A plugin's metric; lower is better") for metric in metrics}
 
 
 def config_text(manifest: Manifest) -> str:

@@ -1,107 +1,122 @@
-"""report.html, from a run folder alone."""
+"""report.html, and its opening part for a notebook, from a run folder alone."""
 
 from typing import Any
 
 from markupsafe import Markup
 
-from bench.report.formats import levels_text
-from bench.report.html import audit, curves, score_charts
-from bench.report.html.leaderboards import boards
-from bench.report.html.methods import config_text, methods_paragraph, metric_glossary
-from bench.report.html.overfit import overfit
-from bench.report.html.view import View, leading, ranked_models, views
+from bench.report.html import details, leaderboards
+from bench.report.html.dataset import (
+    DatasetResults,
+    as_loss,
+    dataset_results,
+    leading,
+    ranked_models,
+)
+from bench.report.html.glossary import Glossary
+from bench.report.html.methods import config_text, methods_paragraph, plain_split
+from bench.report.html.series import series_section, total_data
 from bench.report.lookup import rows_of
 from bench.report.messages import failure_groups, warning_groups
 from bench.report.palette import model_styles
-from bench.report.plot.figures import house_style
 from bench.report.templating import render
 from bench.runs.store import StoredRun
 from bench.scoring.leaderboard import OVERALL
 
-MOST_BYTES = 2_800_000
-"""Charts stop being added short of this, so that the page can be mailed."""
-MOST_MODELS = 40
-ROWS_IN_ALL = 320
-"""Models times datasets: past it, each dataset's charts keep to its leading models."""
-FEW_DATASETS = 3
+MAX_BYTES = 4_700_000
+"""The page takes no more series or sections past this, so that it can be mailed."""
+MIN_SERIES_BYTES = 20_000
+"""A dataset's section is left out if its series would have less room."""
+MAX_MODELS = 40
+MAX_MODEL_ROWS = 320
+"""Models times datasets. Past it, what follows each leaderboard keeps to the best models."""
 
 
 def render_report(run: StoredRun) -> str:
     manifest = run.manifest
-    most_models = min(max(ROWS_IN_ALL // len(manifest["datasets"]), 6), MOST_MODELS)
-    context = _summary(run) | {
-        "overall": _overall_charts(run),
+    max_models = min(max(MAX_MODEL_ROWS // len(manifest["datasets"]), 6), MAX_MODELS)
+    datasets = list(dataset_results(run, max_models))
+    biases = {results.name: results.scores["bias"].overall for results in datasets}
+    context = _shared_context(run, has_anchors=True) | {
+        "outcomes": leaderboards.outcomes(run, biases),
+        "palette": [
+            (style.colour, style.on_dark) for style in model_styles(manifest["models"]).values()
+        ],
         "failures": failure_groups(run, ["dataset", "model", "kind"]),
         "warnings": warning_groups(run),
-        "most_groups": audit.MOST_GROUPS,
         "methods": methods_paragraph(manifest),
+        "plain_split": plain_split,
         "config": config_text(manifest),
-        "glossary": metric_glossary(manifest["metrics"]),
-        "levels": levels_text(manifest["levels"]),
+        **_overall_tables(run),
     }
-    charts: dict[str, Markup] = {}
-    room = MOST_BYTES - len(render("report.html", charts=charts, **context).encode())
-    with house_style():
-        for view in views(run, most_models):
-            if view.ranked:
-                section = render("dataset.html", **context | _dataset_charts(view))
-                room -= len(section.encode())
-                if room < 0:
-                    break
-                charts[view.name] = Markup(section)
-    return render("report.html", charts=charts, **context)
+    # The datasets with the fewest values go first, and leave what they do not need to the others.
+    room = MAX_BYTES - len(render("report.html", sections={}, **context).encode())
+    datasets.sort(key=lambda results: len(results.backtest.dataset.values))
+    sections: dict[str, Markup] = {}
+    for done, results in enumerate(datasets):
+        share = max(room // (len(datasets) - done), min(room, 5 * MIN_SERIES_BYTES))
+        if section := _dataset_section(results, context, share):
+            sections[results.name] = section
+            room -= len(section.encode())
+    return render("report.html", sections=sections, **context)
 
 
 def notebook_html(run: StoredRun) -> str:
     """The verdicts and leaderboards, with no script and no style that reaches beyond them."""
-    return render("notebook.html", **_summary(run))
+    context = _shared_context(run, has_anchors=False)
+    return render("notebook.html", outcomes=leaderboards.outcomes(run, {}), **context)
 
 
-def _summary(run: StoredRun) -> dict[str, Any]:
-    models = run.manifest["models"]
+def _shared_context(run: StoredRun, has_anchors: bool) -> dict[str, Any]:
+    manifest = run.manifest
     return {
-        "run": run.manifest,
-        "boards": boards(run),
-        "looks": model_styles(models),
-        "classes": {model: f"m{index}" for index, model in enumerate(models)},
+        "run": manifest,
+        "colours": {model: f"var(--m{index})" for index, model in enumerate(manifest["models"])},
+        "glossary": Glossary(manifest["metrics"], has_anchors),
     }
 
 
-def _overall_charts(run: StoredRun) -> dict[str, Any] | None:
-    if len(run.manifest["datasets"]) < 2:
-        return None
-    leaderboard, findings = run.table("leaderboard"), run.manifest["findings"][OVERALL]
+def _overall_tables(run: StoredRun) -> dict[str, Any]:
+    if OVERALL not in run.manifest["findings"]:
+        return {}
+    leaderboard = run.table("leaderboard")
     everywhere = ranked_models(run.table("overall"))
     models = list(dict.fromkeys(everywhere + ranked_models(leaderboard)))
-    models = leading(models, run.manifest["baseline"], MOST_MODELS)
-    mean_ranks, critical = (
-        rows_of(run.table("mean_ranks"), OVERALL),
-        findings["critical_difference"],
-    )
+    max_models = min(max(10 * MAX_MODEL_ROWS // len(run.manifest["datasets"]), 2), MAX_MODELS)
+    models = leading(models, run.manifest["baseline"], max_models)
+    critical = run.manifest["findings"][OVERALL]["critical_difference"]
+    mean_ranks = None
     # With too few datasets, not even first and last place would differ.
-    telling = critical is not None and critical < len(everywhere) - 1
+    if critical is not None and critical < len(everywhere) - 1:
+        ranks = leaderboard.pivot(index="dataset", columns="model", values="rank")[everywhere]
+        table = rows_of(run.table("mean_ranks"), OVERALL)
+        mean_ranks = details.mean_ranks(table, models, critical, ranks.to_numpy(float))
     return {
-        "ranks": score_charts.rank_by_dataset(leaderboard, models) if models else None,
-        "mean_ranks": score_charts.mean_ranks(mean_ranks, models, critical) if telling else None,
+        "rank_by_dataset": leaderboards.rank_by_dataset(leaderboard, models) if models else None,
+        "overall_ranks": mean_ranks,
     }
 
 
-def _dataset_charts(view: View) -> dict[str, Any]:
-    few = len(view.run.manifest["datasets"]) <= FEW_DATASETS
-    wide, small = curves.forecast_pictures(view, most_rivals=9 if few else 3)
-    critical = view.findings["critical_difference"]
-    return {
-        "view": view,
-        "bars": score_charts.metric_bars(view),
-        "wide": wide,
-        "small": small,
-        "by_step": curves.error_by_step(view),
-        "by_origin": score_charts.rank_by_origin(view),
-        "spread": score_charts.spread(view),
-        "mean_ranks": score_charts.mean_ranks(view.tables["mean_ranks"], view.shown, critical),
-        "win_rates": score_charts.win_rates(view),
-        "speed": curves.accuracy_against_time(view),
-        "coverage": score_charts.coverage(view),
-        "overfit": overfit(view),
-        "forms": audit.chosen_forms(view),
+def _dataset_section(results: DatasetResults, context: dict[str, Any], room: int) -> Markup | None:
+    """All that follows a dataset's leaderboard, if it fits in `room` bytes."""
+    colours, critical = context["colours"], results.findings["critical_difference"]
+    if room < MIN_SERIES_BYTES:
+        return None
+    losses = as_loss(results.metric, results.by_series)
+    context = context | {
+        "results": results,
+        "value_added": leaderboards.value_added(results),
+        "total": total_data(results, colours, room // 5),
+        "by_group": leaderboards.leaderboards_by_group(results),
+        "by_step": details.error_by_step(results, colours),
+        "by_origin": details.rank_by_origin(results),
+        "mean_ranks": details.mean_ranks(
+            results.tables["mean_ranks"], results.shown, critical, losses
+        ),
+        "head_to_head": details.head_to_head(results),
+        "fits": details.fits_table(results),
     }
+    room -= len(render("dataset.html", series=None, **context).encode())
+    if room < MIN_SERIES_BYTES:
+        return None
+    series = series_section(results, colours, room - MIN_SERIES_BYTES // 2)
+    return Markup(render("dataset.html", series=series, **context))

@@ -13,9 +13,10 @@ from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
 from bench.core.errors import plural
 from bench.core.forecasts import Backtest
+from bench.report.charts import downsample
 from bench.report.lookup import bands_of, forecasts_of_folds
 from bench.report.palette import GRID, INK, MUTED, ModelStyle
-from bench.report.plot.figures import downsample, fit_y_labels, time_axis
+from bench.report.plot.figures import fit_y_labels, time_axis
 
 FEW_ORIGINS = 4
 """Up to this many are drawn even where their forecasts overlap."""

@@ -1,34 +1,28 @@
-"""Figures in the house style, sized in CSS pixels, and their inline SVG.
+"""Matplotlib figures in the house style, sized in pixels.
 
 Margins are fixed, because a layout engine draws every figure twice.
 """
 
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from hashlib import blake2b
-from io import StringIO
-from math import ceil
+from io import BytesIO
+from math import floor, log10
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from cycler import cycler
-from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from bench.core.arrays import Floats, Ints
-from bench.report.formats import tick_labels
 from bench.report.palette import COLOURS, GRID, INK, MUTED
 
-FULL, HALF, THIRD = 960, 468, 304
-"""Widths that fill the page, a `.two` grid's column and a `.three` grid's column."""
+WIDTH = 960
+_SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 POINTS_PER_INCH = 72
 LETTER_WIDTH = 6.6
 """In pixels, roughly. Measuring a text would cost a layout."""
@@ -69,26 +63,24 @@ _STYLE: dict[str, Any] = {
 def house_style() -> Iterator[None]:
     """Build and save figures inside this. The user's own settings neither apply nor change."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # The browser draws the text with its own fonts; matplotlib's only measure it.
+        # A name may have letters that no installed font has. An SVG still holds them as text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def new_figure(
-    width: int = FULL,
-    height: int = 260,
-    rows: int = 1,
-    columns: int = 1,
-    *,
-    margins: tuple[int, int, int, int] = (10, 14, 28, 62),
-    gaps: tuple[int, int] = (48, 66),
-) -> tuple[Figure, list[Axes]]:
-    """A figure and its axes, row by row.
+class StyledFigure(Figure):
+    """A figure that keeps the house style wherever it is saved, and shows itself in a notebook."""
 
-    `margins` are top, right, bottom and left, and `gaps` lie between rows and between columns.
-    """
-    figure = Figure((width / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
-    return figure, add_panels(figure, rows, columns, margins, gaps, rows * columns)
+    def __init__(self, height: int) -> None:
+        super().__init__((WIDTH / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        with house_style():
+            super().savefig(fname, **{"dpi": 2 * POINTS_PER_INCH} | options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := BytesIO(), format="png")
+        return png.getvalue()
 
 
 def add_panels(
@@ -99,7 +91,10 @@ def add_panels(
     gaps: tuple[int, int],
     count: int,
 ) -> list[Axes]:
-    """The first `count` axes of a grid."""
+    """The first `count` axes of a grid, row by row.
+
+    `margins` are top, right, bottom and left, and `gaps` lie between rows and between columns.
+    """
     (width, height), (top, right, bottom, left) = figure.bbox.size, margins
     wide = (width - left - right - gaps[1] * (columns - 1)) / columns
     tall = (height - top - bottom - gaps[0] * (rows - 1)) / rows
@@ -114,6 +109,26 @@ def add_panels(
         axes.yaxis.set_label_coords((16 - left) / wide, 0.5)
         panels.append(axes)
     return panels
+
+
+def tick_labels(values: Sequence[float]) -> list[str]:
+    """The shortest labels that give evenly spaced ticks exactly: 0.5, 1,200, 40k, 2.5M."""
+    largest = max(map(abs, values), default=0.0)
+    step = abs(values[1] - values[0]) if len(values) > 1 else largest
+    if not step:
+        return [f"{value:zg}" for value in values]
+    if not 1e-4 <= largest < 1e15:
+        digits = floor(log10(largest)) - floor(log10(step * 1.001)) + 1
+        return [f"{round(value / step) * step:z.{digits}g}" for value in values]
+    unit, suffix = next(
+        (pair for pair in _SUFFIXES if largest >= max(pair[0], 1e4) and step >= pair[0] / 10.01),
+        (1.0, ""),
+    )
+    decimals = max(-floor(log10(step / unit * 1.001)), 0)
+    return [
+        f"{value / unit:z,.{decimals}f}{suffix}" if abs(value) > step / 1e3 else "0"
+        for value in values
+    ]
 
 
 class _PlainFormatter(Formatter):
@@ -162,43 +177,3 @@ def fit_y_labels(axes: Axes, room: int = 6) -> None:
     extra = LETTER_WIDTH * max(max(map(len, labels)) - room, 0) / axes.bbox.width
     box = axes.get_position()
     axes.set_position((box.x0 + extra * box.width, box.y0, (1 - extra) * box.width, box.height))
-
-
-def downsample(y: Floats, most: int) -> Ints:
-    """The positions to draw of a long line: both ends, and each stretch's lowest and highest."""
-    if len(y) <= most:
-        return np.arange(len(y))
-    size = ceil(2 * len(y) / most)
-    stretches = np.pad(y, (0, -len(y) % size), constant_values=np.nan).reshape(-1, size)
-    absent, firsts = np.isnan(stretches), np.arange(0, len(y), size)
-    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
-    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
-    return np.unique(np.concatenate([[0, len(y) - 1], firsts + lowest, firsts + highest]))
-
-
-def inline_svg(figure: Figure, description: str) -> Markup:
-    """The figure as an element for a page. `description` is what a screen reader says."""
-    figure.patch.set_visible(False)
-    written = StringIO()
-    FigureCanvasSVG(figure).print_svg(written, metadata={"Date": None})
-    svg = written.getvalue()
-    body = svg[svg.index("</defs>") + len("</defs>") : svg.rindex("</svg>")]
-    prefix = "f" + blake2b((description + body).encode(), digest_size=4).hexdigest()
-    # Text is escaped, so this matches tags alone and leaves the user's words as they are.
-    body = re.sub(r"<[^>]+>(?:\s+(?=<))?", lambda tag: _compact(tag[0], prefix), body).strip()
-    width, height = (round(inches * POINTS_PER_INCH) for inches in figure.get_size_inches())
-    return Markup(
-        f'<svg class="figure" viewBox="0 0 {width} {height}" role="img" '
-        f'aria-label="{escape(description)}" stroke-linejoin="round">{body}</svg>'
-    )
-
-
-_COORDINATES = re.compile(r' (?:d|x|y|transform)="(?![^"]*(?:scale|matrix))[^"]*"')
-_REFERENCE = re.compile(r'( id="|href="#|url\(#)')
-
-
-def _compact(tag: str, prefix: str) -> str:
-    """A tag with coordinates to a tenth of a pixel, the page's font, and ids of its own."""
-    tag = re.sub(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;? ?', "", " ".join(tag.split()))
-    tag = _COORDINATES.sub(lambda found: re.sub(r"(?<=\.\d)\d+", "", found[0]), tag)
-    return _REFERENCE.sub(rf"\g<1>{prefix}", tag)

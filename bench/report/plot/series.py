@@ -22,7 +22,7 @@ from bench.report.plot.backtests import (
     draw_forecasts,
     series_backtest,
 )
-from bench.report.plot.figures import FULL, add_panels, house_style, new_figure
+from bench.report.plot.figures import StyledFigure, add_panels, house_style
 from bench.runs.store import StoredRun
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -33,10 +33,10 @@ _HEADING_HEIGHT, _LEADER_HEIGHT, _ROW_HEIGHT = 66, 320, 190
 
 
 def plot_series(
-    run: StoredRun, series: str, out: Path, dataset: str | None = None, force: bool = False
-) -> None:
-    """Draw the series with a panel for each model, in the order of the leaderboard."""
-    if out.suffix.lower() not in SUFFIXES:
+    run: StoredRun, series: str, out: Path | None, dataset: str | None, force: bool
+) -> Figure:
+    """The series with a panel for each model, in the order of the leaderboard. Saved to `out`."""
+    if out is not None and out.suffix.lower() not in SUFFIXES:
         raise InputError(
             f"{out}: a plot's name ends in .png, .svg or .pdf. Try '{out.stem or 'plot'}.png'."
         )
@@ -47,8 +47,10 @@ def plot_series(
         figure = _figure(backtest, drawn, dict(list(titles.items())[:MAX_PANELS]))
         _add_heading(figure, backtest, drawn, len(titles))
         _add_fonts(figure)
+    if out is not None:
         with output_file(out, force) as temporary:
-            figure.savefig(temporary, dpi=144)
+            figure.savefig(temporary)
+    return figure
 
 
 def _find_series(run: StoredRun, series: str, dataset: str | None) -> tuple[Backtest, int]:
@@ -88,10 +90,10 @@ def _titles(run: StoredRun, backtest: Backtest, index: int) -> dict[str, str]:
 def _figure(backtest: Backtest, drawn: SeriesBacktest, titles: dict[str, str]) -> Figure:
     rows = ceil(max(len(titles) - 1, 0) / _COLUMNS)
     height = _HEADING_HEIGHT + _LEADER_HEIGHT + rows * _ROW_HEIGHT
-    figure, (lead,) = new_figure(
-        FULL, height, margins=(_HEADING_HEIGHT + 26, 30, rows * _ROW_HEIGHT + 34, 62)
-    )
-    panels = [lead]
+    figure = StyledFigure(height)
+    margins = (_HEADING_HEIGHT + 26, 30, rows * _ROW_HEIGHT + 34, 62)
+    panels = add_panels(figure, 1, 1, margins, (0, 0), 1)
+    lead = panels[0]
     if rows:
         margins = (_HEADING_HEIGHT + _LEADER_HEIGHT + 26, 30, 34, 62)
         panels += add_panels(figure, rows, _COLUMNS, margins, (60, 66), len(titles) - 1)
