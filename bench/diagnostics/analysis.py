@@ -116,11 +116,11 @@ def _entries_to_backtest(choice: ModelChoice) -> list[ModelSpec]:
     """The entry of every fitted model, the best first.
 
     If auto_arima is the best, the orders that it chose get an entry too, so that a backtest can
-    hold them fixed in every fold.
+    hold them fixed in every fold. Orders alone would not be the model that has Fourier terms.
     """
     fits, best = [fit for group in choice.groups.values() for fit in group], choice.best
     entries = [fit.entry for fit in fits]
     fixed = {fit.arima for fit in fits if fit.entry.model != "auto_arima"}
-    if best.arima and best.arima not in fixed:
+    if best.arima and best.arima not in fixed and not best.has_fourier_terms:
         entries.insert(0, arima_entry(best.arima))
     return entries

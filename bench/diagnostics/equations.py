@@ -8,12 +8,17 @@ _ETS_FORM = re.compile(r"ETS\(([AM]),(N|A|Ad),([NAM])\)")
 
 
 def arima_equation(
-    factors: ArimaFactors, coef: dict[str, float], regressors: tuple[str, ...], y: str
+    factors: ArimaFactors,
+    coef: dict[str, float],
+    regressors: tuple[str, ...],
+    y: str,
+    fourier: bool = False,
 ) -> str:
     """A regression with ARIMA errors: the constant and regressors are first subtracted from y."""
     symbols = {"intercept": "", "drift": "t"}
     symbols |= {name: f"x{place}(t)" for place, name in enumerate(regressors, 1)}
     linear = "".join(_term(-coef[name], symbols[name]) for name in symbols if name in coef)
+    linear += " - F(t)" if fourier else ""
     left = "".join(map(_factor_text, factors.ar + factors.differences))
     right = "".join(map(_factor_text, factors.ma))
     series = f"({y}(t){linear})" if left and linear else f" {y}(t){linear}"

@@ -36,6 +36,8 @@ class FittedModel:
     """None for a model that is not an ARIMA."""
     regressors: tuple[str, ...]
     """Those that the model used. It drops one that is constant, for example."""
+    has_fourier_terms: bool
+    """Whether it is an ARIMA that takes the seasons after the first as Fourier terms."""
     equations: list[str]
     rss: float
     residuals: Floats
@@ -107,7 +109,8 @@ def fit_models(
         for entry in entries or [ModelSpec(name, name) for name in defaults]
     }
     if not entries:
-        fitted = {fit.arima for fit in outcomes.values() if isinstance(fit, FittedModel)}
+        fits = [fit for fit in outcomes.values() if isinstance(fit, FittedModel)]
+        fitted = {fit.arima for fit in fits if not fit.has_fourier_terms}
         outcomes |= {fit.entry.name: fit for fit in suggested.values() if fit.arima not in fitted}
     return outcomes
 
@@ -144,9 +147,10 @@ def fit_model(
         estimates = replace(estimates, aic=-np.inf, bic=-np.inf)
 
     arima, coef, symbol = _arima_of(estimates), estimates.coef, "z" if transforms else "y"
+    has_fourier_terms = ", Fourier terms" in forecast.spec
     if arima:
         factors = arima_factors(arima, coef, task.season)
-        equations = [arima_equation(factors, coef, task.regressor_names, symbol)]
+        equations = [arima_equation(factors, coef, task.regressor_names, symbol, has_fourier_terms)]
     else:
         equations = other_equations(forecast.spec, entry.model, coef, task.season, symbol)
     return FittedModel(
@@ -155,6 +159,7 @@ def fit_model(
         estimates=estimates,
         arima=arima,
         regressors=tuple(name for name in task.regressor_names if arima and name in coef),
+        has_fourier_terms=has_fourier_terms,
         equations=equations,
         rss=float(np.nansum(estimates.residuals**2)),
         residuals=residuals,
@@ -265,4 +270,11 @@ def properties_of(fit: FittedModel, task: Task, transformed: Floats) -> ArimaPro
         arima_errors = transformed - effects
     differences = Differences(*fit.arima.differences, task.season)
     differenced = difference(arima_errors, differences, transformed)
-    return arima_properties(arima_factors(fit.arima, coef, task.season), differenced, task.season)
+    factors = arima_factors(fit.arima, coef, task.season)
+    properties = arima_properties(factors, differenced, task.season)
+    if fit.has_fourier_terms:
+        reason = (
+            "The sample's ACF is left out, since it also holds the seasons of the Fourier terms."
+        )
+        return replace(properties, sample=Skipped(reason))
+    return properties

@@ -98,6 +98,20 @@ def test_regressors_are_fitted_and_forecast_only_as_far_as_they_are_known(record
     assert forecasts == pytest.approx(intercept + slope * x[200:, 0])
 
 
+def test_fourier_terms_are_in_the_equation_and_no_plain_arima_stands_for_them(tmp_path):
+    t = np.arange(240)
+    y = 50 + 9 * np.sin(2 * np.pi * t / 30) + np.random.default_rng(0).normal(size=240)
+    found = bench.diagnose(y, season=[4, 30], models="auto_arima", out=tmp_path, quiet=True)
+    assert "Fourier" in found["best"]["spec"] and "- F(t)" in found["models"][0]["equation"][0]
+    assert found["roster"] == "models:\n  - auto_arima"
+
+
+def test_every_built_in_is_diagnosed_or_says_why_not(record):
+    names = ["theta", "naive2", "mstl", "croston", "tsb", "imapa"]
+    found = record("ny_births", models=names)
+    assert {model["name"] for model in found["models"]} | set(found["unfitted"]) == set(names)
+
+
 @pytest.mark.parametrize("last", ["2020-10-05", "2021-10-04"])
 def test_a_week_53_moves_no_peak(tmp_path, last):
     weeks = pd.date_range("2017-01-02", last, freq="W-MON")

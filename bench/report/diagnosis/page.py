@@ -41,7 +41,7 @@ def _typeset(equation: str) -> Markup:
     html = re.sub(r"(?<=[\d+−]) (?=[\w])", "&nbsp;", html)  # a line never breaks inside a term
     html = re.sub(r"x(\d+)\(t\)", r"<i>x</i><sub>\1,t</sub>", html)
     html = re.sub(
-        r"([yzeflbs])\((t(?:-\d+)?)\)",
+        r"([yzeflbsF])\((t(?:-\d+)?)\)",
         lambda m: f"<i>{m[1]}</i><sub>{m[2].replace('-', '−')}</sub>",
         html,
     )

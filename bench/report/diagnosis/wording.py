@@ -85,6 +85,8 @@ def symbols(analysis: Analysis) -> str:
         "e is white noise",
         "B shifts back one period",
     ]
+    if any(fit.has_fourier_terms for fit in analysis.fits):
+        letters.append("F is the sum of the Fourier terms for the further seasons")
     if any(fit.group == "ETS" for fit in analysis.fits):
         letters.append("f, l, b and s are the one-step forecast, level, slope and seasonal index")
     return f"In the equations, {'; '.join(letters)}."
