@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from math import floor, isfinite, log10
-from statistics import median_low
 from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from bench.core.text import listed
 
@@ -33,13 +35,15 @@ def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
     ]
 
 
-def column_decimals(values: Iterable[float], digits: int = 4) -> int:
+def column_decimals(values: ArrayLike, digits: int = 4) -> int:
     """The decimals that give a column's median so many significant digits."""
     return max(digits - 1 - floor(log10(_typical_size(values))), 0)
 
 
-def _typical_size(values: Iterable[float]) -> float:
-    return median_low([abs(value) for value in values if value and isfinite(value)] or [1.0])
+def _typical_size(values: ArrayLike) -> float:
+    sizes = np.abs(np.asarray(values, float))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 1.0
 
 
 def metric_format(metric: str) -> Literal["number", "percent", "signed"]:

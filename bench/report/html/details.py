@@ -34,6 +34,8 @@ MAX_STEP_POINTS = 400
 MAX_ORIGIN_COLUMNS = 26
 MAX_HEAD_TO_HEAD = 14
 MAX_FORMS = 3
+MAX_FRIEDMAN_CASES = 5000
+"""With more series the test finds any trifling difference, and is not worth its time."""
 
 
 def error_by_step(results: DatasetResults, colours: dict[str, str]) -> Chart | None:
@@ -95,7 +97,7 @@ def mean_ranks(
         ends = 100 * (np.clip([mean - half, mean + half], 1, last) - 1) / (last - 1)
         cells.append(TableCell(f"{mean:.2f}", bar=tuple(ends.round(1).tolist())))
     note = ""
-    if (p := friedman_p(losses)) is not None:
+    if len(losses) <= MAX_FRIEDMAN_CASES and (p := friedman_p(losses)) is not None:
         p_text = "< 0.001" if p < 0.001 else f"= {p:.3f}"
         note = f"Friedman's test that all models rank alike gives p {p_text}."
     column = TableColumn(f"mean rank, from 1 to {last}", cells)
@@ -165,7 +167,14 @@ def _in_and_out_of_sample(
         return [], "No model gives fitted values, so there is no in-sample error."
     by_name = {metric.name: metric for metric in POINT_METRICS}
     names = ["mase"] if results.is_panel else ["mae", "rmse", "mape"]
-    outside = score(results.backtest, [by_name[name] for name in names], results.shown, folds)
+    if folds.all() and set(names) <= set(results.leaderboard):
+        overall = results.leaderboard.loc[results.shown]
+        by_step = results.tables["by_step"].pivot(index="step", columns="model", values=names[0])
+        first_step = by_step[results.shown].to_numpy()[0]
+    else:
+        scores = score(results.backtest, [by_name[name] for name in names], results.shown, folds)
+        overall = pd.DataFrame({name: each.overall for name, each in scores.items()})
+        first_step = scores[names[0]].by_step[0]
     columns = []
     for name in names:
         errors = fits["train_mae" if name == "mase" else f"train_{name}"]
@@ -175,7 +184,7 @@ def _in_and_out_of_sample(
         )
         columns.append(metric_column(name, inside, f"{name} in sample"))
         if name == names[0]:
-            columns.append(metric_column(name, outside[name].by_step[0], "at the first step"))
-        columns.append(metric_column(name, outside[name].overall, "at all steps"))
+            columns.append(metric_column(name, first_step, "at the first step"))
+        columns.append(metric_column(name, overall[name], "at all steps"))
     note = f"The errors are on the {folds.sum():,} folds that have fitted values from every model."
     return columns, "" if folds.all() else note

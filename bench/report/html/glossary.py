@@ -26,8 +26,8 @@ _TERMS = {
     "weight.",
     "best model": "The model with the best score on this series. One series is little evidence, so "
     "this is partly luck.",
-    "ABC class": "Series by their volume up to their first cutoff. A is the largest, which make 80% "
-    "of it; B makes the next 15%, and C the rest.",
+    "ABC class": "Series by their volume up to their first cutoff. A is the largest, which make "
+    "80% of it; B makes the next 15%, and C the rest.",
     "in sample": "On the values that the model was fitted to, which flatter it.",
 }
 _PLAINER_METRICS = {

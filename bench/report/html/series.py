@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Floats, Ints
-from bench.core.forecasts import Backtest, Block
+from bench.core.forecasts import Backtest
 from bench.report.charts import decimals_for, json_numbers, time_coordinates
 from bench.report.formats import column_decimals, metric_format, percent
 from bench.report.html.dataset import ABC, DatasetResults, as_loss, leading
@@ -239,6 +239,8 @@ def _series_charts(
     keys = np.sort(np.concatenate([np.empty(0, int), *kept_folds]))
     block = forecasts_of_folds(backtest, keys, models)
     bounds = [bound for band in bands_of(backtest).values() for bound in band]
+    paths = np.array([[each.point, *map(each.quantile, bounds)] for each in block.values()])
+    paths = paths.transpose(0, 2, 1, 3)
 
     charts: list[_Json] = []
     clocks: dict[str, Ints] = {}
@@ -253,7 +255,7 @@ def _series_charts(
             "clock": clock,
             "y": json_numbers(values, decimals),
             "cutoffs": (ends - 1 - start).tolist(),
-            "forecasts": _forecast_lists(block, np.searchsorted(keys, own), bounds, decimals),
+            "forecasts": _forecast_lists(paths[:, np.searchsorted(keys, own)], decimals),
             "note": _cut_note(
                 stop[index] - first[index], len(own), len(dataset.values[whole]), len(values)
             ),
@@ -268,16 +270,15 @@ def _series_charts(
     return charts, clocks
 
 
-def _forecast_lists(block: Block, rows: Ints, bounds: list[float], decimals: int) -> list[Any]:
-    """For each model and origin: the point forecast, then any bounds. None for a failed fit."""
-    lists = []
-    for forecasts in block.values():
-        paths = [forecasts.point[rows], *(forecasts.quantile(bound)[rows] for bound in bounds)]
-        if np.isnan(paths[1:]).all():
-            paths = paths[:1]
-        numbers = json_numbers(np.stack(paths, axis=1), decimals)
-        succeeded = ~np.isnan(paths[0][:, 0])
-        lists.append([each if ok else None for each, ok in zip(numbers, succeeded, strict=True)])
+def _forecast_lists(paths: Floats, decimals: int) -> list[Any]:
+    """`paths` (models, origins, point and bounds, horizon) as lists, without those that are NaN.
+
+    So a failed fit is None, and one that gave no intervals has its point forecast alone.
+    """
+    lists: list[Any] = json_numbers(paths, decimals)
+    missing = np.isnan(paths[..., 0])
+    for model, origin in np.argwhere(missing[..., -1]):
+        lists[model][origin] = None if missing[model, origin, 0] else lists[model][origin][:1]
     return lists
 
 
