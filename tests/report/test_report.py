@@ -155,6 +155,13 @@ def test_the_total_has_the_actuals_of_just_the_series_that_were_forecast(make_ru
     assert forecast + actuals == pytest.approx([*[RISING[-7]] * 6, *RISING[-6:]], rel=1e-4)
 
 
+def test_a_period_counts_once_in_the_volume_however_many_folds_score_it(make_run, frame):
+    run = make_run({"d": frame}, ["naive"], split={"horizon": 6, "origins": 5, "step": 1})
+    columns = {each["heading"]: each["values"] for each in embedded(page_of(run))[0]["columns"]}
+    expected = frame.groupby("unique_id").tail(10).groupby("unique_id")["y"].sum()
+    assert columns["y volume"] == pytest.approx(expected[columns["unique_id"]].tolist())
+
+
 def test_five_hundred_origins_become_a_few_columns_of_mean_ranks(make_run):
     y = np.random.default_rng(0).normal(size=600).cumsum()
     split = {"horizon": 1, "origins": 500, "step": 1}

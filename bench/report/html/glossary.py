@@ -20,8 +20,8 @@ _TERMS = {
     "repeats the last season, was scored in its place.",
     "win rate": "The share of its comparisons that a model won. A tie is half a win.",
     "mean rank": "A model's place on each series or dataset, averaged. 1 is the best possible.",
-    "volume": "The sum of the actual values that were scored, without their signs and times any "
-    "weight. A period counts once for each fold that scores it.",
+    "volume": "The sum of the actual values in the periods that were scored, without their signs "
+    "and times any weight.",
     "share of error": "The series' part of the leading model's total absolute error, after any "
     "weight.",
     "best model": "The model with the best score on this series. One series is little evidence, so "

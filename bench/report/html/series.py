@@ -84,7 +84,7 @@ def series_section(results: DatasetResults, colours: dict[str, str], room: int) 
     charts = _chart_data(results, backtest, wape.series[rows], colours, room - size)
 
     leader, count = results.ranked[0], len(wape.series)
-    summary = f"Volume, share of error and bias are over the scored folds, for {leader}."
+    summary = f"Volume is over the scored periods, and share of error and bias are for {leader}."
     if (top := min(20, count // 5)) > 1 and np.nansum(shares) > 0:
         share = percent(np.sort(shares)[-top:].sum())
         summary = f"{top} of the {count:,} series make {share} of {leader}'s error. {summary}"
@@ -141,6 +141,15 @@ def _omissions(scored: int, listed: int, drawn: int) -> str:
     return ""
 
 
+def _volumes(backtest: Backtest) -> Floats:
+    """Each series' sum of |actual| times weight, over the periods that any fold scores."""
+    dataset, folds = backtest.dataset, backtest.folds
+    is_scored = np.zeros(len(dataset.values), bool)
+    is_scored[folds.test_rows] = True
+    sizes = np.abs(dataset.values) * (1.0 if dataset.weights is None else dataset.weights)
+    return np.add.reduceat(np.where(is_scored, np.nan_to_num(sizes), 0.0), dataset.offsets[:-1])
+
+
 def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
     """The table's columns, for these of the scored series. Repeated text is coded, to be short."""
     dataset, wape, metric = results.backtest.dataset, results.scores["wape"], results.metric
@@ -166,7 +175,7 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
             column(name, term, codes.tolist(), labels=labels, filter=True, hidden=hidden)
         )
     volume = f"{dataset.value_name} volume" if dataset.value_name else "volume"
-    volumes, shares = wape.volumes[rows], 100 * wape.contributions[rows, 0]
+    volumes, shares = _volumes(results.backtest)[series], 100 * wape.contributions[rows, 0]
     volume_decimals = column_decimals(volumes) if (volumes % 1).any() else 0
     share_decimals = column_decimals(np.sort(shares)[-20:], 2)
     columns += [
