@@ -84,6 +84,7 @@ def analyse(
     suggested = fit_suggested(identification.suggested, series, transformed, transforms)
     outcomes = fit_models(entries, suggested, series, transformed, transforms)
     fits = [outcome for outcome in outcomes.values() if isinstance(outcome, FittedModel)]
+    reasons = identification.difference_reasons + _auto_arima_disagrees(fits, identification)
     analysis = Analysis(
         recorded=recorded,
         series=series,
@@ -94,7 +95,9 @@ def analyse(
         transform=label,
         transformed=transformed,
         decompositions=decompose(task.y, transformed, task.seasons),
-        identification=replace(identification, suggested=list(suggested)),
+        identification=replace(
+            identification, suggested=list(suggested), difference_reasons=reasons
+        ),
         fits=fits,
         unfitted={name: why.reason for name, why in outcomes.items() if isinstance(why, Skipped)},
     )
@@ -110,6 +113,17 @@ def analyse(
         forecast=final_forecast(choice.best, series, transforms),
         roster=roster_yaml(_entries_to_backtest(choice), transforms),
     )
+
+
+def _auto_arima_disagrees(fits: list[FittedModel], identified: Identification) -> list[str]:
+    """A sentence if auto_arima, left to itself, did not keep the differences of its tests."""
+    return [
+        "auto_arima took d = {} and D = {} instead. It checks its tests' choice against the "
+        "forecast, and allows for intermittent demand and further seasons.".format(*differences)
+        for fit in fits
+        if fit.entry.model == "auto_arima" and not fit.entry.params and fit.arima
+        if (differences := fit.arima.differences) != (identified.d, identified.D)
+    ]
 
 
 def _entries_to_backtest(choice: ModelChoice) -> list[ModelSpec]:

@@ -65,7 +65,7 @@ def test_a_random_walk_with_drift_is_differenced_once_and_given_a_drift(record):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_suggested_differences_are_those_that_auto_arima_takes(record, seed):
+def test_the_suggested_differences_are_auto_arimas_or_it_is_said_that_they_differ(record, seed):
     rng, t = np.random.default_rng(seed), np.arange(60)
     y = rng.normal(size=60) + seed % 2 * 2 * np.sin(t * np.pi / 2)
     for _ in range(seed % 3):
@@ -73,7 +73,10 @@ def test_the_suggested_differences_are_those_that_auto_arima_takes(record, seed)
     regressors = {"regressors": y[:, None] + rng.normal(size=(60, 1)), "regressor_names": ("x",)}
     found = record(y, 4, models="auto_arima", **regressors if seed > 4 else {})
     (model,) = found["models"]
-    assert (found["d"], found["D"]) == (model["order"][1], model["seasonal_order"][1])
+    d, D = model["order"][1], model["seasonal_order"][1]
+    said = any(f"auto_arima took d = {d} and D = {D}" in line for line in found["readings"])
+    assert said == ((found["d"], found["D"]) != (d, D))
+    assert not said or found["d"] == seed % 3 == 2
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

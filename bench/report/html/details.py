@@ -26,6 +26,7 @@ from bench.report.html.tables import (
     share_column,
 )
 from bench.report.palette import COLOURS
+from bench.scoring.measures import PointMetric
 from bench.scoring.metrics import POINT_METRICS
 from bench.scoring.ranks import friedman_p
 from bench.scoring.scores import in_sample, score
@@ -165,7 +166,7 @@ def _in_and_out_of_sample(
     folds = ~np.isnan(fits["train_mae"][:, has_fitted]).any(axis=1)
     if not has_fitted.any() or not folds.any():
         return [], "No model gives fitted values, so there is no in-sample error."
-    by_name = {metric.name: metric for metric in POINT_METRICS}
+    by_name = {metric.name: metric for metric in POINT_METRICS if isinstance(metric, PointMetric)}
     names = ["mase"] if results.is_panel else ["mae", "rmse", "mape"]
     if folds.all() and set(names) <= set(results.leaderboard):
         overall = results.leaderboard.loc[results.shown]

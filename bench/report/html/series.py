@@ -253,8 +253,8 @@ def _series_charts(
 
     charts: list[_Json] = []
     clocks: dict[str, Ints] = {}
-    for index, own in enumerate(kept_folds):
-        whole, ends = dataset.rows(wanted[index]), folds.end[own]
+    for place, own in enumerate(kept_folds):
+        whole, ends = dataset.rows(wanted[place]), folds.end[own]
         scored_end = ends[-1] + folds.steps
         end = whole.stop if whole.stop - scored_end <= limits.values // 4 else scored_end
         start = max(whole.start, min(end - limits.values, ends[0] - folds.steps))
@@ -266,7 +266,7 @@ def _series_charts(
             "cutoffs": (ends - 1 - start).tolist(),
             "forecasts": _forecast_lists(paths[:, np.searchsorted(keys, own)], decimals),
             "note": _cut_note(
-                stop[index] - first[index], len(own), len(dataset.values[whole]), len(values)
+                stop[place] - first[place], len(own), len(dataset.values[whole]), len(values)
             ),
         }
         new_times = max(len(times) - len(clocks.get(clock, ())), 0)

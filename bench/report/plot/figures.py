@@ -75,8 +75,9 @@ class StyledFigure(Figure):
         super().__init__((WIDTH / POINTS_PER_INCH, height / POINTS_PER_INCH), dpi=POINTS_PER_INCH)
 
     def savefig(self, fname: Any, **options: Any) -> None:
+        options.setdefault("dpi", 2 * POINTS_PER_INCH)
         with house_style():
-            super().savefig(fname, **{"dpi": 2 * POINTS_PER_INCH} | options)
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         self.savefig(png := BytesIO(), format="png")
