@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Bools, Floats
+from bench.core.demand import INTERMITTENT_INTERVAL
 
 CHECKED_STEPS = 12
 """How far a forecast is checked. It is fixed, so that the horizon never changes the choice."""
@@ -16,8 +17,6 @@ MOST_ERROR_RATIO = 1.5
 """A model is clearly worse than another at this many times its RMSE over several steps."""
 ROUNDING = 1e-9  # as a share of the largest value
 
-# Demand is intermittent above a mean interval of 1.32 (Syntetos, Boylan and Croston 2005).
-INTERMITTENT_INTERVAL = 1.32
 FEWEST_STEADY_SALES = 6  # after a run of zeros, fewer could be a cluster and not a launch
 # Zeros are a season's, as with opening hours, if having a sale correlates this well a season apart.
 SEASONAL_ZEROS = 0.75

@@ -77,10 +77,11 @@ def ets(
 
     given = _given(alpha, beta, gamma, phi)
     forms = _candidates(task, form, given)
-    if len(forms) > 1:
+    if "Z" in form:
         fits = engine.credible_fits(_fit(task, forms, given, engine.COMPARING), task.season)
-        forms = (min(fits, key=attrgetter("aicc")).form,)
-    (fit,) = _fit(task, forms, given, engine.CHOSEN_FORM if "Z" in form else engine.FIXED_FORM)
+        fit = min(fits, key=attrgetter("aicc")).polished()
+    else:
+        (fit,) = _fit(task, forms, given, engine.FIXED_FORM)
     if form.endswith("M"):
         _refuse_runaway(fit, task)
     return _to_forecast([(1.0, fit)], task)

@@ -302,6 +302,7 @@ def test_simulated_paths_answer_a_shock_with_the_psi_weights():
 
 
 def test_whatever_the_input_no_kernel_is_compiled_a_second_time():
+    auto_arima(task_of(PASSENGERS))
     auto_arima(with_regressors(noise(10_100), x=noise(10_103, seed=1))).estimates()
     arima(task_of([1, 2, 4, 3], quantiles=(0.1, 0.9)), (0, 1, 0)).estimates()
     kernels = (

@@ -6,7 +6,6 @@ Hyndman and Khandakar (2008) for the differences and the constant.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,7 @@ def choose_model(
     differences, notes = differences_for(task, task.season, *differencing)
     choices = [differences]
     if differencing.d is None and differences.total:
-        # Should no model be credible, fewer differences are: one, or none for intermittent demand.
+        # In case no model is credible: a single difference, or none for intermittent demand.
         d = min(int(trend), differencing.max_d)
         choices.append(differences._replace(d=d))
         choices.append(
@@ -68,7 +67,7 @@ def choose_model(
         )
     designs = partial(_designs, task, constant=constant, drift=trend)
     is_credible = partial(_is_credible, intermittent=not trend)
-    prediction = predict(_best_credible(choices, designs, space, is_credible))
+    prediction = _best_credible(choices, designs, space, is_credible).first(task.horizon)
     if seasons:
         fit = prediction.fit
         design = fit.design._replace(
@@ -112,19 +111,33 @@ def _best_credible(
     choices: list[Differences],
     designs: Callable[[Differences], list[Design]],
     space: SearchSpace,
-    is_credible: Callable[[ArimaFit], bool],
-) -> ArimaFit:
+    is_credible: Callable[[Prediction], bool],
+) -> Prediction:
     """The search's winner under the first differences, unless it is not credible and another is."""
-    winner = search(designs(choices[0]), space)
+    winner = _predict_checked_steps(search(designs(choices[0]), space))
     if is_credible(winner):
         return winner
     for differences in dict.fromkeys(choices):
-        if is_credible(fit := search(designs(differences), space, is_credible)):
-            return fit
+        fit = search(
+            designs(differences), space, lambda fit: is_credible(_predict_checked_steps(fit))
+        )
+        if is_credible(other := _predict_checked_steps(fit)):
+            return other
     return winner
 
 
-def _is_credible(fit: ArimaFit, intermittent: bool) -> bool:
+def _predict_checked_steps(fit: ArimaFit) -> Prediction:
+    """The forecast over the horizon, and at least CHECKED_STEPS. Regressors stop at the horizon."""
+    design = fit.design
+    rows, horizon = design.future.shape
+    if horizon >= CHECKED_STEPS:
+        return predict(fit)
+    future = np.zeros((rows, CHECKED_STEPS))
+    future[: design.constant], future[:, :horizon] = 1.0, design.future
+    return predict(fit._replace(design=design._replace(future=future)))
+
+
+def _is_credible(prediction: Prediction, intermittent: bool) -> bool:
     """Whether a model forecasts the later half of the window well, and the future plausibly.
 
     The exact likelihood takes a steep start for a draw from a stationary process. It explains that
@@ -133,7 +146,7 @@ def _is_credible(fit: ArimaFit, intermittent: bool) -> bool:
     alone. It may leave the plausible range only if it does much better than the naive forecast.
     Nor may it take the last few zeros of intermittent demand for the end of it.
     """
-    design = fit.design
+    design, solution = prediction.fit.design, prediction.solution
     y, differences = design.y, design.differences
     recent = min(later_half(len(y), differences.season), design.n - 1)
     if recent < FEWEST_CHECKED:
@@ -143,15 +156,15 @@ def _is_credible(fit: ArimaFit, intermittent: bool) -> bool:
         changes = alone.apply(y[-recent - alone.lost :])
         return multistep_error(changes, psi_weights(alone, CHECKED_STEPS)) + 4 * ROUNDING
 
-    future = np.zeros((len(design.future), CHECKED_STEPS))
-    future[: design.constant] = 1.0
-    solution = predict(fit._replace(design=design._replace(future=future))).solution
-    path, gain, _ = solution.ahead
+    path, gain = solution.ahead[0, :CHECKED_STEPS], solution.ahead[1, :CHECKED_STEPS]
+    if intermittent and design.regressors:  # judge the demand as it would be without them
+        unaided = prediction.fit._replace(design=design._replace(future=design.future[:, :0]))
+        path = _predict_checked_steps(unaided).solution.ahead[0]
     if intermittent and path.mean() < LEAST_LIVE_SHARE * y[-CHECKED_STEPS:].mean():
         return False
     error = multistep_error(solution.residuals[-recent:], gain / gain[0])
     naive = error_of_differences(RANDOM_WALK)
-    plain = error_of_differences(differences) if differences.total else inf
+    plain = error_of_differences(differences) if differences.lost > 1 else naive
     if not error <= MOST_ERROR_RATIO * min(naive, plain):
         return False
     if MOST_ERROR_RATIO * error < naive or design.regressors:  # they can lead anywhere

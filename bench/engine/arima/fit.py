@@ -68,6 +68,7 @@ def count_coefficients(design: Design, orders: Orders) -> int:
     return sum(orders) + len(design.columns) - 1 + design.fourier_df
 
 
+@lru_cache(maxsize=4096)
 def penalty(criterion: str, coefficients: int, n: int) -> float:
     """What a criterion adds to -2 log L. Infinite for a model too large to have an AICc."""
     if n < coefficients + SPARE_POINTS:

@@ -48,6 +48,13 @@ class Prediction(NamedTuple):
     residuals: Floats
     """One for each training value; NaN for those that the differences use up."""
 
+    def first(self, steps: int) -> "Prediction":
+        """The same over a shorter horizon."""
+        if steps == len(self.mean):
+            return self
+        solution = self.solution._replace(ahead=self.solution.ahead[:, :steps])
+        return Prediction(self.fit, solution, self.mean[:steps], self.residuals)
+
     @property
     def sigma(self) -> float:
         """The innovations' standard deviation, allowing for the coefficients estimated."""

@@ -9,7 +9,7 @@ et al. 2008, section 5.1). The cost is a sum of squares, so Levenberg-Marquardt 
 """
 
 from functools import partial
-from math import exp, inf, isnan, log, sqrt
+from math import exp, inf, isnan, log, nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +53,7 @@ ROUGH_GAIN = 0.5  # while the seasonal states are still held
 SEARCH_GAIN = 1e-2  # enough to tell local maxima, and forms, apart
 FINAL_GAIN = 1e-5  # for the model that is reported
 MOST_STEPS = 200
+EVERY_FORM = -1
 
 # An error under either of these is rounding: a share of the range, or of the largest value.
 EXACT_FIT, LAST_DIGITS = 1e-9, 2e-15
@@ -77,8 +78,13 @@ class FormResults(NamedTuple):
     loglik: Floats
     """Minus infinity for a multiplicative form that cannot keep its forecasts positive, or whose
     relative variance is too large while additive errors are on offer."""
+    optimum: Floats
+    """The optimiser's parameters. NaN if they came from the cautious start."""
     multistep_error: Floats
-    """The root mean squared error of forecasts up to `steps` ahead, within the window."""
+    """The root mean squared error of forecasts up to `steps` ahead, within the window.
+
+    It is there to compare forms, so a lone form has none.
+    """
     smoothing: Floats
     trend: Floats
     """The last level and slope."""
@@ -109,8 +115,6 @@ class Workspace(NamedTuple):
     derivatives: Derivatives
     theta: Floats
     """For the test of forecastability."""
-    best: Floats
-    """The best parameters of the starts so far."""
 
 
 @kernel
@@ -126,16 +130,18 @@ def fit_forms(
     most_beta: float,
     steps: int,
     results: FormResults,
+    resume: int,
 ) -> None:
-    """Fit each row of `forms`, from first guesses at an additive and a multiplicative season."""
+    """Fit each row of `forms`, from first guesses at an additive and a multiplicative season.
+
+    Unless `resume` is EVERY_FORM, only that row is fitted, from the optimum of an earlier call.
+    """
     n, season = len(y), len(shifts)
     free = season if season <= LONGEST_FREE_SEASON else 1
     width = (SEASONALS + free + WIDTH - 1) // WIDTH * WIDTH
     history = StateHistory(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(season))
     derivatives = Derivatives(np.empty((SEASONAL_ROWS + season, width)), np.empty((CHUNK, width)))
-    work = Workspace(
-        new_optimiser(width), history, derivatives, np.empty(season + 2), np.empty(width)
-    )
+    work = Workspace(new_optimiser(width), history, derivatives, np.empty(season + 2))
     scaled, pattern = np.empty(n), np.empty(season)
     low = high = y[0]
     for value in y:
@@ -143,7 +149,8 @@ def fit_forms(
     largest = max(-low, high)
     scale = high - low if high > low else largest if largest else 1.0
     rounding = max(EXACT_FIT, LAST_DIGITS * largest / scale)
-    for row in range(len(forms)):
+    resuming = resume != EVERY_FORM
+    for row in range(resume if resuming else 0, resume + 1 if resuming else len(forms)):
         form = Form(forms[row, 0], forms[row, 1], forms[row, 2])
         centre = 0.0 if form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE else y[0]
         seasonal_scale = scale if form.season == ADDITIVE else 1.0
@@ -155,8 +162,9 @@ def fit_forms(
         constraints = constraints_of(form, given, most_beta, season)
         set_bounds(work.optimiser, form, constraints.given)
         objective = Objective(scaled, form, constraints, pattern, n * rounding * rounding)
-        run = _maximise(objective, work, seasonal_starts if form.season else plain_starts, polish)
-        avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE
+        starts = seasonal_starts if form.season else plain_starts
+        run = _maximise(objective, work, starts, polish, results.optimum[row], resuming)
+        avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE and not resuming
         most = (
             MOST_RELATIVE_VARIANCE * n * run.geometric_mean * run.geometric_mean
             if avoidable
@@ -164,8 +172,9 @@ def fit_forms(
         )
         results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
         smoothing = smoothing_at(work.optimiser.trial, constraints)
-        error = multistep_error(scaled, form, smoothing.phi, work.history, steps)
-        results.multistep_error[row] = scale * error
+        if len(forms) > 1 and not resuming:
+            error = multistep_error(scaled, form, smoothing.phi, work.history, steps)
+            results.multistep_error[row] = scale * error
         for i in range(len(smoothing)):
             results.smoothing[row, i] = smoothing[i]
         level, slope = centre + scale * run.level, scale * run.slope
@@ -180,22 +189,31 @@ def fit_forms(
 
 # Inlined, since numba optimises each kernel again with all that it calls, which is slow.
 @partial(inner_kernel, inline="always")
-def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: bool) -> FilterRun:
-    """Leave the best estimates of all the starts in `optimiser.trial`, and return their run.
+def _maximise(
+    objective: Objective,
+    work: Workspace,
+    starts: Floats,
+    polish: bool,
+    best: Floats,
+    resuming: bool,
+) -> FilterRun:
+    """Leave the best estimates of all the starts in `optimiser.trial` and `best`, with their run.
 
     A search that starts with a changing season first holds the seasonal states. One of them stays
     held throughout, since adding to all of them is the same as adding to the level.
     """
     y, form, constraints, pattern, _ = objective
-    optimiser, best = work.optimiser, work.best
+    optimiser = work.optimiser
     free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
     size, least = SEASONALS + free, inf
     if form.error == ADDITIVE and not form.trend and not form.season:
         _place_ses_optimum(optimiser, y)
         return _evaluate(objective, work, size)
-    for attempt in range(len(starts) + 1):
+    cautious = False
+    for attempt in range(0 if resuming and not isnan(best[ALPHA]) else len(starts) + 1):
         if attempt == len(starts) and least < inf:
             break
+        cautious = attempt == len(starts)
         place_start(optimiser, size, y, form, pattern, starts, attempt)
         if free and optimiser.trial[GAMMA] > MARGIN:
             _descend(objective, work, size - free, ROUGH_GAIN)
@@ -208,6 +226,8 @@ def _maximise(objective: Objective, work: Workspace, starts: Floats, polish: boo
                 best[i] = optimiser.trial[i]
     for i in range(size):
         optimiser.trial[i] = best[i]
+    if cautious:  # it changed the seasonal states that are held, so it cannot be resumed
+        best[ALPHA] = nan
     if polish:
         _descend(objective, work, size, FINAL_GAIN)
     return _evaluate(objective, work, size)

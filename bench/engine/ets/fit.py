@@ -1,15 +1,23 @@
 """Fitting ETS forms to a series, and each fit's criteria, variances and simulated futures."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import inf, nan
 
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.engine.ets.estimate import FormResults, fit_forms
-from bench.engine.ets.forms import MULTIPLICATIVE, Form, Smoothing, count_parameters
+from bench.engine.ets.estimate import EVERY_FORM, FormResults, fit_forms
+from bench.engine.ets.forms import (
+    LONGEST_FREE_SEASON,
+    MULTIPLICATIVE,
+    Form,
+    Smoothing,
+    count_parameters,
+)
 from bench.engine.ets.initial_states import NO_SEASON, has_obvious_season, initial_seasonals
+from bench.engine.ets.parameters import SEASONALS
 from bench.engine.ets.recursion import simulate_paths
 from bench.engine.kernel import read_only
 from bench.engine.plausibility import CHECKED_STEPS, MOST_ERROR_RATIO, ROUNDING, plausible_range
@@ -68,7 +76,6 @@ FIXED_FORM = Effort(None, None, polish=True)
 # One start a form, as in R. More find a higher peak for some series, but did not
 # improve the forecasts of the competition data.
 COMPARING = Effort(1, 1, polish=False)
-CHOSEN_FORM = Effort(1, 1, polish=True)
 # On short series, maximum likelihood often has the slope chase the last change or two.
 BLENDING = Effort(2, 1, polish=False, most_beta=0.3)
 
@@ -86,6 +93,14 @@ class EtsFit:
     results: FormResults
     row: int
     horizon: int
+    run: Callable[[bool, int], None]
+    """Calls `fit_forms` again as before, but for its `polish` and `resume`."""
+
+    def polished(self) -> "EtsFit":
+        """The same fit to full precision. It takes this one's place in `results`."""
+        self.results.mean[self.row] = 0.0
+        self.run(True, self.row)
+        return replace(self, loglik=self.results.loglik.item(self.row))
 
     @property
     def aicc(self) -> float:
@@ -151,6 +166,7 @@ def fit_each(
     count = len(forms)
     results = FormResults(
         loglik=np.empty(count),
+        optimum=np.empty((count, SEASONALS + LONGEST_FREE_SEASON)),
         multistep_error=np.empty(count),
         smoothing=np.empty((count, 4)),
         trend=np.empty((count, 2)),
@@ -160,12 +176,33 @@ def fit_each(
     )
     shifts, ratios, df = seasonals
     starts, steps = effort.starts(season), max(season, CHECKED_STEPS)
-    fit_forms(
-        y, table, given, shifts, ratios, *starts, effort.polish, effort.most_beta, steps, results
-    )
+
+    def run(polish: bool, resume: int) -> None:
+        fit_forms(
+            y,
+            table,
+            given,
+            shifts,
+            ratios,
+            *starts,
+            polish,
+            effort.most_beta,
+            steps,
+            results,
+            resume,
+        )
+
+    run(effort.polish, EVERY_FORM)
     return [
         EtsFit(
-            y, form, count_parameters(form, df[form.season], given), loglik, results, row, horizon
+            y,
+            form,
+            count_parameters(form, df[form.season], given),
+            loglik,
+            results,
+            row,
+            horizon,
+            run,
         )
         for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
         if loglik > -inf
@@ -179,6 +216,8 @@ def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[E
     plausible range, they all do; real, steep growth leaves it in every form that can follow it.
     `slack` multiplies both allowances.
     """
+    if len(fits) == 1:
+        return fits
     y, results = fits[0].y, fits[0].results
     low, high = plausible_range(y, season, slack)
     is_long = fits[-1].form.season and season >= LONG_SEASON and len(y) >= MANY_CYCLES * season
@@ -186,9 +225,9 @@ def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[E
     most = min(errors[fit.row] for fit in fits) + ROUNDING * max(high, -low)
     most *= 1 + slack * ((MOST_LONG_SEASON_RATIO if is_long else MOST_ERROR_RATIO) - 1)
     accurate = [fit for fit in fits if not errors[fit.row] > most]
-    paths = results.mean[:, :CHECKED_STEPS]
-    inside = (paths.min(axis=1) >= low) & (paths.max(axis=1) <= high)
-    return [fit for fit in accurate if inside[fit.row]] or accurate
+    paths = results.mean[:, :CHECKED_STEPS].tolist()
+    inside = [fit for fit in accurate if low <= min(paths[fit.row]) and max(paths[fit.row]) <= high]
+    return inside or accurate
 
 
 @cache
