@@ -315,14 +315,14 @@ def _conclude(part: DatasetForecast, say: Say) -> None:
             f"{dataset.name}: no forecast is given for the days or hours on which "
             f"{listed(dataset.ids[closed])} never had a value."
         )
-    ended = f"as they ended more than {plural(part.horizon, 'period')} before the data does"
+    ended = f"having ended more than {plural(part.horizon, 'period')} before the data does"
     for why, series, advice in (
         (ended, np.flatnonzero(~part.live), " `align: end` forecasts each from its own end."),
         ("as no model could fit", part.waiting, ""),
     ):
         if len(series):
             say(f"{dataset.name}: {left_out(dataset.ids[series], why)[0]}{advice}")
-            part.remarks[f"left out, {why.replace('they', 'it')}"] = series
+            part.remarks[f"left out, {why}"] = series
     if len(served):
         ahead = part.ahead(part.forecasts.point)
         for why, series in series_to_review(dataset, served, ahead).items():

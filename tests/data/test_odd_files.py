@@ -74,6 +74,60 @@ def test_a_last_row_is_a_total_only_if_it_adds_up(save, last_rows, series):
     assert size(save(wide(*rows))) == (series, 24 * series, expected)
 
 
+OTHERS = [("Gel", SALES % 7), NAMED_LIKE_TOTALS[0]]
+NORTH, SOUTH = 3 * SALES, SALES % 7 + SALES + 7
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Total", NORTH + SOUTH), *PRODUCTS, *OTHERS],
+        [*PRODUCTS, *OTHERS, ("All products", NORTH + SOUTH)],
+        [*PRODUCTS, *OTHERS, ("Company Total", NORTH + SOUTH)],
+        [*PRODUCTS, *OTHERS, ("Total", NORTH + SOUTH), ("Average", (NORTH + SOUTH) / 4)],
+        [
+            ("All", NORTH + SOUTH),
+            ("North total", NORTH),
+            *PRODUCTS,
+            ("South total", SOUTH),
+            *OTHERS,
+        ],
+        [*PRODUCTS, ("Total N", NORTH), *OTHERS, ("Total S", SOUTH), ("Total", NORTH + SOUTH)],
+    ],
+)
+def test_totals_anywhere_in_a_wide_table_are_left_out(save, rows):
+    expected = (4, 96, (NORTH + SOUTH).sum())
+    assert size(save(wide(*rows))) == expected
+    names, columns = zip(*rows, strict=True)
+    assert size(save(monthly(lines(["month", *names]), *columns)), layout="columns") == expected
+
+
+def test_a_total_is_kept_where_it_is_asked_for_or_is_a_series_of_a_long_table(save, forebench):
+    rows = [("Total", NORTH), *PRODUCTS]
+    assert size(save(wide(*rows)), series="Total") == (1, 24, NORTH.sum())
+    long = "id,month,y\n" + "".join(monthly("", y, form=f"{name},%Y-%m") for name, y in rows)
+    shown = forebench("check", save(long), "--models", "naive").output
+    assert "3 series" in shown and "totals of others: 'Total'" in shown
+
+
+def test_yearly_totals_between_the_months_are_not_used(save):
+    names = [*MONTHS[:12].strftime("%b %Y"), "Total 2019", *MONTHS[12:].strftime("%b %Y")]
+    rows = ([name, *np.insert(y, 12, y[:12].sum())] for name, y in PRODUCTS)
+    assert size(save(lines(["Product", *names], *rows))) == (2, 48, 3 * TOTAL)
+
+
+def test_a_second_table_with_no_title_gets_advice_that_works(save):
+    path = save(monthly("month,y\n", SALES) + "\n2019,1278\n2020,1422\n")
+    assert size(path, **advised(message(path), "last_row")) == (1, 24, TOTAL)
+    path = save(wide(*PRODUCTS, ("Soap", 9 * SALES), ("Floss", 8 * SALES)))
+    assert size(path, **advised(message(path), "last_row")) == (2, 48, 3 * TOTAL)
+
+
+def test_columns_that_a_flag_joins_with_commas_get_advice_that_works(save):
+    path = save(monthly("a,b,month,y\n", SALES, form="x,z,%Y-%m"))
+    assert size(path, **advised(message(path, id="a,b"), "id")) == (1, 24, TOTAL)
+
+
 @pytest.mark.parametrize(("last", "series"), [(3 * SALES, 2), (SALES + 7, 3)])
 def test_a_last_column_is_a_total_only_if_it_adds_up(save, last, series):
     path = save(monthly("month,Soap,Floss,Colgate Total\n", SALES, 2 * SALES, last))
@@ -158,7 +212,7 @@ def test_any_column_of_a_stacked_header_can_be_named(save, keys, multiple):
 
 
 def test_the_advised_rows_of_a_stacked_header_give_every_column_a_name(save):
-    path = save(monthly(STACKED, *(n * SALES for n in (1, 2, 3, 4))))
+    path = save(monthly(STACKED, *(n * SALES for n in (1, 2, 4, 3))))
     keys = advised(message(path), "header")
     assert size(path, layout="columns", **keys) == (4, 96, 10 * TOTAL)
 

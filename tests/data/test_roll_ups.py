@@ -88,6 +88,41 @@ def test_the_usual_quiet_days_of_a_log_do_not_make_a_period_incomplete(read):
     assert cut_short.times[-1] == np.datetime64("2023-11-01")
 
 
+LOG = {"frequency": "monthly", "duplicates": "sum", "missing": "zero"}
+
+
+def test_a_shutdown_that_comes_every_year_leaves_its_month_complete(read):
+    days = pd.bdate_range("2021-01-01", "2023-12-22")
+    days = days[(days.month < 12) | (days.day <= 22)]
+    assert read(rows(days), **LOG).values.sum() == 10 * len(days)
+    assert read(rows(days[days <= "2023-11-22"]), **LOG).times[-1] == np.datetime64("2023-10-01")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [pd.date_range("2023-06-13", "2023-06-30"), pd.to_datetime(["2023-06-29", "2023-07-14"])],
+)
+def test_a_few_later_rows_do_not_make_a_month_complete(read, later):
+    days = pd.date_range("2023-01-01", "2023-06-12").repeat(20)
+    text = rows(
+        days.append(later), id=[f"s{n % 20}" for n in range(len(days))] + ["s0"] * len(later)
+    )
+    dataset = read(text, **LOG)
+    assert dataset.times.max() == np.datetime64("2023-05-01")
+    whole = read(text, **LOG, **advised(dataset.notes[0]))
+    assert whole.values.sum() == 10 * (len(days) + (later.month == 6).sum())
+
+
+def test_a_last_period_in_doubt_is_kept_and_named_with_the_key_that_drops_it(read):
+    days = pd.date_range("2022-01-01", "2023-06-23")
+    days = days[np.append(np.random.default_rng(0).random(len(days) - 1) < 0.25, True)]
+    dataset = read(rows(days), **LOG)
+    assert dataset.values.sum() == 10 * len(days)
+    assert read(rows(days), **LOG, **advised(dataset.notes[0])).times[-1] == np.datetime64(
+        "2023-05"
+    )
+
+
 def test_a_series_that_starts_or_ends_within_a_week_loses_that_week_unless_no_row_is_no_sale(read):
     days = pd.date_range("2024-01-01", periods=70)
     text = rows(days.append(days[10:-10]), id=["old"] * 70 + ["new"] * 50)

@@ -42,7 +42,7 @@ def lines(tmp_path_factory):
 def test_forecasts_end_together_a_year_on_and_ended_series_are_named(lines, forebench):
     assert lines.forecasts["step"].max() < 12
     printed = forebench("forecast", lines.folder, "--out", "next.csv", "--jobs", 1).stderr
-    assert "1 series left out, as they ended" in printed and "gone" in printed
+    assert "1 series left out, having ended" in printed and "gone" in printed
     table = pd.read_csv("next.csv", dtype={"sku": str})
     assert list(table)[4:] == ["forecast", "lo_90", "hi_90", "sku", "region"]
     by_sku = table.groupby("sku")

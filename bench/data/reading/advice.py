@@ -29,6 +29,16 @@ class NoMatchError(InputError):
     """Imported forecasts are not of this dataset. They may be of another in the same run."""
 
 
+def second_table(label: str, row: int, why: str, last_row: int, header: int = 0) -> KeyNeededError:
+    """The refusal of a file in which another table starts at `row`, under its `header` if any."""
+    other = f", or `header: {header}` to read the second" if header else ""
+    return KeyNeededError(
+        f"{label}, row {row}: a second table starts here, {why}. Set `last_row: {last_row}` to "
+        f"read the first{other}. If it is all one table, delete the rows that divide it.",
+        last_row=last_row,
+    )
+
+
 def naming_every_key(read: Callable[[DatasetSpec], Result], spec: DatasetSpec) -> Result:
     """The result of `read(spec)`, or one error that lists everything that stands in its way.
 

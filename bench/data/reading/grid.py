@@ -492,8 +492,22 @@ def _repeated_time_error(placed: _Placed) -> InputError:
             f"If another column ({listed(placed.source.unused)}) tells the rows apart, add it to "
             "`id` or `time`. Otherwise, set `duplicates: sum`, `mean` or `last`."
         )
+    elif last_row := _end_of_first_block(placed):
+        fix = (
+            f"If a second table starts after row {last_row}, set `last_row: {last_row}`. If the "
+            "rows belong together, set `duplicates: sum`, `mean` or `last`."
+        )
     why = f"{placed.name(at)} has two values {when}{more}. {fix}"
     return KeyNeededError(placed.error([at, at + 1], why), duplicates="sum")
+
+
+def _end_of_first_block(placed: _Placed) -> int | None:
+    """The row after which the file only repeats the series and times above it, if most are."""
+    rows, again = placed.source.rows[placed.positions], np.append(False, placed.repeats)
+    last, repeated_time = int(rows[~again].max()), np.diff(placed.codes)[placed.repeats] == 0
+    if rows[again].min() > last and repeated_time.all() and 2 * again.sum() > (~again).sum() > 2:
+        return last
+    return None
 
 
 def _absent_times_error(merged: _Placed, share: float, stated: Calendar | None) -> InputError:

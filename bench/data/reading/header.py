@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from bench.core.arrays import Ints
 from bench.core.errors import InputError, plural
 from bench.core.specs import DatasetSpec
-from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.advice import KeyNeededError, second_table
 from bench.data.reading.cells import (
     JOINER,
     Kind,
@@ -441,16 +441,6 @@ def _is_footer(
     prose = any(":" in cell or len(cell.split()) > 2 for cell in row)
     short = not all(row[index] for index in body.filled)
     return any(map(is_words, row)) and (body.has_dates or prose or short)
-
-
-def second_table(label: str, row: int, why: str, last_row: int, header: int = 0) -> KeyNeededError:
-    """The refusal of a file in which another table starts at `row`, under its `header` if any."""
-    other = f", or `header: {header}` to read the second" if header else ""
-    return KeyNeededError(
-        f"{label}, row {row}: a second table starts here, {why}. Set `last_row: {last_row}` to "
-        f"read the first{other}. If it is all one table, delete the rows that divide it.",
-        last_row=last_row,
-    )
 
 
 def _check_one_table(

@@ -14,10 +14,9 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints, offsets_of
 from bench.core.specs import DatasetSpec
-from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.advice import KeyNeededError, second_table
 from bench.data.reading.cells import JOINER, period_of
 from bench.data.reading.grid import Observations
-from bench.data.reading.header import second_table
 from bench.data.reading.ids import (
     RowSeries,
     checked_ids,
@@ -41,12 +40,12 @@ from bench.data.reading.times import (
     read_times,
     step_numbers,
 )
-from bench.data.reading.totals import is_total
+from bench.data.reading.totals import is_total, without_total_series
 from bench.data.wording import listed, quoted
 
 VALUE_COLUMN = "variable"
 """The id column that says which of several columns of values a series came from."""
-_SUMMARY = re.compile(r"(?i)total|sum|mean|av(era)?g|change|growth|ytd|^column \d+$")
+_SUMMARY = re.compile(r"(?i)total|sum|mean|av(era)?g|change|growth|ytd")
 """Names of columns that sum up a row, such as 'Total 2023', and are no period of it."""
 _YEAR = re.compile(r"\D*\d{4}(\.0|/\d+)?")
 _LEAST_PERIODS = 3
@@ -68,10 +67,11 @@ def _by_layout(table: Table, spec: DatasetSpec) -> Observations:
             return replace(found, keys={}, reading=f"{table.label}: a table of years by seasons")
         periods = period_columns(table, spec)
         if periods or spec.layout == "rows":
-            return _along_rows(table, periods, spec)
+            return without_total_series(_along_rows(table, periods, spec), spec, wide=True)
     if spec.layout == "rows":
         raise spec.where.at("value").error("`value` has no meaning with `layout: rows`. Remove it.")
-    return _down_columns(table, spec)
+    wide = spec.layout == "columns" and not spec.value
+    return without_total_series(_down_columns(table, spec), spec, wide)
 
 
 def _check_blocks(table: Table, found: Observations, is_data: Bools, spec: DatasetSpec) -> None:
@@ -218,8 +218,11 @@ def period_columns(table: Table, spec: DatasetSpec) -> dict[int, str]:
         return {}  # Steps that count up through numbers which could be years.
     for at in others:
         name = table.names[at]
-        dated = re.search(r"\d\d", name) and not _SUMMARY.search(name)
-        if (dated or min(periods) < at < max(periods)) and table.kind(at) == "number":
+        unnamed = re.fullmatch(r"column \d+", name)
+        out_of_place = min(periods) < at < max(periods) or (
+            re.search(r"\d\d", name) and not unnamed
+        )
+        if out_of_place and not _SUMMARY.search(name) and table.kind(at) == "number":
             raise table.error(
                 f"column {quoted(name)} stands among columns that are named for "
                 "times, but is not one. Correct its name, or remove it."

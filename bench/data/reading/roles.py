@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 
 from bench.core.errors import Location, suggest
 from bench.core.specs import DatasetSpec
-from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.advice import KeyNeededError, as_yaml
 from bench.data.reading.cells import (
     CALENDAR_WORD,
     ROUNDED_ID,
@@ -27,7 +27,6 @@ from bench.data.reading.times import (
     is_time_part,
     part_named,
 )
-from bench.data.reading.totals import is_total_column
 from bench.data.wording import listed, quoted
 
 _STANDARD_VALUES = {"y": {"ds", "unique_id"}, "target": {"timestamp"}, "obs_value": {"time_period"}}
@@ -92,10 +91,13 @@ def named_column(table: Table, name: str, where: Location, key: str) -> int:
     """The one column of this name, which the config gives under `key` at `where`."""
     columns = table.find(name)
     if not columns:
-        raise where.error(
-            f"{table.label} has no column {quoted(name)} for `{key}`. "
-            + (_header_with(table, name) or suggest(name, table.names))
-        )
+        advice = _header_with(table, name) or suggest(name, table.names)
+        parts = [part.strip() for part in name.split(",")]
+        if all(map(table.find, parts)):
+            flag = f"--{key.replace('_', '-')}"
+            advice = f"For several, write `{key}: {as_yaml(tuple(parts))}`, or repeat {flag}."
+        file = "it" if str(where) == table.label else table.label
+        raise where.error(f"{file} has no column {quoted(name)} for `{key}`. {advice}")
     if len(columns) > 1:
         raise where.error(_two_columns(table, name, columns))
     return columns[0]
@@ -130,9 +132,6 @@ def _find_value(
         # A column that is mostly words may be a series with a mark for missing values.
         mixed = (at for at in free if table.kind(at) == "text" and _has_numbers(table, at))
         numeric = sorted((*numeric, *mixed))
-        columns = [table.columns[at] for at in numeric]
-        if len(numeric) > 2 and is_total_column(table.names[numeric[-1]], columns):
-            numeric.pop()
     if not numeric:
         numeric = [at for at in free if _has_numbers(table, at)]
         numeric = list(free) if len(free) == 1 else numeric

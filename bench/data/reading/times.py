@@ -16,7 +16,7 @@ from bench.core.arrays import Bools, Ints, Times
 from bench.core.calendar import DATE, MONTH, TIME, Calendar
 from bench.core.errors import InputError, plural, suggest
 from bench.core.specs import DatasetSpec
-from bench.data.reading.advice import KeyNeededError
+from bench.data.reading.advice import KeyNeededError, second_table
 from bench.data.reading.cells import (
     MISSING_MARKS,
     MONTH_NAME,
@@ -281,7 +281,11 @@ def read_times(
         text = " ".join(as_strings(part.slice(at, 1))[0].as_py() for part in parts)
         return table.error(f"{quoted(text)} in {quoted(' + '.join(names))} {why}", rows[at])
 
-    parsed = _choose(_readings(parts, names, spec, table.day_zero), spec, judge, refusal)
+    readings = _readings(parts, names, spec, table.day_zero)
+    if readings[0].failures:
+        _check_no_other_table(table, np.append(np.isnat(readings[0].local), [True, True])[codes])
+        raise _unreadable(readings[0], parts[-1], spec, refusal)
+    parsed = _choose(readings, spec, judge, refusal)
     if len(parts) > 1:
         _check_calendar_years(parsed, parts, names, refusal)
     return RowTimes(codes, _in_stated_zone(parsed, spec, refusal), tuple(notes))
@@ -430,9 +434,7 @@ def _read_column(
 def _choose(
     readings: list[ParsedTimes], spec: DatasetSpec, judge: Judge | None, refusal: Refusal
 ) -> ParsedTimes:
-    """The one reading that fits every row, or the one that the judge clearly prefers."""
-    if readings[0].failures:
-        raise _unreadable(readings[0], spec, refusal)
+    """Of the readings that fit every row, the only one, or that which the judge clearly prefers."""
     by_times: dict[bytes, ParsedTimes] = {}
     for parsed in readings:
         by_times.setdefault(parsed.local.tobytes(), parsed)
@@ -459,7 +461,17 @@ def _choose(
     return best
 
 
-def _unreadable(parsed: ParsedTimes, spec: DatasetSpec, refusal: Refusal) -> InputError:
+def _check_no_other_table(table: Table, timeless: Bools) -> None:
+    """Refuse closing rows that an empty row sets apart, and whose times are of another kind."""
+    first = len(timeless) - int(timeless[::-1].argmin())
+    if first < len(timeless) and table.rows[first] > table.rows[first - 1] + 1:
+        row, last_row = int(table.rows[first]), int(table.rows[first - 1])
+        raise second_table(table.label, row, "with times unlike those above", last_row)
+
+
+def _unreadable(
+    parsed: ParsedTimes, cells: Column, spec: DatasetSpec, refusal: Refusal
+) -> InputError:
     at = int(np.isnat(parsed.local).argmax())
     if spec.time_format:
         return refusal(at, f"does not match the `time_format` {quoted(spec.time_format)}.")
@@ -474,7 +486,7 @@ def _unreadable(parsed: ParsedTimes, spec: DatasetSpec, refusal: Refusal) -> Inp
         "marks rows to skip, or set `time_format`, such as '%d/%m/%Y'."
     )
     follows_december = at > 0 and parsed.local[at - 1].astype(MONTH).astype(np.int64) % 12 == 11
-    if follows_december and 12 * parsed.failures <= len(parsed.local) < 25 * parsed.failures:
+    if follows_december and "13" in str(cells[at].as_py()):
         why += " If a year has 13 periods, set `frequency: 4 weeks`."
     return refusal(at, why)
 
