@@ -22,3 +22,9 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     """`arange(start, start + length)` for each pair, laid end to end."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def remainder_counts(first: Ints, stop: Ints, cycle: int) -> Ints:
+    """For each range(first, stop), a row that counts its numbers by their remainder mod `cycle`."""
+    shift = cycle - 1 - np.arange(cycle)
+    return np.asarray((stop[..., None] + shift) // cycle - (first[..., None] + shift) // cycle)

@@ -73,6 +73,10 @@ class Dataset:
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
+    @property
+    def last_times(self) -> Times:
+        return self.times[self.offsets[1:] - 1]
+
     def rows(self, series: int) -> slice:
         return slice(int(self.offsets[series]), int(self.offsets[series + 1]))
 

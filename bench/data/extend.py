@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints, Times, offsets_of, ranges
-from bench.core.dataset import Dataset, Folds, FutureRows
+from bench.core.dataset import Dataset, Folds
 from bench.core.errors import InputError
 
 
@@ -13,7 +13,6 @@ def extend(
     whole: Dataset,
     series: Ints,
     horizon: int,
-    future: FutureRows | None,
     with_regressors: bool,
     needed: Bools | None = None,
 ) -> tuple[Dataset, Folds]:
@@ -21,7 +20,7 @@ def extend(
 
     `needed` marks the (series, step) pairs whose regressors must be known; by default, all.
     """
-    dataset = replace(whole, future=future).take(series)
+    dataset = whole.take(series)
     everyone, lengths = np.arange(len(series)), dataset.lengths + horizon
     offsets, last_rows = offsets_of(lengths), np.repeat(dataset.offsets[1:] - 1, lengths)
     rows = np.minimum(ranges(dataset.offsets[:-1], lengths), last_rows)

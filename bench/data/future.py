@@ -13,7 +13,6 @@ from bench.data.holidays import count_holidays
 from bench.data.matching import (
     find_id_columns,
     find_time_columns,
-    last_times,
     read_times_like,
     steps_ahead,
 )
@@ -40,7 +39,7 @@ def with_future(dataset: Dataset, spec: DatasetSpec, source: Any, horizon: int) 
     elif spec.holidays and not spec.regressors:
         series = np.repeat(np.arange(len(dataset.ids)), horizon)
         steps = np.tile(np.arange(1, horizon + 1), len(dataset.ids))
-        times = dataset.calendar.advance(last_times(dataset)[series], steps)
+        times = dataset.calendar.advance(dataset.last_times[series], steps)
         counts = count_holidays(times, dataset, spec)[:, None]
         dataset = replace(dataset, future=FutureRows(series, times, counts))
     return dataset
@@ -66,7 +65,7 @@ def _with_file(dataset: Dataset, spec: DatasetSpec, source: Any) -> Dataset:
         steps = positions_in(groups)[rows] + 1
     order = np.lexsort((steps, series))
     rows, series, steps = rows[order], series[order], steps[order]
-    times = dataset.calendar.advance(last_times(dataset)[series], steps)
+    times = dataset.calendar.advance(dataset.last_times[series], steps)
     repeats = (series[1:] == series[:-1]) & (steps[1:] == steps[:-1])
     if repeats.any() and not spec.duplicates:
         at = int(repeats.argmax())
@@ -150,7 +149,7 @@ def _steps_by_time(
     steps, exact = steps_ahead(dataset, series, times.parsed, times.codes[rows])
     later = steps > 0
     if not later.any():
-        (last,) = dataset.calendar.labels(last_times(dataset).max(keepdims=True))
+        (last,) = dataset.calendar.labels(dataset.last_times.max(keepdims=True))
         raise table.error(f"no row lies after the end of the data, which is {last}.")
     if dataset.calendar.unit == "business_day" or dataset.calendar.open_steps:
         later &= exact

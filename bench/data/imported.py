@@ -24,16 +24,16 @@ from bench.data.matching import (
     read_times_like,
     steps_ahead,
 )
-from bench.data.reading.advice import NoMatchError
+from bench.data.reading.advice import KeyNeededError, NoMatchError
 from bench.data.reading.cells import folded, is_id_name, period_of, words_of
 from bench.data.reading.ids import read_ids, with_groups_filled_down
 from bench.data.reading.layouts import period_columns
 from bench.data.reading.numbers import read_numbers
-from bench.data.reading.roles import keyed_columns, named_column
+from bench.data.reading.roles import is_index, keyed_columns, named_column
 from bench.data.reading.sources import read_table
 from bench.data.reading.table import Table
 from bench.data.reading.time_formats import ParsedTimes
-from bench.data.reading.times import is_row_numbers, is_time_name
+from bench.data.reading.times import is_time_name
 from bench.data.wording import listed, quoted
 
 _MADE_ON = re.compile(
@@ -125,8 +125,7 @@ class _Placed:
 def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) -> ImportedForecasts:
     """The forecasts that a file or a frame has for this dataset, which `own` describes."""
     spec = source.spec
-    table = read_table(spec.frame if spec.path is None else spec.path, spec, "path")
-    table = _rows_of_dataset(with_groups_filled_down(table), dataset)
+    table = _rows_of_dataset(with_groups_filled_down(_read_source(spec)), dataset)
     steps = _step_columns(table)
     table, spec = _as_long(table, steps, dataset, spec)
     spec = replace(spec, time_format=spec.time_format or own.time_format)
@@ -178,6 +177,17 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
 
 
 # The shape of the table
+
+
+def _read_source(spec: DatasetSpec) -> Table:
+    """The table of forecasts. In a workbook such as ours, that is the first sheet, 'Forecast'."""
+    source = spec.frame if spec.path is None else spec.path
+    try:
+        return read_table(source, spec, "path")
+    except KeyNeededError as error:
+        if error.example != {"sheet": "Forecast"}:
+            raise
+        return read_table(source, replace(spec, **error.example), "path")
 
 
 def _rows_of_dataset(table: Table, dataset: Dataset) -> Table:
@@ -331,7 +341,7 @@ def _forecast_columns(
 ) -> list[int]:
     """Every model's column in a table with Nixtla's names, and otherwise the one with forecasts."""
     described = {*dataset.attributes, *dataset.id_columns}
-    numeric = [at for at in free if table.kind(at) == "number" and not is_row_numbers(table, at)]
+    numeric = [at for at in free if table.kind(at) == "number" and not is_index(table, at)]
     numeric = [at for at in numeric if table.names[at] not in described]
     data = {dataset.value_name, *dataset.regressor_names, *dataset.past_regressor_names, own.weight}
     data_names = _NO_FORECAST | {folded(name) for name in data if name}

@@ -25,10 +25,6 @@ from bench.data.reading.times import RowTimes, find_time, read_times
 _MONDAY, _SUNDAY = 0, 6
 
 
-def last_times(dataset: Dataset) -> Times:
-    return dataset.times[dataset.offsets[1:] - 1]
-
-
 def is_dated_by_end(calendar: Calendar, times: Times) -> bool:
     """Whether each period carries the date of its last day, and not that of its first.
 
@@ -75,7 +71,7 @@ def read_times_like(
     def judge(parsed: ParsedTimes) -> float:
         assert fit is not None
         every = np.arange(len(parsed.local))
-        latest = last_times(dataset).max(keepdims=True)
+        latest = dataset.last_times.max(keepdims=True)
         return fit(*steps_after(dataset.calendar, latest, 0 * every, parsed, every))
 
     try:
@@ -93,4 +89,4 @@ def steps_ahead(
     dataset: Dataset, series: Ints, parsed: ParsedTimes, codes: Ints
 ) -> tuple[Ints, Bools]:
     """How many steps each time lies after the end of its series, and whether exactly on one."""
-    return steps_after(dataset.calendar, last_times(dataset), series, parsed, codes)
+    return steps_after(dataset.calendar, dataset.last_times, series, parsed, codes)

@@ -194,13 +194,9 @@ def _steps_back(dataset: Dataset, split: SplitSpec, sizes: Sizes, typical: int, 
     return np.arange(0, stop, step)
 
 
-def _last_times(dataset: Dataset) -> Times:
-    return dataset.times[dataset.offsets[1:] - 1]
-
-
 def steps_before_latest_end(dataset: Dataset) -> Ints:
     """The whole steps from each series' last time to the latest of them, found by bisection."""
-    ends, which = np.unique(_last_times(dataset), return_inverse=True)
+    ends, which = np.unique(dataset.last_times, return_inverse=True)
 
     def reached(steps: Ints) -> Bools:
         return np.asarray(dataset.calendar.advance(ends, steps) <= ends[-1])
@@ -235,7 +231,7 @@ def _end_together(dataset: Dataset, chosen: Bools) -> bool:
     """Whether these series are known to end in the same period. Without dates, nobody knows."""
     if not dataset.calendar.dated:
         return len(dataset.ids) == 1
-    ends = _last_times(dataset)[chosen]
+    ends = dataset.last_times[chosen]
     return bool(dataset.calendar.advance(ends.min(keepdims=True), np.array([1]))[0] > ends.max())
 
 
@@ -340,7 +336,7 @@ def _note_ragged_ends(dataset: Dataset, early: Ints, counts: Ints) -> list[str]:
     """Names the series that do not end where the shared folds do."""
     if not early.any():
         return []
-    (end,) = dataset.calendar.labels(_last_times(dataset)[early == 0].max(keepdims=True))
+    (end,) = dataset.calendar.labels(dataset.last_times[early == 0].max(keepdims=True))
     groups = {
         "Scored at earlier origins only": ((early > 0) & (counts > 0), "sooner"),
         "Left out, with no whole fold": ((early > 0) & (counts == 0), "sooner"),

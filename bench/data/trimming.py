@@ -7,11 +7,12 @@ weekdays and hours are silent in the rest of the data.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bench.core.arrays import Bools, Floats, Ints, Texts, Times, offsets_of
+from bench.core.arrays import Bools, Floats, Ints, Texts, Times, offsets_of, remainder_counts
 from bench.core.calendar import DATE, MONTH, ONE_DAY, SHORTEST_DAY, Calendar
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError, plural
@@ -283,13 +284,7 @@ def _silences(rows: RollUp, slots: _Slots, most_silent: float = 1) -> dict[Side,
     slots, of how often that phase has no row. A series with more than `most_silent` of its usual
     slots silent is taken to be complete.
     """
-    cycle = slots.cycle
-
-    def phases(first: Ints, stop: Ints) -> Ints:
-        """For each series, how many of the slots in range(first, stop) have each phase."""
-        shift = cycle - 1 - np.arange(cycle)
-        return np.asarray((stop[:, None] + shift) // cycle - (first[:, None] + shift) // cycle)
-
+    cycle, phases = slots.cycle, partial(remainder_counts, cycle=slots.cycle)
     slot, opens = slots.of(rows.local)[rows.codes], np.diff(rows.series, prepend=-1) != 0
     firsts = np.flatnonzero(opens)
     lasts = np.append(firsts[1:], len(slot)) - 1

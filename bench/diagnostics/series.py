@@ -44,7 +44,7 @@ def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSer
     """The only series of `dataset`, set up to be forecast `horizon` steps past its end."""
     season, length = dataset.season, len(dataset.values)
     horizon = horizon or max(season if season > LONG_SEASON else 2 * season, MIN_HORIZON)
-    extended, _ = extend(dataset, np.array([0]), horizon, None, with_regressors=False)
+    extended, _ = extend(dataset, np.array([0]), horizon, with_regressors=False)
     # `forecast` refuses a regressor whose future is unknown. Here the best model may not need it.
     future = _future_regressors(dataset, extended.times[length:])
     if dataset.regressors is not None:

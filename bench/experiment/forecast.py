@@ -184,7 +184,6 @@ def _prepare(
         horizon=horizon,
         shared_end=entry["shared_end"],
         behind=behind,
-        future=dataset.future,
         candidates=list(dict.fromkeys([request.model, *ranked] if request.model else ranked)),
         model=np.full(len(series), "", dtype=object),
         forecasts=Forecasts.empty(series, steps, settings.probabilities, Status.ABANDONED),
@@ -241,7 +240,7 @@ def _workloads(part: DatasetForecast, model: Model) -> list[tuple[Ints, Workload
     def extended(series: Ints, steps: int) -> tuple[Dataset, Folds]:
         ahead = np.arange(steps) - part.behind[series, None]
         needed = (ahead >= 0) & (ahead < part.horizon) & part.live[series, None]
-        return extend(whole, series, steps, part.future, model.uses_regressors, needed)
+        return extend(whole, series, steps, model.uses_regressors, needed)
 
     if model.panel:
         dataset, folds = extended(np.arange(len(whole.ids)), part.most_steps)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times
-from bench.core.dataset import FutureRows
 from bench.core.forecasts import Backtest, Forecasts
 from bench.data.reading.closed import closed_for_series
 from bench.runs.parquet import ID_COLUMN, time_column, time_type
@@ -28,7 +27,6 @@ class DatasetForecast:
     """Whether the horizon counts from the end of the data, and not from each series' own."""
     behind: Ints
     """By how many steps each series stops short of where the horizon starts."""
-    future: FutureRows | None
     candidates: list[str]
     """The roster entries not yet tried, the best first."""
     model: Texts
@@ -61,8 +59,8 @@ class DatasetForecast:
     def times(self) -> Times:
         """(series, steps), like the forecasts."""
         dataset = self.backtest.dataset
-        last = dataset.times[dataset.offsets[1:] - 1]
-        return dataset.calendar.advance(last[:, None], np.arange(1, self.most_steps + 1))
+        steps = np.arange(1, self.most_steps + 1)
+        return dataset.calendar.advance(dataset.last_times[:, None], steps)
 
     @cached_property
     def closed(self) -> Bools:

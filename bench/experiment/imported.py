@@ -214,7 +214,12 @@ def _notes(table: "ImportedForecasts", names: list[str], folds: Folds, config: C
             f"{steps or plural(folds.steps, 'step')} ahead. Set `horizon` and `gap` to match it."
         )
     rows = table.rows_for(folds.test_rows, folds.end[:, None])
-    if unused := len(table.target) - len(np.unique(rows[rows >= 0])):
+    if not (rows >= 0).any():
+        notes.append(
+            f"{table.label}: none of its forecasts lies in a fold. To let them set the folds, give "
+            "no key of `split`, and no other imported forecasts."
+        )
+    elif unused := len(table.target) - len(np.unique(rows[rows >= 0])):
         notes.append(
             f"{table.label}: {unused:,} of the {plural(len(table.target), 'forecast')} that match "
             "the data lie in no fold, and are not scored."

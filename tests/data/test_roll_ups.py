@@ -114,7 +114,7 @@ def test_a_few_later_rows_do_not_make_a_month_complete(read, later):
 
 
 def test_a_last_period_in_doubt_is_kept_and_named_with_the_key_that_drops_it(read):
-    days = pd.date_range("2022-01-01", "2023-06-23")
+    days = pd.date_range("2022-01-01", "2023-06-21")
     days = days[np.append(np.random.default_rng(0).random(len(days) - 1) < 0.25, True)]
     dataset = read(rows(days), **LOG)
     assert dataset.values.sum() == 10 * len(days)

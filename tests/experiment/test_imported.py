@@ -205,6 +205,21 @@ def test_last_months_forecast_is_scored_and_then_passed_over(forebench, here):
     assert "imported" in forebench("forecast", "new", "--model", "october", status=2).output
 
 
+def test_last_months_workbook_is_scored_too(run):
+    run(vintages(), data=ACTUALS[ACTUALS.month < "2023-11"]).forecast(
+        "naive", out="plan.xlsx", jobs=1, quiet=True
+    )
+    table = ACTUALS.pivot(index="month", columns="sku", values="units")
+    expected = (table[-2:] - table.iloc[-3]).abs().to_numpy().mean()
+    assert board(run(params={"path": "plan.xlsx"})).mae["erp"] == pytest.approx(expected)
+
+
+def test_the_index_that_pandas_saves_is_no_model(run):
+    rows = vintages().rename(columns={"sku": "unique_id", "month": "ds", "units": "y"})
+    rows = rows[["unique_id", "ds", "cutoff", "y", "erp"]].reset_index(names="")
+    assert set(board(run(rows)).index) == {"naive", "erp"}
+
+
 def test_an_entry_is_not_applicable_to_the_datasets_that_it_does_not_match(run):
     datasets = [{"path": "sales.csv", "value": "units"}, "air_passengers"]
     data = ACTUALS.assign(erp=ACTUALS.units + 2)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.core.arrays import Bools, Ints, Times
+from bench.core.arrays import Bools, Ints, Times, remainder_counts
 from bench.core.calendar import ONE_DAY, ONE_WEEK, Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
@@ -83,8 +83,7 @@ def _closed_steps(steps: Ints, steps_in_day: int) -> Bools:
     """
     size = 7 * steps_in_day
     filled = np.bincount(steps % size, minlength=size).reshape(7, -1)
-    shift = size - 1 - np.arange(size)
-    passed = ((steps.max() + 1 + shift) // size - (steps.min() + shift) // size).reshape(7, -1)
+    passed = remainder_counts(steps.min(), steps.max() + 1, size).reshape(7, -1)
     # The first value of a step is what shows it to be open, so only its later chances count.
     seen = filled > 0
     silent = 1 - (filled[seen] - 1).sum() / max((passed[seen] - 1).sum(), 1)

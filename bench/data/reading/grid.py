@@ -79,6 +79,11 @@ class Observations:
     """The other columns, which might tell series or times apart."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def valued(self) -> Bools:
+        """Which observations have a series, a time and a value."""
+        return ~np.isnan(self.values) & (self.series >= 0) & (self.times.codes >= 0)
+
     def error(self, positions: Sequence[int], message: str) -> InputError:
         """An error that names the file and the rows of these observations."""
         first_later, later_label = self.later_file or (len(self.rows), "")
@@ -212,7 +217,7 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
         notes.append(
             f"Merged {plural(count, 'row')} into others of the same time, by {spec.duplicates}."
         )
-    notes += _unused_rows_notes(empty[~inside], future)
+    notes += _unused_rows_notes(empty[~inside], future if spec.regressors else None)
     if calendar.utc_offsets:
         notes.append(
             "The times have offsets but no named zone, so they are written in UTC, and no coming "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.core.arrays import Bools, Ints, Times
+from bench.core.arrays import Ints, Times
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError
 from bench.data.reading.grid import Observations
@@ -69,14 +69,9 @@ def _same_series(train: Observations, test: Observations) -> Ints:
     return np.array([*(places[name] for name in test.ids), -1])[test.series]
 
 
-def _valued(source: Observations) -> Bools:
-    """Which observations have a series, a time and a value."""
-    return ~np.isnan(source.values) & (source.series >= 0) & (source.times.codes >= 0)
-
-
 def _last(source: Observations, times: Times, least: int) -> Ints:
     """The last of these times at which each series has a value, or `least`."""
-    valued, last = _valued(source), np.full(len(source.ids), least)
+    valued, last = source.valued, np.full(len(source.ids), least)
     np.maximum.at(last, source.series[valued], times[valued])
     return last
 
@@ -88,7 +83,7 @@ def _exact(times: RowTimes) -> Ints:
 
 def _check_later(train: Observations, test: Observations, series: Ints) -> None:
     ends = _last(train, _exact(train.times), np.iinfo(np.int64).min)
-    early = (_exact(test.times) <= ends[series]) & _valued(test)
+    early = (_exact(test.times) <= ends[series]) & test.valued
     if early.any():
         raise test.error(
             [int(early.argmax())],

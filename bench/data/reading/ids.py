@@ -190,8 +190,7 @@ def _check_rounded(found: Observations) -> list[str]:
     if not rounded.any():
         return []
     fix = "Export the ids again as text, with all their digits."
-    valued = (found.series >= 0) & (found.times.codes >= 0) & ~np.isnan(found.values)
-    own = np.flatnonzero(rounded[found.series] & valued)
+    own = np.flatnonzero(rounded[found.series] & found.valued)
     keys = found.series[own] * (found.times.codes.max() + 1) + found.times.codes[own]
     order = np.argsort(keys, kind="stable")
     if (repeats := np.diff(keys[order]) == 0).any():

@@ -126,7 +126,7 @@ def _find_value(
     kinds = ("number", "empty") if spec.layout == "columns" else ("number",)
     numeric = [at for at in free if table.kind(at) in kinds or _has_units(table, at)]
     tells_time = is_time_part if time else is_time_name if spec.time else lambda name: False
-    likely = [at for at in numeric if not tells_time(table.names[at]) and not _is_index(table, at)]
+    likely = [at for at in numeric if not tells_time(table.names[at]) and not is_index(table, at)]
     numeric = likely or numeric
     if spec.layout == "columns":
         # A column that is mostly words may be a series with a mark for missing values.
@@ -163,7 +163,7 @@ def _find_value(
     raise KeyNeededError(table.error(message), value=(table.names[(measures or numeric)[0]],))
 
 
-def _is_index(table: Table, column: int) -> bool:
+def is_index(table: Table, column: int) -> bool:
     """Whether the column numbers the rows, in any order, as pandas leaves them after a sort."""
     unnamed = table.names[0] in ("column 1", "Unnamed: 0") and table.names[1:2] != ("column 2",)
     whole = column == 0 and all(cell.isdecimal() for cell in table.sample(0))

@@ -114,7 +114,7 @@ def _at_some_times(found: Observations) -> Floats:
     count = len(found.times.parsed.local)
     stride = -(-count // _TIMES_COMPARED)
     width, codes = -(-count // stride), found.times.codes
-    used = (codes >= 0) & (codes % stride == 0) & (found.series >= 0) & ~np.isnan(found.values)
+    used = found.valued & (codes % stride == 0)
     cells, size = found.series[used] * width + codes[used] // stride, len(found.ids) * width
     sums = np.bincount(cells, found.values[used], size)
     return np.where(np.bincount(cells, minlength=size) > 0, sums, np.nan).reshape(-1, width)
