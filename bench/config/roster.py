@@ -10,6 +10,7 @@ from typing import Any
 
 from bench.config.schema import validate
 from bench.core.errors import Location
+from bench.core.redaction import SECRET, Redaction
 from bench.core.specs import ModelSpec, TransformSpec
 
 MOST_MODELS = 1_000
@@ -25,6 +26,8 @@ def model_specs(
     """The roster that `entries` describe. The name of a `known` entry stands for that entry."""
     where = where or Location(path=("models",))
     specs: list[ModelSpec] = []
+    # A name that spells out its parameters is shown everywhere, so it too must keep their secrets.
+    redaction = Redaction({"datasets": [], "models": [], "metrics": []}, base)
     for index, entry in enumerate(entries):
         if known and isinstance(entry, str) and entry in known:
             specs.append(known[entry])
@@ -37,11 +40,11 @@ def model_specs(
             raise where.at(index).error(
                 f"a roster may have at most {MOST_MODELS:,} entries. Use a smaller grid."
             )
-        specs += _expand(spec)
-    return _named(specs)
+        specs += _expand(spec, redaction)
+    return _named(specs, redaction)
 
 
-def _expand(spec: ModelSpec) -> Iterator[ModelSpec]:
+def _expand(spec: ModelSpec, redaction: Redaction) -> Iterator[ModelSpec]:
     """An entry for each combination in the grid. One that the user did not name has no name yet."""
     where = spec.where
     model = (spec.name or None) if spec.model is None else spec.model
@@ -61,13 +64,14 @@ def _expand(spec: ModelSpec) -> Iterator[ModelSpec]:
         chosen = dict(zip(spec.grid, values, strict=True))
         name = spec.name
         if chosen:
-            name = _with_params(name or _with_transform(_plain_name(model), spec.transform), chosen)
+            name = name or _with_transform(_plain_name(model), spec.transform)
+            name = _with_params(name, chosen, redaction)
         yield replace(
             spec, name=name, model=model, params=spec.params | chosen, grid={}, where=where
         )
 
 
-def _named(specs: list[ModelSpec]) -> tuple[ModelSpec, ...]:
+def _named(specs: list[ModelSpec], redaction: Redaction) -> tuple[ModelSpec, ...]:
     """An unnamed entry takes its model's name, with its settings if another has that name too."""
     plain = [spec.name or _plain_name(spec.model) for spec in specs]
     uses = Counter(plain)
@@ -75,7 +79,9 @@ def _named(specs: list[ModelSpec]) -> tuple[ModelSpec, ...]:
     for spec, name in zip(specs, plain, strict=True):
         if not spec.name and uses[name] > 1:
             settings = spec.params | ({"season": spec.season} if spec.season else {})
-            name = _with_params(_with_transform(name, spec.transform), settings)
+            name = _with_params(_with_transform(name, spec.transform), settings, redaction)
+        if name in named and SECRET in name:
+            name = f"{name} {len(named) + 1}"
         if name in named:
             raise spec.where.error(f"two models are named '{name}'. Give each its own `name`.")
         named[name] = replace(spec, name=name)
@@ -98,8 +104,9 @@ def _with_transform(name: str, transform: tuple[TransformSpec, ...]) -> str:
     return "_".join([*steps, name])
 
 
-def _with_params(name: str, params: dict[str, Any]) -> str:
-    settings = ", ".join(f"{key}={_spelled(value)}" for key, value in params.items())
+def _with_params(name: str, params: dict[str, Any], redaction: Redaction) -> str:
+    shown = redaction.parameter(params, "")
+    settings = ", ".join(f"{key}={_spelled(value)}" for key, value in shown.items())
     return f"{name}({settings})" if settings else name
 
 

@@ -253,8 +253,11 @@ def _is_habitual(rows: RollUp, used: Ints, side: Side) -> bool:
     months = rows.begins[edges].astype(MONTH).astype(np.int64)
     if own <= _LONG_WEEKEND or len(np.unique(months)) < len(months):
         return False
-    other_years = others[(months[1:] - months[0]) % 12 == 0]
-    return len(other_years) > 0 and bool((other_years > max(own - _LONG_WEEKEND, own / 2)).all())
+    same_month = (months[1:] - months[0]) % 12 == 0
+    alike = others > max(own - _LONG_WEEKEND, own / 2)
+    # In a log so sparse that other months have such gaps too, the likeness may be chance.
+    rare = alike[~same_month].sum() <= _SURPRISING * len(others)
+    return bool(same_month.any() and alike[same_month].all() and rare)
 
 
 def _labels(begin: Any, end: Any, seen: Any) -> list[str]:

@@ -15,6 +15,7 @@ from bench.config.plain import plain_config
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError, Location, suggest
 from bench.core.files import HISTORY, OutputFolder
+from bench.core.redaction import Redaction
 from bench.core.specs import Config, DatasetSpec, ModelSpec
 from bench.core.text import legal_name
 from bench.data.load import load_dataset
@@ -29,7 +30,6 @@ from bench.models.roster import resolve
 from bench.models.transforms import check_domain
 from bench.report.diagnosis.page import notebook_frame, render_diagnosis
 from bench.report.diagnosis.text import diagnosis_text
-from bench.runs.redaction import Redaction
 
 PAGE, RECORD = "diagnosis.html", "diagnosis.json"
 MOST_STEPS_AHEAD = 10_000

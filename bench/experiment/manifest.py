@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from bench.config.load import is_yaml
+from bench.core.redaction import Redaction, way_to
 from bench.core.specs import SplitSpec
 from bench.core.version import __version__
 from bench.data.summary import describe, summarise
 from bench.experiment.fit_log import FitLog
 from bench.experiment.plan import Plan
 from bench.runs.manifest import FORMAT, USUAL_LEVELS, DatasetEntry, Manifest
-from bench.runs.redaction import Redaction, way_to
 
 _LIBRARIES = ("numpy", "numba", "pandas", "scipy")
 _MOST_WARNINGS = 200

@@ -13,6 +13,7 @@ from bench.config.plain import plain_config
 from bench.core.errors import plural
 from bench.core.files import HISTORY
 from bench.core.forecasts import Backtest, Forecasts
+from bench.core.redaction import Redaction
 from bench.core.specs import Config
 from bench.core.text import listed
 from bench.experiment.fit_log import FitLog, failures_table
@@ -28,7 +29,6 @@ from bench.runner.driver import Settings, Workload, fit_models
 from bench.runs.csv import save_csv
 from bench.runs.folder import REPORT, TABLES, keep_report, run_folder, write_manifest
 from bench.runs.manifest import Manifest
-from bench.runs.redaction import Redaction
 from bench.runs.store import ParquetSource, StoredRun, read_back
 from bench.runs.writer import RunWriter
 from bench.scoring.leaderboard import score_run

@@ -15,6 +15,7 @@ from bench.config.plain import PYTHON_OBJECT, unpaired
 from bench.core.errors import InputError, Location
 from bench.core.files import recall, remember
 from bench.core.forecasts import Backtest
+from bench.core.redaction import PLACEHOLDER, SECRET, Redaction, with_folders
 from bench.core.specs import Config, MetricSpec, ModelSpec, is_imported
 from bench.experiment.narration import Say
 from bench.models.auto import with_members
@@ -22,7 +23,6 @@ from bench.models.combinations import Combination, resolve_combinations
 from bench.models.model import Model
 from bench.models.roster import resolve
 from bench.runs.manifest import Manifest
-from bench.runs.redaction import PLACEHOLDER, SECRET, Redaction, with_folders
 from bench.runs.store import StoredRun
 from bench.scoring.default_metrics import default_for_select
 from bench.scoring.measures import Metric

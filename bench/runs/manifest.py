@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 from typing import Any, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 from bench.core.errors import InputError
+from bench.core.redaction import Redaction
 from bench.core.specs import as_statsforecast
-from bench.runs.redaction import Redaction
 
 FORMAT = 2
 MANIFEST = "run.json"

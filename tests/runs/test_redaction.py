@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import bench
-from bench.runs.redaction import Redaction
+from bench.core.redaction import Redaction
 
 KEY = "9f8e7d6c5b4a"
 PLUGIN = """
@@ -56,6 +56,22 @@ def test_a_mailed_run_reveals_nothing_and_forecasts_where_it_can(here, make_pane
     Path("moved/study.yaml").unlink()
     with pytest.raises(bench.InputError, match="`api_key`.*secret.*study.yaml"):
         forecast("moved/run")
+
+
+def test_a_name_that_spells_out_parameters_reveals_nothing(here, make_panel):
+    tables = [here / folder / "level.txt" for folder in ("Private 1", "Private 2")]
+    for table in tables:
+        table.parent.mkdir()
+        table.write_text("100")
+    (here / "mine.py").write_text(PLUGIN)
+    entry = {"model": "mine.py:remote"}
+    models = [entry | {"params": {"api_key": KEY, "table": str(table)}} for table in tables]
+    grid = {"api_key": [KEY, KEY + "x"], "table": [str(tables[0])]}
+    models.append(entry | {"name": "grid", "grid": grid})
+    run = bench.run(make_panel(), models=models, origins=1, report=False, quiet=True, jobs=1)
+    assert run.leaderboard["rank"].notna().sum() == 4
+    for text in map(Path.read_text, (run.folder / "run.json", run.folder / "leaderboard.csv")):
+        assert KEY not in text and here.name not in text
 
 
 def stored(params):

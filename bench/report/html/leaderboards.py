@@ -7,6 +7,7 @@ import pandas as pd
 
 from bench.core.arrays import Floats
 from bench.core.errors import plural
+from bench.core.redaction import Redaction
 from bench.report.formats import DASH, metric_texts, numbers, percent
 from bench.report.html.dataset import DatasetResults, as_loss, leading, ranked_models
 from bench.report.html.tables import (
@@ -18,7 +19,6 @@ from bench.report.html.tables import (
     share_column,
     with_bars,
 )
-from bench.runs.redaction import Redaction
 from bench.runs.store import StoredRun
 from bench.scoring.leaderboard import OVERALL
 from bench.scoring.metrics import level_in

@@ -75,16 +75,19 @@ class Redaction:
         return entry
 
     def _model(self, entry: dict[str, Any]) -> dict[str, Any]:
-        params = {"params": self._value(entry["params"], "")} if "params" in entry else {}
+        params = {"params": self.parameter(entry["params"], "")} if "params" in entry else {}
         return entry | {"model": self._with_placeholders(entry["model"])} | params
 
-    def _value(self, value: Any, name: str) -> Any:
-        """A parameter's value. All that lies under a secret's name is secret."""
+    def parameter(self, value: Any, name: str) -> Any:
+        """A parameter as it may be stored. All that lies under a secret's name is secret."""
+        value = str(value) if isinstance(value, PurePath) else value
         named_secret = bool(_SECRET_NAME.search(name))
         if isinstance(value, dict):
-            return {k: self._value(v, name if named_secret else k) for k, v in value.items()}
+            return {
+                k: self.parameter(v, name if named_secret else str(k)) for k, v in value.items()
+            }
         if isinstance(value, list):
-            return [self._value(item, name) for item in value]
+            return [self.parameter(item, name) for item in value]
         long_number = type(value) is int and value >= 10**5 and not name.lower().endswith("tokens")
         if not (isinstance(value, str) or named_secret and long_number) or value == "":
             return value
