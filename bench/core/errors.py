@@ -21,7 +21,10 @@ class InvalidForecast(FitError):
 
 
 def too_short(what: str, needed: int, have: int, why: str) -> FitError:
-    """The error of a model or a transform that needs a longer training window."""
+    """The error of a model or a transform that needs a longer training window.
+
+    `what` is its name, and `why` a phrase that accounts for `needed`, such as "two seasons".
+    """
     return FitError(
         f"{what} needs at least {needed:,} training points ({why}), and this fold has {have:,}. "
         "Raise `min_train`, or use fewer origins."

@@ -34,7 +34,7 @@ class Key:
     """The help of the key's flag. A key without it has no flag."""
     metavar: str
     required: bool
-    reads_file: bool
+    for_tables_only: bool
     """The key says how to read a table, so a built-in dataset refuses it."""
 
 
@@ -45,10 +45,10 @@ def key(
     metavar: str = "",
     *,
     required: bool = False,
-    reads_file: bool = False,
+    for_tables_only: bool = False,
 ) -> Any:
-    """A dataclass field that is also a config key."""
-    metadata = {"key": Key(accepts, help, metavar, required, reads_file)}
+    """A dataclass field that is also a config key. `Key` explains the arguments."""
+    metadata = {"key": Key(accepts, help, metavar, required, for_tables_only)}
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)

@@ -95,7 +95,7 @@ _SEASONS = ValueType(
     is_list=True,
     convert=_one_or_several,
 )
-_file_key = partial(key, reads_file=True)
+_file_key = partial(key, for_tables_only=True)
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ class DatasetSpec:
     def file_keys(self) -> list[str]:
         """The stated keys that say how to read a table."""
         declared = keys_of(self)
-        return [name for name in stated_keys(self) if declared[name].reads_file]
+        return [name for name in stated_keys(self) if declared[name].for_tables_only]
 
 
 @dataclass(frozen=True)

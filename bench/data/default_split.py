@@ -20,11 +20,14 @@ LEAST_TRAIN = 3
 LEAST_HORIZON = 2
 """Nor the default horizon below this, unless the series cannot hold it."""
 LEAST_ORIGINS = 4
-"""With four, three outlast the next period of data."""
+"""With four origins, three are still origins after one more period of data is added."""
 FEW_SERIES = 10
 """Under this many series, the evidence for a verdict has to come from time."""
 ORIGINS_BY_SIZE = ((FEW_SERIES, 25), (100, 13), (1_000, 6))
-"""Under so many series, so many origins: the latest, and each month twice or once."""
+"""Pairs of a panel size and the number of origins that a smaller panel gets.
+
+25 and 13 are the latest origin, and each month of the year twice or once.
+"""
 HORIZONS_SPANNED, HORIZONS_SPANNED_BY_FEW = 2, 8
 """The stretch that the folds aim to score is this many horizons long, and at least a year."""
 LEAST_HORIZONS_FOR_FEW = 2.75
@@ -84,7 +87,7 @@ def fitted_sizes(dataset: Dataset, split: SplitSpec, length: int) -> Sizes:
     lowered = max(lowered, least.min_train)
     if leaves_origins_open(split):
         for min_train in (usual.min_train, lowered):
-            if horizon := _horizon_with_room(dataset, usual.horizon, shortest, length - min_train):
+            if horizon := _horizon_that_fits(dataset, usual.horizon, shortest, length - min_train):
                 return Sizes(horizon, min_train)
     elif length - usual.min_train >= min(shortest, usual.horizon):
         return Sizes(min(usual.horizon, length - usual.min_train), usual.min_train)
@@ -92,7 +95,7 @@ def fitted_sizes(dataset: Dataset, split: SplitSpec, length: int) -> Sizes:
     return Sizes(min(max(spare // 3, shortest), usual.horizon, spare), lowered)
 
 
-def _horizon_with_room(dataset: Dataset, usual: int, shortest: int, spare: int) -> int | None:
+def _horizon_that_fits(dataset: Dataset, usual: int, shortest: int, spare: int) -> int | None:
     """The usual horizon, its half or its quarter: the longest that has origins enough in `spare`.
 
     A horizon that followed the data's length more closely would change with every new period.
@@ -139,8 +142,8 @@ def spread_origins(dataset: Dataset, sizes: Sizes, latest: int, position: int) -
     shortest_train = latest // 3
     if 0 < year <= latest + horizon:
         shortest_train = min(shortest_train, latest + horizon - year)
-    room = latest - max(shortest_train, sizes.min_train)
-    steps_back = np.arange(1, min(room, wanted * step) + 1)
+    furthest = latest - max(shortest_train, sizes.min_train)
+    steps_back = np.arange(1, min(furthest, wanted * step) + 1)
 
     positions = position - steps_back
     off_grid = positions % step != 0
@@ -157,7 +160,7 @@ def spread_origins(dataset: Dataset, sizes: Sizes, latest: int, position: int) -
 
 
 def _number_of_origins(dataset: Dataset, horizon: int) -> int:
-    """By the panel's size, but enough to score the whole season if a middling number can."""
+    """By the panel's size, raised to at most 13 where scoring the whole season takes more."""
     by_size = next((n for size, n in ORIGINS_BY_SIZE if len(dataset.ids) < size), LEAST_ORIGINS)
     _, middling = ORIGINS_BY_SIZE[1]
     return max(by_size, min(ceil(dataset.season / horizon) + 1, middling))

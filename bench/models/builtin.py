@@ -1,17 +1,35 @@
-"""The built-in models by name. Each module is imported when one of its models is asked for."""
+"""The built-in models by name. Each module is imported when one of its models is asked for.
+
+A new one is a function of a `task` or of a `panel`, and an entry in BUILTIN_MODULES. A new module
+also needs an entry in FAMILIES.
+"""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
 from bench.core.contract import Forecast
 from bench.core.specs import ModelSpec
-from bench.models.identity import builtin_identity, digest
+from bench.models.identity import builtin_identity
 from bench.models.model import Forecaster, Model
-from bench.models.params import checked_params, parameters_of
+from bench.models.params import checked_params, parameters_of, takes_panel
+
+
+@dataclass(frozen=True)
+class Family:
+    """What the models of one module have in common. `Model` explains the fields that it shares."""
+
+    engines: tuple[str, ...] = ()
+    uses_regressors: bool = False
+    uses_past_regressors: bool = False
+    takes_stacks: bool = False
+    needs_much_data: bool = False
+    packages: tuple[str, ...] = ()
+    slow_import: str = ""
+    """A module that the models import on first use. It is imported before any fit is timed."""
+
 
 BUILTIN_MODULES = {
     **dict.fromkeys(("naive", "seasonal_naive", "drift", "mean"), "baselines"),
@@ -22,17 +40,27 @@ BUILTIN_MODULES = {
     **dict.fromkeys(("croston", "tsb", "imapa"), "intermittent"),
     "boosted": "boosted",
 }
-_WITHOUT_SEASON = ("naive", "drift", "mean", "ses", "holt", "croston", "tsb", "imapa")
-ENGINES = {
-    "baselines": (),
-    "ets": ("ets",),
-    "arima": ("arima",),
-    "theta": ("ets",),
-    "mstl": ("arima", "ets"),
-    "intermittent": ("ets",),
-    "boosted": (),
+"""For each model, the module of `bench.models` that has a function of its name."""
+FAMILIES = {
+    "baselines": Family(takes_stacks=True),
+    "ets": Family(engines=("ets",)),
+    "arima": Family(engines=("arima",), uses_regressors=True),
+    "theta": Family(engines=("ets",)),
+    "mstl": Family(engines=("arima", "ets")),
+    "intermittent": Family(engines=("ets",)),
+    "boosted": Family(
+        uses_regressors=True,
+        uses_past_regressors=True,
+        needs_much_data=True,
+        packages=("scikit-learn",),
+        slow_import="bench.models.boosted.trees",
+    ),
 }
-"""The families of kernels that each module's models call."""
+_WITHOUT_SEASON = ("naive", "drift", "mean", "ses", "holt", "croston", "tsb", "imapa")
+
+
+def family_of(name: str) -> Family:
+    return FAMILIES[BUILTIN_MODULES[name]]
 
 
 def builtin_function(name: str) -> Callable[..., Forecast]:
@@ -40,7 +68,7 @@ def builtin_function(name: str) -> Callable[..., Forecast]:
 
 
 def resolve_builtin(spec: ModelSpec) -> Model:
-    name, family = spec.model, BUILTIN_MODULES[spec.model]
+    name, family = spec.model, family_of(spec.model)
     function = builtin_function(name)
     params = checked_params(name, parameters_of(function, skip=1), spec.params, spec.where)
     if check := getattr(import_module(function.__module__), "check_params", None):
@@ -48,33 +76,26 @@ def resolve_builtin(spec: ModelSpec) -> Model:
             check(name, params)
         except ValueError as error:
             raise spec.where.at("params").error(str(error)) from None
-    model = Model(
+    return Model(
         spec.name,
         partial(_load, name, params),
         builtin_identity(name, params),
         builtin=True,
         needs_season=_needs_season(name, params),
         ignores_season=name in _WITHOUT_SEASON and not spec.transform,
-        uses_regressors=family == "arima",
-        engines=ENGINES[family],
-        takes_stacks=family == "baselines" and not spec.transform and spec.intervals != "bootstrap",
+        uses_regressors=family.uses_regressors,
+        uses_past_regressors=family.uses_past_regressors,
+        needs_much_data=family.needs_much_data,
+        packages=family.packages,
+        engines=family.engines,
+        takes_stacks=family.takes_stacks and not spec.transform and spec.intervals != "bootstrap",
+        panel=takes_panel(function),
     )
-    if name == "boosted":
-        return replace(
-            model,
-            identity=digest(model.identity, version("scikit-learn")),
-            packages=("scikit-learn",),
-            panel=True,
-            needs_much_data=True,
-            uses_regressors=True,
-            uses_past_regressors=True,
-        )
-    return model
 
 
 def _load(name: str, params: dict[str, Any]) -> Forecaster:
-    if name == "boosted":
-        import_module("bench.models.boosted.trees")  # now, so that no fit is charged for it
+    if module := family_of(name).slow_import:
+        import_module(module)
     return partial(builtin_function(name), **params)
 
 

@@ -23,8 +23,8 @@ SHORT_NAMES = {
     "ces": ("AutoCES", "Complex exponential smoothing, its form chosen by AICc."),
     "tbats": ("AutoTBATS", "Trigonometric seasons, Box-Cox, trend and ARMA errors."),
 }
-"""For each, the class in statsforecast and what it does."""
-_COMBINATIONS = (
+"""Names that stand for a class of statsforecast: for each, the class and what it does."""
+_WITHOUT_FITS = (
     ModelInfo("auto", "built-in", "", "A combination of the built-in models that suit the data."),
     ModelInfo(
         "ensemble", "built-in", "of, method='mean'", "The mean or median of other roster entries."
@@ -36,7 +36,8 @@ _COMBINATIONS = (
         "select", "built-in", "of", "For each series, the entry with the best record so far."
     ),
 )
-_REFERENCES = (
+"""The entries that fit nothing themselves: they combine or read the forecasts of others."""
+_NAME_PATTERNS = (
     ModelInfo("statsforecast:Name", "statsforecast", "the class's own", "Any of its models."),
     ModelInfo("sktime:Name", "sktime", "the class's own", "Any of its forecasters or pipelines."),
     ModelInfo(
@@ -56,14 +57,18 @@ def installed_plugins() -> list[EntryPoint]:
 
 def list_models() -> list[ModelInfo]:
     builtins = [_info(name, "built-in", builtin_function(name)) for name in BUILTIN_MODULES]
-    return [*builtins, *_COMBINATIONS, *_short_names(), *_entry_points(), *_REFERENCES]
+    from_statsforecast = [
+        ModelInfo(name, f"statsforecast:{target}", "the class's own", description)
+        for name, (target, description) in SHORT_NAMES.items()
+    ]
+    return [*builtins, *_WITHOUT_FITS, *from_statsforecast, *_entry_points(), *_NAME_PATTERNS]
 
 
 def suggest_model(word: str) -> str:
     """The library that has a class of this very name, or else the nearest name of ours."""
     from bench.models.external.libraries import library_classes
 
-    names = [*BUILTIN_MODULES, *SHORT_NAMES, *(info.name for info in _COMBINATIONS)]
+    names = [*BUILTIN_MODULES, *SHORT_NAMES, *(info.name for info in _WITHOUT_FITS)]
     names += [point.name for point in installed_plugins()]
     if word[:1].isupper() and word.lower() not in names:  # only then are the imports worth it
         for library in ("statsforecast", "sktime"):
@@ -77,11 +82,6 @@ def _info(name: str, source: str, target: Any) -> ModelInfo:
     parameters = parameters_of(target, skip=int(takes_task)) if callable(target) else {}
     description = (inspect.getdoc(target) or "").partition("\n")[0]
     return ModelInfo(name, source, describe_parameters(parameters), description)
-
-
-def _short_names() -> Iterator[ModelInfo]:
-    for name, (target, description) in SHORT_NAMES.items():
-        yield ModelInfo(name, f"statsforecast:{target}", "the class's own", description)
 
 
 def _entry_points() -> Iterator[ModelInfo]:

@@ -23,8 +23,14 @@ def parameters_of(target: Callable[..., Any], skip: int = 0) -> Parameters:
     return dict(list(signature.parameters.items())[skip:])
 
 
+def takes_panel(function: Callable[..., Any] | None) -> bool:
+    """Whether the first parameter, after any `self`, is named `panel`, as a panel model's is."""
+    names = [name for name in parameters_of(function) if name != "self"] if function else []
+    return names[:1] == ["panel"]
+
+
 def describe_parameters(parameters: Parameters) -> str:
-    """'window=6, weights'"""
+    """The parameters with their defaults, as in 'window=6, weights'."""
     return ", ".join(
         name if parameter.default is Parameter.empty else f"{name}={parameter.default!r}"
         for name, parameter in parameters.items()

@@ -8,7 +8,7 @@ from importlib import import_module
 from bench.core.specs import ModelSpec, as_statsforecast
 from bench.engine.compiled import is_compiled, load_family
 from bench.models.auto import with_members
-from bench.models.builtin import BUILTIN_MODULES, ENGINES, resolve_builtin
+from bench.models.builtin import BUILTIN_MODULES, family_of, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
 from bench.models.identity import digest
 from bench.models.model import Model
@@ -61,10 +61,9 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
     They are told from the entries' names alone. None of them runs a plugin, or compiles.
     """
     names = {spec.model for spec in with_members(specs) if isinstance(spec.model, str)}
-    modules = {BUILTIN_MODULES[name] for name in names if name in BUILTIN_MODULES}
-    families = {family for module in modules for family in ENGINES[module]}
+    engines = {each for name in names & BUILTIN_MODULES.keys() for each in family_of(name).engines}
     loads: list[Callable[[], object]] = [
-        partial(load_family, family) for family in sorted(families) if is_compiled(family)
+        partial(load_family, engine) for engine in sorted(engines) if is_compiled(engine)
     ]
     if any(name in SHORT_NAMES or name.startswith("statsforecast:") for name in names):
         loads.append(partial(import_module, "statsforecast.models"))

@@ -56,12 +56,15 @@ class Stack:
         A longer series gets more of the sample, by the root of its length.
         """
         least = np.minimum(max(self.season + 2, 4), np.maximum(self.lengths // 2, 3))
-        room = np.maximum(self.lengths - least, 0)
-        if room.sum() <= most:
-            series, age = np.arange(len(room)).repeat(room), ranges(np.zeros_like(room), room)
+        usable = np.maximum(self.lengths - least, 0)
+        if usable.sum() <= most:
+            series, age = (
+                np.arange(len(usable)).repeat(usable),
+                ranges(np.zeros_like(usable), usable),
+            )
         else:
-            series = rng.choice(len(room), most, p=np.sqrt(room) / np.sqrt(room).sum())
-            age = (rng.random(most) ** RECENCY * room[series]).astype(np.int64)
+            series = rng.choice(len(usable), most, p=np.sqrt(usable) / np.sqrt(usable).sum())
+            age = (rng.random(most) ** RECENCY * usable[series]).astype(np.int64)
         origins = Origins(self, series[:, None], (self.offsets[series + 1] - 1 - age)[:, None])
         varied = origins.scale[:, 0] > 0
         return Origins(self, origins.series[varied], origins.end[varied])

@@ -47,7 +47,7 @@ def fit_autoregression(origins: Origins, targets: Floats, seasons: list[int]) ->
     if season <= lags and not stack.intermittent:
         prior[season - 1 - steps % season, steps] = 1.0
     known = ~np.isnan(targets)
-    y, reach = np.where(known, targets - x @ prior, 0.0), known.sum(axis=1)
+    y, steps_known = np.where(known, targets - x @ prior, 0.0), known.sum(axis=1)
     changes = np.abs(x[:, : max(lags - season, 0)] - x[:, season:lags]).max(axis=1, initial=0)
     leverage = np.maximum(changes / LARGE_CHANGE, 1) ** 2
 
@@ -55,8 +55,8 @@ def fit_autoregression(origins: Origins, targets: Floats, seasons: list[int]) ->
         coefficients, weighted = np.empty_like(prior), x * weights[:, None]
         gram, last = np.eye(lags + 2) * PENALTY * lags * weights.mean(), horizon + 1
         for block in np.array_split(steps, min(horizon, STEP_BLOCKS))[::-1]:
-            used = reach > block[-1]
-            new = used & (reach < last)
+            used = steps_known > block[-1]
+            new = used & (steps_known < last)
             gram, last = gram + weighted[new].T @ x[new], block[-1] + 1
             coefficients[:, block] = np.linalg.solve(
                 gram, weighted.T @ (y[:, block] * used[:, None])
@@ -64,7 +64,7 @@ def fit_autoregression(origins: Origins, targets: Floats, seasons: list[int]) ->
         return coefficients
 
     def sizes(errors: Floats) -> Floats:
-        return np.sqrt(np.square(errors * known).sum(axis=1) / reach)
+        return np.sqrt(np.square(errors * known).sum(axis=1) / steps_known)
 
     if stack.intermittent:
         return Autoregression(solve(1 / leverage))

@@ -17,7 +17,7 @@ from bench.models.external.plugins import Reference
 from bench.models.external.recipes import SEASON_KEYS, Recipe, describe, fresh
 from bench.models.external.snapshot import Snapshot
 from bench.models.model import Forecaster, PanelForecaster
-from bench.models.params import parameters_of
+from bench.models.params import takes_panel
 
 Interface = Literal["task", "statsforecast", "sktime", "panel", "panel_estimator"]
 """`task` and `panel` are called with one of those. A panel estimator has `fit` and `predict`."""
@@ -37,7 +37,7 @@ class Call:
 def interface_of(target: Any) -> Interface | None:
     """How a function, a class or an object is to be called, or None if it is no model."""
     is_class = inspect.isclass(target)
-    if hasattr(target, "predict") and _takes_panel(getattr(target, "fit", None)):
+    if hasattr(target, "predict") and takes_panel(getattr(target, "fit", None)):
         return "panel_estimator"
     if sktime.has_interface(target):
         return "sktime"
@@ -46,7 +46,7 @@ def interface_of(target: Any) -> Interface | None:
     is_callable = "__call__" in dir(target) if is_class else callable(target)
     if not is_callable or hasattr(target, "get_class_tag"):  # sktime's transformers are callable
         return None
-    return "panel" if _takes_panel(target.__call__ if is_class else target) else "task"
+    return "panel" if takes_panel(target.__call__ if is_class else target) else "task"
 
 
 def load_forecaster(pickled: Pickled, snapshot: Snapshot | None) -> Forecaster | PanelForecaster:
@@ -66,14 +66,9 @@ def load_forecaster(pickled: Pickled, snapshot: Snapshot | None) -> Forecaster |
         case "panel_estimator":
             return _FitOnce(target)
         case "statsforecast":
-            return partial(_call_estimator, statsforecast.Adapter(), target)
+            return partial(_call_estimator, statsforecast.StatsforecastAdapter(), target)
         case "sktime":
             return partial(_call_estimator, sktime.forecast, target)
-
-
-def _takes_panel(function: Any) -> bool:
-    names = [name for name in parameters_of(function) if name != "self"] if function else []
-    return names[:1] == ["panel"]
 
 
 def _call_with_task(target: Any, params: dict[str, Any], task: Task) -> Forecast:

@@ -65,7 +65,7 @@ def _resolve(spec: ModelSpec, target: Any, snapshot: Snapshot) -> Model:
             pickled, contents = pickle_for_workers(call, snapshot)
     snapshot.complete()
     imports = snapshot.installed_imports
-    is_mlforecast = isinstance(sample, mlforecast.Adapter)
+    is_mlforecast = isinstance(sample, mlforecast.MLForecastAdapter)
     users_code = snapshot.files or (is_plugin and not is_known_library(target.module))
     return Model(
         spec.name,
@@ -90,7 +90,7 @@ def _checked_call(spec: ModelSpec, target: Any) -> Call:
     if mlforecast.is_forecaster(found):
         arguments = mlforecast.fit_arguments(found, spec.params, spec.where)
         params = {"forecaster": target, "arguments": arguments}
-        return Call("panel_estimator", Recipe(mlforecast.Adapter, params))
+        return Call("panel_estimator", Recipe(mlforecast.MLForecastAdapter, params))
     interface = interface_of(found)
     if interface is None:
         raise where.error(

@@ -34,13 +34,15 @@ def fit_arguments(forecaster: Any, params: Mapping[str, Any], where: Location) -
     return checked_params("MLForecast.fit", open_to_users, params, where)
 
 
-class Adapter:
+class MLForecastAdapter:
     """A panel estimator that gives the forecaster the known regressors and the attributes."""
 
     def __init__(self, forecaster: Any, arguments: dict[str, Any]) -> None:
         self._forecaster, self._arguments = forecaster, arguments
         self._fitted_to: Panel | None = None
         self._categories: dict[str, Any] = {}
+        self._margins: Any = None
+        """Each bound less the point forecast, by series and step, at the origin of the fit."""
 
     def fit(self, panel: Panel) -> None:
         self._categories = {
@@ -54,18 +56,28 @@ class Adapter:
     def predict(self, panel: Panel) -> Forecast:
         history, future = self._frames(panel)
         regressors = panel.tasks[0].regressor_names
+        (name,) = self._forecaster.models
         has_intervals = panel.quantiles and self._arguments.get("prediction_intervals")
+        is_later = panel is not self._fitted_to
+        # At a later origin the library calibrates again, by a backtest that drops the regressors
+        # and so fails. There the intervals keep the widths that they had when it was fitted.
+        keeps_widths = is_later and bool(regressors)
         frame = self._forecaster.predict(
             panel.horizon,
-            new_df=None if panel is self._fitted_to else history,
-            level=levels_for(panel.quantiles) if has_intervals else None,
+            new_df=history if is_later else None,
+            level=levels_for(panel.quantiles) if has_intervals and not keeps_widths else None,
             X_df=future if regressors else None,
             ids=list(panel.ids) if panel.others else None,
         )
+        by_step = frame.set_index(["unique_id", frame.groupby("unique_id").cumcount()])
+        if not is_later:
+            self._margins = by_step.drop(columns=["ds", name]).sub(by_step[name], axis=0)
+        elif keeps_widths and self._margins is not None:
+            bounds = self._margins.reindex(by_step.index).add(by_step[name], axis=0)
+            frame[list(bounds)] = bounds.to_numpy()
         # Back from the times that it was given to the panel's own.
         keys = future[["unique_id", "ds"]].assign(time=panel.future["ds"])
         frame = frame.merge(keys).drop(columns="ds").rename(columns={"time": "ds"})
-        (name,) = self._forecaster.models
         used = (
             f" with {', '.join((*regressors, *panel.static))}" if regressors or panel.static else ""
         )

@@ -44,7 +44,7 @@ def takes_regressors(estimator: Any) -> bool:
     return estimator.uses_exog or undeclared or bool(inner and takes_regressors(inner))
 
 
-class Adapter:
+class StatsforecastAdapter:
     """Gets one model's answers, and remembers if the model turns out to have no intervals."""
 
     def __init__(self) -> None:

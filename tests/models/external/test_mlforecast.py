@@ -70,6 +70,22 @@ def test_lightgbm_gives_the_forecasts_of_its_own_cross_validation(here, make_pan
     }
 
 
+def test_between_refits_with_regressors_the_intervals_keep_their_widths(here, make_panel):
+    frame = make_panel(ids=("z", "b", "late")).iloc[np.r_[:120, 150:180]].copy()
+    frame["price"] = np.random.default_rng(0).uniform(1, 2, len(frame))
+    entry = {"model": MLForecast(LinearRegression(), "MS", lags=[1, 12]), "refit": ORIGINS}
+    conformal = {"prediction_intervals": PredictionIntervals(h=HORIZON)}
+    entries = {"plain": entry, "conformal": entry | {"params": conformal}}
+    done = run(frame, entries, {"regressors": ["price"]}, levels=[80])
+    ours = of(done, "conformal")
+    np.testing.assert_allclose(ours.forecast, of(done, "plain").forecast)
+    above = (ours.hi_80 - ours.forecast)[ours.unique_id != "late"].to_numpy()
+    above = above.reshape(2, ORIGINS, HORIZON)
+    assert (above > 0).all() and done.failures.empty
+    np.testing.assert_allclose(above, above[:, :1].repeat(ORIGINS, axis=1))
+    assert "late" in set(ours.unique_id)
+
+
 def test_it_learns_from_ended_series_and_needs_a_frequency_that_fits(here, make_panel):
     weeks = pd.date_range("2020-03-01", periods=60, freq="W-SUN")  # with a week 53 among them
     frame = make_panel(ids=("ended", "a", "b")).assign(ds=np.tile(weeks, 3))
