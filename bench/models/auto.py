@@ -56,8 +56,23 @@ def with_members(roster: Sequence[ModelSpec]) -> list[ModelSpec]:
     """The roster, and then those members of its `auto` entries that it does not have itself."""
     entries = {spec.name: spec for spec in roster}
     for auto in filter(is_auto, roster):
+        _check_options(auto)
         entries |= {spec.name: spec for spec in members_of(auto, [*entries.values()])}
     return list(entries.values())
+
+
+def _check_options(auto: ModelSpec) -> None:
+    """Refuse the options that some member could not take, in the entry's own name."""
+    refused = {
+        "params": auto.params,
+        "refit": (auto.refit or 1) > 1,
+        "intervals": auto.intervals == "bootstrap",
+    }
+    for option in filter(refused.get, refused):
+        raise auto.where.at(option).error(
+            f"`auto` sets up its own members, so it takes no `{option}`. Remove it, or put "
+            "models with your own settings in an `ensemble`."
+        )
 
 
 def combine(

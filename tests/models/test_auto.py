@@ -61,12 +61,29 @@ def test_auto_alone_gives_the_same_forecasts_and_ranks_no_member(smooth, here):
     assert np.abs(future.groupby("ds")["forecast"].mean() - truth).max() < 2
 
 
+@pytest.mark.parametrize(
+    "option", [{"params": {"trees": 3}}, {"refit": 2}, {"intervals": "bootstrap"}]
+)
+def test_auto_refuses_an_option_in_its_own_name(here, option):
+    with pytest.raises(bench.InputError, match=f"`auto` .* takes no `{next(iter(option))}`"):
+        run(shops(series=1), [{"model": "auto", **option}], "out")
+
+
 def test_both_come_near_the_noise_and_cover_as_they_claim(smooth):
     board = smooth[1].leaderboard.set_index("model").loc[["boosted", "auto"]]
     assert (board["mae"] < 1.25 * 3 * np.sqrt(2 / np.pi)).all()
     assert (
         board["coverage_80"].between(73, 90).all() and board["coverage_95"].between(90, 99.5).all()
     )
+
+
+def test_boosted_continues_a_series_that_repeats_exactly(here):
+    frame, week = shops(series=6), [0.0, 10, 20, 30, 40, 50, 60]
+    frame.loc[frame.unique_id == "0", "y"] = np.tile(week, 20)
+    frame.loc[frame.unique_id == "1", "y"] = 5.0
+    table = planes(run(frame, ["boosted"], "out"))["boosted"]
+    np.testing.assert_allclose(table["0"], week)
+    np.testing.assert_allclose(table["1"], 5)
 
 
 def test_boosted_uses_known_regressors_and_gains_nothing_from_a_past_copy(here):

@@ -116,7 +116,7 @@ class Origins:
 
     @cached_property
     def scale(self) -> Floats:
-        """The recent error of the seasonal naive forecast, as in MASE. Zero for a flat history."""
+        """The recent error of the seasonal naive forecast, as in MASE. Zero if that was exact."""
         season, window = self.stack.season, self._scale_window
         if self.stack.intermittent:
             scale = self.mean_change(1, self.length)
@@ -134,8 +134,15 @@ class Origins:
         return self.per_scale(values - self.centre)
 
     def in_units(self, standardised: Floats) -> Floats:
-        """Standardised forecasts, in the data's own unit."""
-        return (self.centre + standardised * self.scale) * self.stack.units[self.series]
+        """Standardised forecasts of every step, in the data's own unit.
+
+        A history with no scale is flat, or repeats its season exactly, and so goes on as it was.
+        """
+        season = self.stack.season
+        repeated = self.value(np.arange(self.stack.horizon) % season - season)
+        unchanged = np.where(np.isnan(repeated), self.centre, repeated)
+        values = np.where(self.scale > 0, self.centre + standardised * self.scale, unchanged)
+        return values * self.stack.units[self.series]
 
     @property
     def _scale_window(self) -> int:
