@@ -176,10 +176,10 @@ def _from_format_1(manifest: dict[str, Any]) -> None:
     files["failures.csv"]["rows"] = manifest["counts"]["failed"]
     manifest.update(files=files, config_file=None, quantiles=[], leaderboard=[])
     manifest["forecast_levels"] = list(USUAL_LEVELS)
-    stated = manifest["unredacted_config"] = {"quantiles": [], **manifest["config"]}
-    manifest["config"] = Redaction(stated, Path(manifest["config_folder"]["absolute"])).config
     for model in manifest["config"]["models"]:
         model["model"], model["params"] = as_statsforecast(model["model"], model.get("params", {}))
+    stated = manifest["unredacted_config"] = {"quantiles": [], **manifest["config"]}
+    manifest["config"] = Redaction(stated, Path(manifest["config_folder"]["absolute"])).config
     for entry, spec in zip(manifest["datasets"], manifest["config"]["datasets"], strict=True):
         window = spec.get("split", {}).get("window")
         entry.update(
