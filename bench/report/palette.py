@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 COLOURS = (
-    "#332288", "#44aa99", "#cc6677", "#88ccee", "#117733",
+    "#332288", "#44aa99", "#cc6677", "#55aadd", "#117733",
     "#999933", "#eeaa22", "#aa4499", "#882255",
 )  # fmt: skip
-"""Paul Tol's 'muted' scheme for colour-blind readers, its sand deepened to show as a line."""
+"""Paul Tol's 'muted' scheme for colour-blind readers, its sand and cyan deepened for lines."""
 INK = "#1c2430"
 MUTED = "#5d6875"
 GRID = "#e4e7eb"

@@ -31,7 +31,7 @@ function formatNumber(value, digits = 15) {
 
 // A position on an axis in full, as the tooltip and the list of origins show it.
 function formatPosition(axis, value) {
-  if (axis.kind !== "time") return axis.ticks?.find(([at]) => at === value)?.[1] ?? `${axis.label ?? ""} ${value}`.trim();
+  if (axis.kind !== "time") return axis.ticks?.find(([at]) => at === value)?.[1] ?? `${axis.label || "t ="} ${value}`;
   return new Date(value * 1000).toISOString().slice(0, -5).replace("T00:00:00", "").replace(/T(.{5})(:00)?/, " $1");
 }
 
@@ -74,7 +74,10 @@ function timeTicks(low, high, count) {
 function ticksOf(axis, [low, high], pixels, spacing) {
   const count = Math.max(pixels / spacing, 2);
   if (axis.kind === "time") return timeTicks(low, high, Math.max(pixels / 80, 3));
-  if (!axis.ticks?.length) return numberTicks(low, high, count, axis.kind === "integer");
+  if (!axis.ticks?.length) {
+    const ticks = numberTicks(low, high, count, axis.kind === "integer");
+    return ticks.length > 1 ? ticks : numberTicks(low, high, 2 * count, axis.kind === "integer");
+  }
   const room = LETTER_WIDTH * extent(axis.ticks.map(([, label]) => label.length))[1] + 8;
   const least = Math.ceil(axis.ticks.length / Math.max(pixels / room, 1));
   const even = Array.from({ length: least }, (_, more) => least + more).find((step) => axis.ticks.length % step === 0);
