@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 COLOURS = (
-    "#332288", "#44aa99", "#cc6677", "#55aadd", "#117733",
+    "#5544dd", "#44aa99", "#cc6677", "#55aadd", "#117733",
     "#999933", "#eeaa22", "#aa4499", "#882255",
 )  # fmt: skip
-"""Paul Tol's 'muted' scheme for colour-blind readers, its sand and cyan deepened for lines."""
+"""Paul Tol's 'muted' scheme for colour-blind readers, adjusted for thin lines.
+
+Its sand and cyan are deeper, to show on white, and its indigo is brighter, to differ from black.
+"""
 INK = "#1c2430"
 MUTED = "#5d6875"
 GRID = "#e4e7eb"
@@ -16,9 +19,9 @@ GRID = "#e4e7eb"
 # and dash, so that no model is told from another by a shade alone.
 _VARIANTS = (
     (0.0, "o", "solid"),
-    (-0.3, "s", "dashed"),
+    (-0.18, "s", "dashed"),
     (0.25, "^", "dotted"),
-    (-0.15, "D", "dashdot"),
+    (0.12, "D", "dashdot"),
 )
 
 

@@ -59,7 +59,7 @@ def _data(manifest: Manifest) -> list[str]:
 
 def plain_split(description: str) -> str:
     """A split's description for a reader who has no config, and so no use for its keys."""
-    description = re.sub(r" \(`[^)]*\)", "", description)
+    description = re.sub(r" \([^()]*`[^()]*\)", "", description)
     return re.sub(r"min_train ([\d,]*\d)", r"at least \1 training values", description)
 
 
