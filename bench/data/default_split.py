@@ -138,8 +138,10 @@ def spread_origins(dataset: Dataset, sizes: Sizes, latest: int, position: int) -
     wanted = _number_of_origins(dataset, horizon) - 1
     step = _grid_step(dataset, horizon, year, wanted)
     # A model that has seen under a third of the history says little of one that has seen it all.
-    # Scoring a whole year matters more.
-    shortest_train = latest // 3
+    # Nor does one that cannot use a further season yet, unless waiting would halve the span.
+    # Scoring a whole year matters more than either.
+    usable = (2 * each for each in dataset.seasons[1:] if 2 * each <= latest * 2 // 3)
+    shortest_train = max([latest // 3, *usable])
     if 0 < year <= latest + horizon:
         shortest_train = min(shortest_train, latest + horizon - year)
     furthest = latest - max(shortest_train, sizes.min_train)

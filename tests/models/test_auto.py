@@ -138,3 +138,13 @@ def test_auto_does_without_boosted_where_that_would_see_the_future(here, make_pa
     finished = bench.run(config, jobs=1, report=False, quiet=True)
     assert "boosted" not in set(finished.leaderboard["model"])
     assert not finished.fits.query("model == 'auto'")["spec"].str.contains("boosted").any()
+
+
+def test_with_no_config_the_week_is_seen_at_every_origin_of_intraday_data(here):
+    times = pd.date_range("2024-01-01", periods=210, freq="4h")
+    busy = (times.weekday < 5) * np.tile([0, 0, 60, 80, 40, 0], 35)
+    frame = pd.DataFrame(
+        {"t": times, "calls": 20 + busy + np.random.default_rng(0).normal(0, 1, 210)}
+    )
+    board = bench.run(frame, jobs=1, report=False, quiet=True).leaderboard.set_index("model")
+    assert (board.loc[["auto", "auto_arima", "mstl"], "mae"] < 1.4).all()
