@@ -13,7 +13,7 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset
 from bench.core.demand import INTERMITTENT_INTERVAL, mean_intervals
-from bench.core.forecasts import Forecasts
+from bench.core.forecasts import Forecasts, Status
 from bench.core.specs import ModelSpec
 from bench.core.text import listed
 
@@ -95,7 +95,16 @@ def combine(
     kinds, kind = np.unique(used, axis=0, return_inverse=True)
     specs = [_describe([m for m, uses in zip(MEMBERS, row, strict=True) if uses]) for row in kinds]
     own.spec[:] = np.array(specs, object)[kind.ravel()]
+    _note_passed_over(own, members, wanted)
     return wanted
+
+
+def _note_passed_over(own: Forecasts, members: Sequence[Forecasts], wanted: Bools) -> None:
+    """Say why a member could not fit, since one that is not on the roster shows nowhere else."""
+    for name, member, suits in zip(MEMBERS, members, wanted.T, strict=True):
+        for row in np.flatnonzero(suits & np.isin(member.status, (Status.ERROR, Status.INVALID))):
+            cause = member.message[row].partition("\n")[0]
+            own.message[row] = f"{own.message[row]}\npassed over {name}: {cause}".lstrip()
 
 
 def _suitable(windows: TrainingWindows, seasons: tuple[int, ...]) -> Bools:

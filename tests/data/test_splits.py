@@ -142,6 +142,12 @@ def test_the_default_origins_of_hourly_data_span_the_last_year(panel):
     )
 
 
+@pytest.mark.parametrize(("length", "waits"), [(840, True), (500, False)])
+def test_the_default_origins_wait_for_two_weeks_of_hours_if_there_is_room(panel, length, waits):
+    folds = make_folds(panel(length, calendar=Calendar("hour"), seasons=(24, 168)), SplitSpec())
+    assert len(folds) == 25 and ((folds.end - folds.start).min() >= 2 * 168) == waits
+
+
 def test_with_stated_origins_the_horizon_shrinks_first_and_the_run_says_so(panel):
     folds = make_folds(panel(*[30] * 500, **MONTHLY), SplitSpec(origins=1))
     assert (folds.horizon, set(folds.end - folds.start)) == (6, {24})

@@ -69,6 +69,12 @@ def test_auto_refuses_an_option_in_its_own_name(here, option):
         run(shops(series=1), [{"model": "auto", **option}], "out")
 
 
+def test_auto_says_why_it_passed_over_a_member(here):
+    finished = run(shops(series=5).assign(y=5.0), ["auto"], "out", metrics=["mae"])
+    assert finished.leaderboard["mae"][0] == pytest.approx(0)
+    assert finished.fits["message"].str.contains("passed over boosted: .* too flat").all()
+
+
 def test_both_come_near_the_noise_and_cover_as_they_claim(smooth):
     board = smooth[1].leaderboard.set_index("model").loc[["boosted", "auto"]]
     assert (board["mae"] < 1.25 * 3 * np.sqrt(2 / np.pi)).all()
