@@ -161,6 +161,8 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
     rows, unmatched = _matching_rows(placed, dataset)
     if not len(rows):
         why = unmatched or "Every cell is empty."
+        if (series < 0).all():
+            why += f" The data's series have ids such as {listed(dataset.ids, 2)}."
         raise NoMatchError(f"{table.label} has no forecast to score on '{dataset.name}'. {why}")
     start = dataset.offsets[series[rows]]
     target = start + placed.position[rows]
@@ -375,6 +377,10 @@ def _with_targets(
 
     times = read_times_like(placed.table, columns, dataset, spec, fit)
     _check_dated(placed.table, placed.given & (times.codes < 0), columns[0])
+    distinct = np.unique(times.codes[times.codes >= 0])
+    periods, _ = steps_ahead(dataset, 0 * distinct, times.parsed, distinct)
+    if len(distinct) > 2 * len(np.unique(periods)):
+        raise _other_frequency_error(placed.table, dataset)
     steps, exact = steps_ahead(dataset, placed.series, times.parsed, np.maximum(times.codes, 0))
     if times.parsed.description and times.parsed.time_format:
         spec = replace(spec, time_format=times.parsed.time_format)
@@ -507,11 +513,15 @@ def _check_frequency(placed: _Placed, strides: Ints, dataset: Dataset) -> None:
     stray = placed.counted & ~placed.on_calendar
     finer = stray.any() and 2 * stray.sum() >= placed.counted.sum()
     if finer or (len(strides) > 1 and strides.min() > 1):
-        (example,) = dataset.calendar.labels(dataset.times[-1:])
-        raise NoMatchError(
-            f"{placed.table.label}: its times do not go by the periods of '{dataset.name}', which "
-            f"are {dataset.calendar.name} and dated like {example}. Give one forecast for each."
-        )
+        raise _other_frequency_error(placed.table, dataset)
+
+
+def _other_frequency_error(table: Table, dataset: Dataset) -> NoMatchError:
+    (example,) = dataset.calendar.labels(dataset.times[-1:])
+    return NoMatchError(
+        f"{table.label}: its times do not go by the periods of '{dataset.name}', which are "
+        f"{dataset.calendar.name} and dated like {example}. Give one forecast for each."
+    )
 
 
 def _compare_actuals(

@@ -220,3 +220,11 @@ def test_a_future_file_may_list_the_closed_days_too(read, save):
     week = pd.DataFrame({"day": pd.date_range("2024-04-28", periods=9), "price": range(9)})
     future = with_future(dataset, DatasetSpec(regressors=("price",)), week, 7).future
     assert future.regressors.ravel().tolist() == [1, 2, 3, 4, 5, 6, 8]
+
+
+def test_one_special_opening_gets_the_advice_that_keeps_sundays_empty(read):
+    days = pd.date_range("2024-01-01", "2024-05-18")
+    days = days[(days.weekday < 6) | (days == "2024-03-03")]
+    text = pd.DataFrame({"day": days, "y": 5}).to_csv(index=False)
+    assert "Sundays seldom" in read(text).notes[0] and "`missing: zero`" in read(text).notes[0]
+    assert read(text, missing="zero").values[6::7].sum() == 5

@@ -143,7 +143,7 @@ def test_a_file_that_cannot_be_matched_safely_is_refused(run, change, words):
         run(change(rows[["sku", "month", "erp"]].assign(made=later(rows.cutoff, 1))))
 
 
-@pytest.mark.parametrize(("actual", "forecast"), [("W-MON", "D"), ("D", "MS")])
+@pytest.mark.parametrize(("actual", "forecast"), [("W-MON", "D"), ("D", "MS"), ("MS", "D")])
 def test_forecasts_of_other_periods_are_refused_though_some_dates_match(run, actual, forecast):
     data = pd.DataFrame({"day": pd.date_range("2024-01", "2024-12", freq=actual), "units": 7})
     with pytest.raises(bench.InputError, match="do not go by the periods"):

@@ -16,6 +16,7 @@ _FEWEST_CHANCES = 3
 """A weekday or an hour has to pass this often without a value to be closed."""
 _BY_CHANCE = 0.001
 """And that has to be less likely than this, given how many of the other times have none."""
+_SELDOM = 0.25
 _FINEST_STEP = np.timedelta64(1, "m")
 _HOUR = np.timedelta64(1, "h")
 
@@ -37,6 +38,8 @@ def close_unused_times(
         if not closed[:5].any():
             return grid, []
         closed[5:] = True
+    if not closed.any() and calendar.step == ONE_DAY and spec.missing is None:
+        return grid, _seldom_open_notes(steps)
     if not closed.any() or (calendar.changes_clock and _open_as_clocks_change(closed, calendar)):
         return grid, []
     edges = np.flatnonzero(np.diff(closed, prepend=True, append=True)).reshape(-1, 2)
@@ -95,6 +98,18 @@ def _closed_steps(steps: Ints, steps_in_day: int) -> Bools:
         closed |= ~seen.any(axis=axis, keepdims=True) & unlikely & (chances >= _FEWEST_CHANCES)
     closed |= ~seen & (silent**passed < _BY_CHANCE) & (passed >= _FEWEST_CHANCES)
     return closed.ravel()
+
+
+def _seldom_open_notes(days: Ints) -> list[str]:
+    """On weekdays that a few special openings keep in the calendar. `days` count from a Monday."""
+    passed = remainder_counts(days.min(), days.max() + 1, 7)
+    seldom = np.bincount(days % 7, minlength=7) < _SELDOM * passed
+    if not seldom.any() or passed.min() < _FEWEST_CHANCES:
+        return []
+    return [
+        f"{listed([f'{_WEEKDAYS[day]}s' for day in np.flatnonzero(seldom)])} seldom have a value, "
+        "and are forecast as if open. If no row means no sale, set `missing: zero`."
+    ]
 
 
 def _divides_day(calendar: Calendar) -> bool:
