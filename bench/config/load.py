@@ -72,10 +72,10 @@ def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
     if "models" in top_keys:
         named = {model.name: model for model in models if "models" in top}
         models = model_specs(top_keys["models"], *origin_of("models"), named)
-    models += _imported(forecasts, models)
     top |= top_keys
     if "models" not in top:
         models = tuple(replace(m, is_candidate=m.name != top.get("baseline")) for m in models)
+    models += _imported(forecasts, models)
     metrics_base, metrics_at = origin_of("metrics")
     top["metrics"] = tuple(
         MetricSpec(metric, metrics_base, metrics_at.at(index))

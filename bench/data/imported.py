@@ -100,7 +100,7 @@ def from_own_column(name: str, values: Floats, dataset: Dataset) -> ImportedFore
 
 
 @dataclass(frozen=True)
-class _Placed:
+class _ForecastRows:
     """Where each row of a long table of forecasts falls in a dataset."""
 
     table: Table
@@ -144,7 +144,7 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
     points, quantiles = _read_forecasts(table, free, dataset, spec, own)
 
     given = np.any([~np.isnan(column) for column in points.values()], axis=0)
-    placed = _Placed(table, given, ids, series, np.zeros_like(series), np.ones_like(given))
+    placed = _ForecastRows(table, given, ids, series, np.zeros_like(series), np.ones_like(given))
     notes = list(table.notes)
     if steps:
         trained = dataset.lengths[series] - _published_horizon(table, len(steps), dataset, own)
@@ -194,16 +194,18 @@ def _read_source(spec: DatasetSpec) -> Table:
 
 def _rows_of_dataset(table: Table, dataset: Dataset) -> Table:
     """The rows for this dataset, where a column `dataset` divides the table among several."""
-    for column in table.find("dataset")[:1]:
-        names = read_ids(table, [column])
-        if len(names.ids) > 1 and table.names[column] not in dataset.id_columns:
-            if dataset.name not in names.ids:
-                raise NoMatchError(
-                    f"{table.label} has forecasts for the datasets {listed(names.ids)}, and none "
-                    f"for '{dataset.name}'. Give the dataset one of those names."
-                )
-            return table.take(np.flatnonzero(names.ids[names.codes] == dataset.name))
-    return table
+    column = table.find("dataset")[:1]
+    if not column or table.names[column[0]] in dataset.id_columns:
+        return table
+    names = read_ids(table, column)
+    if len(names.ids) == 1:
+        return table
+    if dataset.name not in names.ids:
+        raise NoMatchError(
+            f"{table.label} has forecasts for the datasets {listed(names.ids)}, and none for "
+            f"'{dataset.name}'. Give the dataset one of those names."
+        )
+    return table.take(np.flatnonzero(names.ids[names.codes] == dataset.name))
 
 
 def _step_columns(table: Table) -> dict[int, int]:
@@ -367,8 +369,8 @@ def _forecast_columns(
 
 
 def _with_targets(
-    placed: _Placed, columns: Sequence[int], dataset: Dataset, spec: DatasetSpec
-) -> tuple[_Placed, DatasetSpec]:
+    placed: _ForecastRows, columns: Sequence[int], dataset: Dataset, spec: DatasetSpec
+) -> tuple[_ForecastRows, DatasetSpec]:
     """The rows with the place of each target, and keys with the format in which it was written."""
 
     def fit(steps: Ints, exact: Bools) -> float:
@@ -405,7 +407,7 @@ def _published_horizon(table: Table, steps: int, dataset: Dataset, own: DatasetS
     )
 
 
-def _from_one_origin(placed: _Placed, dataset: Dataset) -> _Placed:
+def _from_one_origin(placed: _ForecastRows, dataset: Dataset) -> _ForecastRows:
     """The rows as one forecast of each series, made just before its first target."""
     first, counted = np.full(len(dataset.ids), np.iinfo(np.int64).max), placed.counted
     np.minimum.at(first, placed.series[counted], placed.position[counted])
@@ -413,8 +415,8 @@ def _from_one_origin(placed: _Placed, dataset: Dataset) -> _Placed:
 
 
 def _with_cutoffs(
-    placed: _Placed, column: int, is_cutoff: bool, dataset: Dataset, spec: DatasetSpec
-) -> _Placed:
+    placed: _ForecastRows, column: int, is_cutoff: bool, dataset: Dataset, spec: DatasetSpec
+) -> _ForecastRows:
     """The rows with what was known to each, from a column of cutoffs or of dates of making."""
     table = placed.table
     times = read_times_like(table, [column], dataset, spec)
@@ -467,7 +469,7 @@ def _made_on_note(name: str) -> str:
 # What is scored
 
 
-def _matching_rows(placed: _Placed, dataset: Dataset) -> tuple[Ints, str]:
+def _matching_rows(placed: _ForecastRows, dataset: Dataset) -> tuple[Ints, str]:
     """The rows to score, in order of cutoff and target, and a sentence on the others."""
     table, position = placed.table, placed.position
     trained = np.ones_like(position) if placed.trained is None else placed.trained
@@ -505,7 +507,7 @@ def _matching_rows(placed: _Placed, dataset: Dataset) -> tuple[Ints, str]:
     return rows[kept[rows]], f"Not scored, {count}: {'; '.join(parts)}." if parts else ""
 
 
-def _check_frequency(placed: _Placed, strides: Ints, dataset: Dataset) -> None:
+def _check_frequency(placed: _ForecastRows, strides: Ints, dataset: Dataset) -> None:
     """Refuse forecasts of days for data in weeks, or the reverse, though some dates would match.
 
     `strides` are the steps from one target to the next of the same series and cutoff.

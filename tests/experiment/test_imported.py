@@ -205,6 +205,12 @@ def test_last_months_forecast_is_scored_and_then_passed_over(forebench, here):
     assert "imported" in forebench("forecast", "new", "--model", "october", status=2).output
 
 
+def test_imported_forecasts_join_the_default_roster(here):
+    rows = vintages(MONTHS[[44]])[["sku", "cutoff", "month", "erp"]]
+    result = bench.run(ACTUALS, forecasts=rows, jobs=1, report=False, quiet=True)
+    assert board(result).mae["imported"] == 2 and "auto" in board(result).index
+
+
 def test_last_months_workbook_is_scored_too(run):
     run(vintages(), data=ACTUALS[ACTUALS.month < "2023-11"]).forecast(
         "naive", out="plan.xlsx", jobs=1, quiet=True
