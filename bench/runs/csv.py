@@ -8,11 +8,16 @@ from typing import TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.core.arrays import Floats
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _TEXT_COLUMNS = ("dataset", "series", "model", "against", "cutoff", "note", "kind", "message")
 _ROWS_AT_ONCE = 100_000
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(14)])
 _TRUTHS = {"tied_with_best": "boolean"}
 NOT_FLOATS = {
     **dict.fromkeys(("rank", "folds", "failed"), "Int64"),
@@ -47,8 +52,8 @@ def csv_chunks(table: pd.DataFrame, spell: Spelling = as_score) -> Iterator[str]
     yield ",".join(_cell(name, spell) for name in table.columns) + "\n"
     columns = [_cells(column, spell) for _, column in table.items()]
     for first in range(0, len(table), _ROWS_AT_ONCE):
-        rows = zip(*(cells(slice(first, first + _ROWS_AT_ONCE)) for cells in columns), strict=True)
-        yield "\n".join(map(",".join, rows)) + "\n"
+        parts = (cells(slice(first, first + _ROWS_AT_ONCE)) for cells in columns)
+        yield "\n".join(pc.binary_join_element_wise(*parts, ",").to_numpy(False).tolist()) + "\n"
 
 
 def write_csv(table: pd.DataFrame, stream: TextIO, spell: Spelling = as_score) -> None:
@@ -83,16 +88,34 @@ def parse_csv(text: str) -> pd.DataFrame:
     return table.astype(types).rename(columns=unprotect)
 
 
-def _cells(column: pd.Series, spell: Spelling) -> Callable[[slice], list[str]]:
+def _cells(column: pd.Series, spell: Spelling) -> Callable[[slice], pa.Array]:
     """A function that gives the column's cells in some rows."""
     if column.dtype == np.float64:
         numbers = column.to_numpy()
-        return lambda rows: [spell(x) if x == x else "" for x in (numbers[rows] + 0.0).tolist()]
+        return lambda rows: _spelled(numbers[rows] + 0.0, spell)
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.DatetimeIndex):
         distinct = distinct.astype(str)  # dates alone, where every time is midnight
-    texts = np.array([*(_cell(value, spell) for value in distinct), ""], dtype=object)
-    return lambda rows: texts[codes[rows]].tolist()
+    texts = pa.array(["", *(_cell(value, spell) for value in distinct.tolist())])
+    return lambda rows: texts.take(codes[rows] + 1)
+
+
+def _spelled(numbers: Floats, spell: Spelling) -> pa.Array:
+    """Each number as `spell` gives it, and "" for NaN.
+
+    Arrow is faster, and gives the same text for a number that has been rounded to ten
+    digits, needs no exponent and is no large amount. `spell` takes the others, and any so near a
+    tie that the rounding here could go the wrong way.
+    """
+    sizes = np.abs(numbers)
+    is_usual = (sizes >= 1e-4) & (sizes < 1e8)
+    sizes = np.where(is_usual, sizes, 0.0)
+    scales = _POWERS_OF_TEN[13 - np.searchsorted(_POWERS_OF_TEN / 1e3, sizes, side="right")]
+    digits = np.rint(sizes * scales)
+    rounded = pa.array(np.copysign(digits / scales, numbers), mask=np.isnan(numbers))
+    others = np.where(is_usual, np.abs(sizes * scales - digits) > 0.499, np.abs(numbers) > 0)
+    texts = pa.array(map(spell, numbers[others].tolist()), pa.string())
+    return pc.replace_with_mask(rounded.cast(pa.string()), others, texts).fill_null("")
 
 
 def _cell(value: object, spell: Spelling) -> str:

@@ -49,3 +49,13 @@ def test_numbers_have_ten_digits_and_missing_cells_are_empty(tmp_path):
         tmp_path / "t.csv"
     ).read_bytes() == b"rank,mae,mse,tied_with_best\n1,3.333333333e-12,2,True\n,,3,\n"
     pd.testing.assert_frame_equal(read_csv(tmp_path / "t.csv"), table)
+
+
+def test_every_number_has_the_ten_digits_that_python_gives_it(tmp_path):
+    rng, powers = np.random.default_rng(0), 10.0 ** np.arange(-6, 12)
+    anywhere = rng.normal(size=5_000) * 10.0 ** rng.integers(-7, 13, 5_000)
+    ties = (rng.integers(10**9, 10**10, 2_000) + 0.5) / 10.0 ** rng.integers(0, 14, 2_000)
+    edges = np.outer(powers, [1, 1 - 1e-16, 1 - 4e-11, 1 - 6e-11]).ravel()
+    numbers = np.concatenate((anywhere, ties, edges, [0, np.inf, -np.inf, 5e-324]))
+    save_csv(pd.DataFrame({"mae": numbers}), tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_text().split()[1:] == [f"{x:.10g}" for x in numbers]
