@@ -42,6 +42,7 @@ class History:
         self._times = np.ascontiguousarray(dataset.times).view(np.int64).data
         self._time_type = dataset.times.dtype
         self._has_gaps = bool(np.isnan(dataset.values).any())
+        self._last_times = b""
         self._clocks: dict[int, EvenClock | None] = {}
 
     def task(
@@ -72,7 +73,7 @@ class History:
             levels=self._levels,
             quantiles=self._quantiles,
             seed=seed,
-            times=np.frombuffer(self._times[start:end].tobytes(), self._time_type),
+            times=np.frombuffer(self._training_times(start, end), self._time_type),
             future_times=np.frombuffer(self._times[end:stop].tobytes(), self._time_type),
             calendar=dataset.calendar,
             regressors=known,
@@ -82,6 +83,12 @@ class History:
             past_regressor_names=() if past is None else dataset.past_regressor_names,
             categories=self._labels_seen(known, future, past) if dataset.categories else {},
         )
+
+    def _training_times(self, start: int, end: int) -> bytes:
+        """Consecutive tasks with the same times share them, which halves the memory of a panel."""
+        if (times := self._times[start:end].tobytes()) != self._last_times:
+            self._last_times = times
+        return self._last_times
 
     def is_plain(self, windows: Folds, inputs: Inputs) -> Bools:
         """Whether each window is given to a model as it stands: with no gap, on an even clock."""
@@ -215,8 +222,8 @@ def check_shared_clock(model: str, dataset: Dataset, folds: Folds) -> list[str]:
             "`align: calendar` under `split`."
         )
     return [
-        f"The series share no clock, so a leak between them cannot be ruled out for {model}, "
-        "which learns from all of them."
+        f"The series share no clock, so a leak between them cannot be ruled out for {model}: "
+        "one series' past may hold another's future."
     ]
 
 

@@ -82,7 +82,7 @@ def combine(
 
     `seasons` are the entry's own, if it has any. A member that has no forecast is passed over.
     """
-    wanted = _suitable(windows, tuple(seasons) or windows.dataset.seasons)
+    wanted = suitable_members(windows, seasons)
     used = wanted & np.column_stack([each.ok for each in members])
     own.point[:] = _average([each.point for each in members], used)
     if own.probabilities:
@@ -107,9 +107,9 @@ def _note_passed_over(own: Forecasts, members: Sequence[Forecasts], wanted: Bool
             own.message[row] = f"{own.message[row]}\npassed over {name}: {cause}".lstrip()
 
 
-def _suitable(windows: TrainingWindows, seasons: tuple[int, ...]) -> Bools:
+def suitable_members(windows: TrainingWindows, seasons: Sequence[int]) -> Bools:
     """(folds, MEMBERS): whether each member suits each fold's training window."""
-    lengths = windows.end - windows.start
+    lengths, seasons = windows.end - windows.start, seasons or windows.dataset.seasons
     held = sum((lengths >= 2 * season for season in seasons if season > 1), np.zeros_like(lengths))
     usual, several, sparse = (
         np.isin(MEMBERS, names) for names in (_USUAL, _SEVERAL_SEASONS, _INTERMITTENT)

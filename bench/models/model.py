@@ -53,6 +53,8 @@ class Model:
     """Whether a panel model learns from one series about another, and so needs shared cutoffs."""
     member_of: str = ""
     """The `auto` entry that it is fitted for, if it is not on the roster itself."""
+    member: str = ""
+    """Which of that entry's members it is."""
     refit: int = 1
     """For how many consecutive origins one fit of a panel model serves."""
     notes: tuple[str, ...] = ()

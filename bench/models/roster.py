@@ -49,6 +49,7 @@ def resolve(spec: ModelSpec) -> Model:
         uses_past_regressors=model.uses_past_regressors and spec.regressors,
         engines=tuple(sorted({*model.engines, "ets"})) if decomposes else model.engines,
         member_of=spec.member_of,
+        member=str(spec.model) if spec.member_of else "",
         transform=spec.transform,
         bias_adjust=spec.bias_adjust,
         bootstrap=spec.intervals == "bootstrap",

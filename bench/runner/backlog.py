@@ -22,6 +22,7 @@ from bench.runner.jobs import (
     Settings,
     Workload,
     inputs_of,
+    needless_fits,
     shares_tasks,
     why_not_applicable,
 )
@@ -58,10 +59,13 @@ class Backlog:
             self.job = np.unique(folds.origin, return_inverse=True)[1] // models[0].refit
             self.spans = [slice(0, len(folds))] if len(folds) else []
         self.status = np.full((len(folds), len(models)), PENDING, np.int8)
+        for span in self.spans:
+            self.status[span][needless_fits(workload, span)] = Status.NOT_APPLICABLE
         self.not_applicable = [why_not_applicable(m, workload.dataset, folds) for m in models]
         self.namespaces = namespaces(workload, settings)
         self.chunks: dict[int, Ints] = {}
         """For each model that the cache knows, the chunk that holds each fold."""
+        self._inputs = [inputs_of(model, workload.dataset) for model in models]
         self._keys: dict[tuple[int, Inputs], Keys] = {}
         for column, namespace in enumerate(self.namespaces):
             if self.not_applicable[column]:
@@ -72,15 +76,16 @@ class Backlog:
         self.remaining = np.count_nonzero(self.status == PENDING, axis=0)
         """How many fits each model has yet to do, if the cache holds what it seems to."""
         for column, chunks in self.chunks.items():
-            self.remaining[column] = np.count_nonzero(chunks == NO_CHUNK)
+            is_pending = self.status[:, column] == PENDING
+            self.remaining[column] = np.count_nonzero(is_pending & (chunks == NO_CHUNK))
         self.stopped = np.zeros(len(models), np.int64)
         """On how many folds each model has timed out or crashed."""
 
     def keys(self, span: slice, column: int) -> Keys:
         """The key of each fold of a block, as this model sees it."""
-        dataset, folds = self.workload.dataset, self.workload.folds[span]
-        inputs = inputs_of(self.workload.models[column], dataset)
+        dataset, inputs = self.workload.dataset, self._inputs[column]
         if (span.start, inputs) not in self._keys:
+            folds = self.workload.folds[span]
             self._keys[span.start, inputs] = (
                 panel_keys(dataset, folds, inputs, self.job)
                 if self.panel
@@ -183,12 +188,12 @@ class OpenBlock:
         """These jobs, with all the data that they need. `cores` are shared among a panel's jobs."""
         backlog, settings = self.backlog, self.backlog.settings
         fold, columns = np.divmod(self.fits_of(jobs), self.width)
-        seed = np.zeros(len(fold), np.int64)
+        keys = np.zeros((len(fold), 2), np.uint64)
         # A group shares its tasks, so if one of its models may need a seed, all have one.
         if not all(backlog.workload.models[column].takes_stacks for column in group):
             for column in group:
                 own = columns == column
-                seed[own] = seeds(backlog.keys(self.span, column)[fold[own]], settings.seed)
+                keys[own] = backlog.keys(self.span, column)[fold[own]]
         dataset, folds = backlog.workload.dataset, self._folds
         if not backlog.panel:
             is_new = np.diff(fold, prepend=-1) > 0
@@ -200,7 +205,7 @@ class OpenBlock:
             offsets=offsets_of(self._sizes[jobs]),
             fold=fold,
             model=backlog.numbers[columns],
-            seed=seed,
+            seed=seeds(keys, settings.seed),
             levels=settings.levels,
             quantiles=settings.probabilities,
             timeout=settings.timeout,
@@ -219,8 +224,9 @@ class OpenBlock:
         backlog.remaining -= np.bincount(columns, minlength=self.width)
         stopped = np.isin(forecasts.status, STOPPED)
         backlog.stopped += np.bincount(columns[stopped], minlength=self.width)
+        ok = forecasts.ok
         for column in group:
-            worked = np.flatnonzero((columns == column) & forecasts.ok)
+            worked = np.flatnonzero((columns == column) & ok)
             if backlog.cache and (namespace := backlog.namespaces[column]) and len(worked):
                 keys = backlog.keys(self.span, column)[folds[worked]]
                 backlog.cache.store(namespace, keys, forecasts[worked])

@@ -53,7 +53,8 @@ def fit_models(
         ]
         backlogs = [backlog for own in parts for backlog in own]
         ensure_compiled(_engines_needed(backlogs), settings.say)
-        progress = stack.enter_context(closing(Progress(settings.say)))
+        has_members = any(model.member_of for model in models)
+        progress = stack.enter_context(closing(Progress(settings.say, has_members)))
         driver = _Driver(models, backlogs, pool, progress if settings.progress else None)
         finished = driver.finished_blocks()
         for index, (workload, (*panels, rest)) in enumerate(zip(workloads, parts, strict=True)):

@@ -17,12 +17,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bench.core.arrays import Ints
+from bench.core.arrays import Bools, Ints
 from bench.core.contract import all_quantiles
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Forecasts
 from bench.data.alignment import may_be_uneven
 from bench.data.history import Inputs, would_leak
+from bench.models.auto import MEMBERS, TrainingWindows, suitable_members
 from bench.models.boosted import LEAST_VALUES, has_enough_data
 from bench.models.model import Model
 
@@ -59,6 +60,22 @@ def why_not_applicable(model: Model, dataset: Dataset, folds: Folds) -> str:
     if model.member_of and model.panel and would_leak(dataset, folds):
         return "the series have different cutoffs"
     return ""
+
+
+def needless_fits(workload: Workload, span: slice) -> Bools:
+    """(folds, models): the fits of models that are there for `auto` alone, which it would not use.
+
+    A panel model has none, since it forecasts all the series of an origin in one call.
+    """
+    folds, models = workload.folds[span], workload.models
+    windows = TrainingWindows(workload.dataset, folds.start, folds.end)
+    members = {column: m for column, m in enumerate(models) if m.member and not m.panel}
+    seasons = {model.seasons for model in members.values()}
+    suitable = {each: suitable_members(windows, each) for each in seasons}
+    needless = np.zeros((len(folds), len(models)), bool)
+    for column, model in members.items():
+        needless[:, column] = ~suitable[model.seasons][:, MEMBERS.index(model.member)]
+    return needless
 
 
 def shares_tasks(model: Model) -> bool:

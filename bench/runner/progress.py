@@ -14,8 +14,10 @@ RAREST_LINE_SECONDS = 300.0
 class Progress:
     """Shows nothing of a run that is over in a moment."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, say: Callable[[str], None], has_members: bool) -> None:
+        """`has_members`: some fits are for `auto` alone, which the results will not count."""
         self._say, self._started = say, monotonic()
+        self._aside = " (counting auto's members)" if has_members else ""
         self._on_terminal = bool(sys.stderr and sys.stderr.isatty())
         self._on_terminal &= os.environ.get("TERM") != "dumb"
         self._next = BAR_AFTER_SECONDS if self._on_terminal else FIRST_LINE_SECONDS
@@ -30,7 +32,7 @@ class Progress:
         counts = f"{done:,} of {total:,} fits"
         left = "" if seconds_left is None else f", about {duration(seconds_left)} left"
         if not self._on_terminal:
-            self._say(f"Fitting: {counts} after {duration(elapsed)}{left}")
+            self._say(f"Fitting: {counts}{self._aside} after {duration(elapsed)}{left}")
             self._next = elapsed + min(elapsed, RAREST_LINE_SECONDS)
             return
         self._bar = self._bar or _start_bar()

@@ -82,6 +82,7 @@ def main() -> None:
                         forecasts = _BatchRun(batch, models, warm, heartbeat).run()
                         pickle.dump(forecasts, writer, pickle.HIGHEST_PROTOCOL)
                         writer.flush()
+                        del batch, forecasts  # A panel's batch holds the whole dataset.
             except BaseException:
                 os.dup2(log, 2)
                 raise

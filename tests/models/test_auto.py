@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bench
+from bench.runner.cache import cache_info
 
 MEMBERS = ["boosted", "ets", "auto_arima", "theta", "mstl"]
 
@@ -59,6 +60,16 @@ def test_auto_alone_gives_the_same_forecasts_and_ranks_no_member(smooth, here):
     future = bench.load("alone").forecast(horizon=12, jobs=1, quiet=True)
     truth = 100 + np.arange(72, 84) + 10 * np.sin(2 * np.pi * np.arange(72, 84) / 12)
     assert np.abs(future.groupby("ds")["forecast"].mean() - truth).max() < 2
+
+
+def test_a_member_off_the_roster_is_fitted_only_where_auto_uses_it(here):
+    frame = shops(series=4, days=63)
+    frame.loc[frame["unique_id"] == "0", "y"] = np.random.default_rng(0).poisson(0.4, 63)
+    whole = run(frame, [*MEMBERS, "imapa", "auto"], "whole")
+    keys = {"value": "y", "id": "unique_id", "horizon": 7, "origins": 1, "jobs": 1, "report": False}
+    alone = bench.run(frame, models=["auto"], out="alone", cache_dir="cache", quiet=True, **keys)
+    pd.testing.assert_series_equal(planes(alone)["auto"], planes(whole)["auto"], check_exact=True)
+    assert cache_info("cache")["fits"] == 1 + 3 * 4  # imapa once, and four members for the others
 
 
 @pytest.mark.parametrize(
