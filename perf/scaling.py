@@ -7,21 +7,20 @@ import argparse
 import json
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-import psutil
+import pandas as pd
 import yaml
 
 import bench
 from bench.config.load import load_config
 from bench.experiment.plan import make_plan
 from bench.runner.driver import Settings, Workload, fit_models
-from perf.timing import Measured, made_up_panel, run_command, run_python
+from perf.timing import Measured, made_up_panel, run_command, run_python, with_total_memory
 
 BASELINES = ["naive", "seasonal_naive", "drift", "mean"]
 EIGHT = ["naive", "ses", "holt", "holt_winters", "ets", "arima", "airline", "auto_arima"]
@@ -45,7 +44,7 @@ forecasts = StatsForecast(roster, freq="MS", n_jobs=cores).cross_validation(
 )
 metrics = [partial(losses.mase, seasonality=12), losses.mae, losses.rmse, losses.mape, losses.smape]
 scores = evaluate(forecasts.drop(columns="cutoff"), metrics, train_df=frame)
-print(scores.drop(columns="unique_id").groupby("metric").mean().loc["mae", "Naive"])
+print(scores.drop(columns="unique_id").groupby("metric").mean().loc["mae"].tolist())
 """
 
 
@@ -83,37 +82,26 @@ def confined(cores: int, config: Path) -> tuple[Measured, dict]:
         os.sched_setaffinity(0, allowed)
 
 
-def with_total_memory(run: Callable[[], Measured]) -> Measured:
-    peak, finished = 0.0, threading.Event()
-
-    def sample() -> None:
-        nonlocal peak
-        while not finished.wait(0.1):
-            family = psutil.Process().children(recursive=True)
-            try:
-                peak = max(peak, sum(process.memory_info().rss for process in family) / 2**20)
-            except psutil.NoSuchProcess:
-                continue
-
-    threading.Thread(target=sample, daemon=True).start()
-    try:
-        measured = run()
-    finally:
-        finished.set()
-    return measured._replace(megabytes=max(peak, measured.megabytes))
+def peer_backtest(data: Path, cores: int) -> tuple[Measured, pd.Series]:
+    """statsforecast's backtest and scores of a panel from `write_panel`, and each model's MAE."""
+    measured = run_python(["-c", PEER, data, cores], data.parent)
+    return measured, pd.Series(json.loads(measured.output), BASELINES)
 
 
 def many_series(folder: Path, args: argparse.Namespace) -> None:
     small, large = (write_panel(folder, n, args.format) for n in (args.series // 10, args.series))
     tenth, _ = backtest(small.with_suffix(".yaml"), "--jobs", CORES)
-    ours = with_total_memory(lambda: backtest(large.with_suffix(".yaml"), "--jobs", CORES)[0])
+    config = large.with_suffix(".yaml")
+    megabytes, (ours, _) = with_total_memory(lambda: backtest(config, "--jobs", CORES))
     fits = args.series * ORIGINS * len(BASELINES)
     print(f"{args.series:,} series, {fits:,} fits, from {args.format}; cache and report on")
-    print(f"  forebench: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB (target: under 2 GB)")
+    print(
+        f"  forebench: {ours.seconds:.1f} s, {max(megabytes, ours.megabytes):.0f} MB (under 2 GB)"
+    )
     growth = ours.seconds / tenth.seconds
     print(f"  a tenth of the series: {tenth.seconds:.1f} s; ratio {growth:.1f} (at most 12)")
     for cores in (1, CORES):
-        peer = run_python(["-c", PEER, large, cores], folder)
+        peer, _ = peer_backtest(large, cores)
         print(
             f"  statsforecast with evaluate, n_jobs={cores}: {peer.seconds:.1f} s; "
             f"ours is {ours.seconds / peer.seconds:.2f} of that (under 1; the goal is 0.5)"

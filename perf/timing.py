@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+import psutil
 
 Result = TypeVar("Result")
 CHECKOUT = Path(__file__).parent.parent
@@ -21,8 +23,8 @@ import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[2:])
 seconds = time.perf_counter() - started
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-open(sys.argv[1], "w").write(f"{seconds} {peak}")
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{seconds} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}")
 sys.exit(status)
 """
 
@@ -32,6 +34,8 @@ class Measured(NamedTuple):
     megabytes: float
     """The peak resident memory of the largest process."""
     output: str
+    cpu_seconds: float
+    """Of the process and its workers together."""
 
 
 def timed(function: Callable[[], Result]) -> tuple[float, Result]:
@@ -52,13 +56,35 @@ def run_python(args: Sequence[object], cwd: Path, env: dict[str, str] | None = N
         )
         if done.returncode:
             raise SystemExit(f"{args} ended with status {done.returncode}:\n{done.stderr}")
-        seconds, peak = map(float, figures.read().split())
-    return Measured(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
+        seconds, cpu_seconds, peak = map(float, figures.read().split())
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Measured(seconds, megabytes, done.stdout, cpu_seconds)
 
 
 def run_command(args: Sequence[object], cwd: Path, env: dict[str, str] | None = None) -> Measured:
     """Time a whole `forebench ARGS` process."""
     return run_python(["-m", "bench.cli.main", *args], cwd, env)
+
+
+def with_total_memory(run: Callable[[], Result]) -> tuple[float, Result]:
+    """The most megabytes that the processes it starts hold at once, sampled, and its result."""
+    peak, finished = 0.0, threading.Event()
+
+    def sample() -> None:
+        nonlocal peak
+        while not finished.wait(0.1):
+            family = psutil.Process().children(recursive=True)
+            try:
+                peak = max(peak, sum(process.memory_info().rss for process in family) / 2**20)
+            except psutil.NoSuchProcess:
+                continue
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        result = run()
+    finally:
+        finished.set()
+    return peak, result
 
 
 def made_up_panel(
