@@ -134,24 +134,26 @@ def write_outside_forecasts(folder: Path) -> None:
     points[["unique_id", "ds", "cutoff", "erp"]].to_csv(folder / "erp.csv", index=False)
 
 
-def measure(case: Case, wanted: list[str], in_python: bool) -> pd.Series:
-    """The seconds of the wanted verbs, or of all, and of the run that they need."""
-    seconds = {}
+def measure(case: Case, args: argparse.Namespace, in_python: bool) -> pd.Series:
+    """The seconds of the verbs that are asked for, and of the run that they need."""
+    measured = {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         case.frame.to_csv(folder / "data.csv", index=False)
         config = {"datasets": [{"path": "data.csv", **case.keys}], **case.config}
         (folder / "case.yaml").write_text(yaml.safe_dump(config))
         for verb, (command, code) in verbs(case).items():
-            if wanted and verb not in (*wanted, "run"):
+            if args.verbs and verb not in (*args.verbs, "run"):
                 continue
             if verb == "run-forecasts":
                 write_outside_forecasts(folder)
             if not in_python:
-                seconds[verb] = run_command(command, folder).seconds
+                measured[verb] = run_command(command, folder)
             elif code:
-                seconds[verb] = run_python(["-c", f"import bench; {code}"], folder).seconds
-    return pd.Series(seconds)
+                measured[verb] = run_python(["-c", f"import bench; {code}"], folder)
+    return pd.Series(
+        {verb: m.cpu_seconds if args.cpu else m.seconds for verb, m in measured.items()}
+    )
 
 
 def main() -> None:
@@ -161,17 +163,18 @@ def main() -> None:
     parser.add_argument("--size", type=float, default=1.0, help="a share of each full size")
     parser.add_argument("--python", action="store_true", help="also time the Python twins")
     parser.add_argument("--growth", action="store_true", help="also time a tenth of the size")
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     parser.add_argument("--m4", type=Path, help="the M4 competition's Hourly-train.csv")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run_command(["run", "ny_births"], Path(scratch))  # compiles, if that is still to do
     for name in args.names or cases(None):
         make = cases(args.m4)[name]
-        table = measure(make(args.size), args.verbs, in_python=False).to_frame("command")
+        table = measure(make(args.size), args, in_python=False).to_frame("command")
         if args.python:
-            table["python"] = measure(make(args.size), args.verbs, in_python=True)
+            table["python"] = measure(make(args.size), args, in_python=True)
         if args.growth:
-            table["tenth"] = measure(make(args.size / 10), args.verbs, in_python=False)
+            table["tenth"] = measure(make(args.size / 10), args, in_python=False)
             table["growth"] = table["command"] / table["tenth"]
         print(f"\n{name}\n{table.round(1).to_string(na_rep='')}", flush=True)
 
