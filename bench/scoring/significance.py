@@ -35,6 +35,8 @@ PANEL = 10
 FEWEST_SERIES = 3
 FEWEST_HORIZONS = 2.5
 """A test across origins needs this many horizons scored. Two say nothing of the spread."""
+ONE_PERIOD = 1.5
+"""Origins that score no more horizons than this are as one: they cannot show a shared shock."""
 MOST_CLUSTERS = 100
 """More origins than this are merged with their neighbours, which bounds the work."""
 SERIES_AT_ONCE = 2_000
@@ -55,7 +57,9 @@ class PairTests:
     standard_error: Floats
     df: Floats
     across: Literal["origins", "series"]
-    shared_shocks: bool
+    shared_shocks: bool = False
+    one_period: bool = False
+    """The tests say which model was better in the period scored, and not whether that lasts."""
 
     @property
     @np.errstate(all="ignore")
@@ -105,12 +109,13 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     least_error = RESOLUTION * np.minimum.outer(np.abs(levels), np.abs(levels))
     if count < PANEL and origins.horizons >= FEWEST_HORIZONS:
         error = np.fmax(np.sqrt(v_origins), least_error)
-        return PairTests(levels, power, error, np.full(error.shape, origins.df), "origins", False)
+        return PairTests(levels, power, error, np.full(error.shape, origins.df), "origins")
     if count < FEWEST_SERIES:
         return None
 
     v_series = _of_pairs(by_series.T @ by_series) * count / (count - 1)
-    differ = v_folds > 0
+    one_period = origins.horizons <= ONE_PERIOD
+    differ = (v_folds > 0) & (not one_period)
     design_effect = float(np.mean((v_origins / v_folds)[differ])) if differ.any() else 1.0
     shocks = max(design_effect - 1, 0) * v_folds
     variance, df_shocks = v_series + shocks, origins.df * max(len(losses) - 1, 1)
@@ -118,7 +123,7 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     df = 1 / ((v_series / variance) ** 2 / (count - 1) + (shocks / variance) ** 2 / df_shocks)
     df = np.fmax(df, min(count - 1, df_shocks))
     error = np.fmax(np.sqrt(variance), least_error)
-    return PairTests(levels, power, error, df, "series", design_effect > SHOCKS_EVIDENT)
+    return PairTests(levels, power, error, df, "series", design_effect > SHOCKS_EVIDENT, one_period)
 
 
 def discoveries(p_values: Floats) -> Bools:
@@ -164,7 +169,7 @@ class _Origins:
     @classmethod
     def of(cls, folds: Folds) -> "_Origins":
         origin, positions = origin_positions(folds)
-        horizons = 1 + np.minimum(np.diff(positions) / folds.steps, 1).sum()
+        horizons = 1 + int(np.minimum(np.diff(positions), folds.steps).sum()) / folds.steps
         clusters = min(len(positions), MOST_CLUSTERS)
         cluster = origin * clusters // len(positions)
         sizes = np.bincount(cluster)

@@ -155,18 +155,18 @@ def _against_baseline(
         )
 
 
-def _extent(scores: Scores) -> tuple[int, int, str]:
-    """The numbers of series and of origins with a score, and the latter in words."""
+def _extent(scores: Scores) -> tuple[int, str]:
+    """The number of series with a score, and that of the origins in words."""
     folds = scores.folds[np.flatnonzero(scores.measures.folds.defined)]
     if not len(folds):
         folds = scores.folds
     _, positions = origin_positions(folds)
     kind = "overlapping origin" if (np.diff(positions) < folds.steps).any() else "origin"
-    return int(scores.measures.series.defined.sum()), len(positions), plural(len(positions), kind)
+    return int(scores.measures.series.defined.sum()), plural(len(positions), kind)
 
 
 def _too_little_evidence(scores: Scores) -> str:
-    series, _, origins = _extent(scores)
+    series, origins = _extent(scores)
     return (
         "There is too little evidence to tell the models apart: "
         f"{'one' if series == 1 else series} series at {origins}. "
@@ -175,14 +175,14 @@ def _too_little_evidence(scores: Scores) -> str:
 
 
 def _basis(dataset: Dataset, scores: Scores, tests: PairTests, undecided: bool) -> str:
-    series, count, origins = _extent(scores)
+    series, origins = _extent(scores)
     basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
-    if count == 1:
+    if tests.one_period:
         period = "that one period"
         if scores.folds.cutoffs is not None:
-            (cutoff,) = dataset.calendar.labels(scores.folds.cutoffs[scores.folds.origin[:1]])
+            (cutoff,) = dataset.calendar.labels(scores.folds.cutoffs[[scores.folds.origin.min()]])
             period = f"the period after {cutoff}"
-        return f"{basis}, so it is about {period} alone. More `origins` would show if it lasts."
+        return f"{basis}, so it is about {period} alone. Earlier origins would show if it lasts."
     if tests.shared_shocks:
         basis += "; the series share shocks, so they count for less"
     more = "origins" if tests.across == "origins" or tests.shared_shocks else "series or origins"
