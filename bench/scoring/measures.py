@@ -108,6 +108,11 @@ class Metric(ABC):
         ratios = np.where(terms.denominator > 0, terms.numerator / terms.denominator, np.nan)
         return self.finish(ratios.mean(axis=-1))
 
+    @property
+    def is_root(self) -> bool:
+        """Whether a series' score is the square root of its mean loss."""
+        return False
+
     def finish(self, ratio: Floats) -> Floats:
         return ratio
 
@@ -167,12 +172,16 @@ class PointMetric(Metric):
         return score if self.average == "geometric mean" else super().slope(score)
 
     @property
+    def is_root(self) -> bool:
+        return self.average == "mean of roots"
+
+    @property
     def _is_pooled(self) -> bool:
         return self.average == "pooled"
 
     def _addend(self, ratio: Floats) -> tuple[Floats, Floats | float]:
         """What a series with this R adds to the sum over series, and its derivative by R."""
-        if self.average == "mean of roots":
+        if self.is_root:
             return np.sqrt(ratio), np.where(ratio > 0, 0.5 / np.sqrt(ratio), 0.0)
         if self.average == "geometric mean":
             clipped = np.clip(ratio, 1 / LARGEST_RATIO, LARGEST_RATIO)

@@ -1,7 +1,7 @@
 """Whether two models' scores differ by more than chance: the Diebold-Mariano test, for panels too.
 
-The statistic is t = (sqrt(a) - sqrt(b)) / se for scores a and b. The roots make it close to normal
-when a few large errors dominate. Scores that are not sizes, such as a bias, are tested as they are.
+The statistic is t = (a^p - b^p) / se for mean losses a and b, with p = 2/3. That power brings a mean
+of skewed losses close to normal. Scores that are not sizes, such as a bias, are tested as they are.
 The standard error comes from each fold's influence on the two scores, summed in clusters:
 
     few series    var = V_origins
@@ -12,11 +12,12 @@ so the panel's variance is the two-way clustered one of Cameron, Gelbach and Mil
 origins say little of one pair of models, so V_origins / V_folds is averaged over all pairs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Folds
@@ -24,12 +25,13 @@ from bench.scoring.ranks import ALPHA, TIE
 from bench.scoring.scores import Scores
 
 METHOD = (
-    "Models were compared by Diebold-Mariano tests on the square roots of their scores, with the "
+    "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by origin and, in a panel, by series too (Cameron, Gelbach and Miller, "
     "2011). The false discovery rate over all pairs was held at 5% (Benjamini and Hochberg, 1995); "
     "the leader and the baseline were also compared on their own, at the 5% level."
 )
 """The method, as a paper would state it."""
+POWER = 2 / 3
 PANEL = 10
 """From this many series on, the series are a sample of their own."""
 FEWEST_SERIES = 3
@@ -45,42 +47,77 @@ SHOCKS_EVIDENT = 2.0
 RESOLUTION = 1e-6
 """A pair's standard error comes from a difference of sums of squares, so rounding hides any that
 is under this share of the models' own."""
+_ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
+"""The midpoints at which a tail probability is integrated."""
+
+
+class VariancePart(NamedTuple):
+    """A part of an estimated variance, which is spread as a weighted sum of chi-squares."""
+
+    share: Floats | float
+    """Of the whole, for each pair of models."""
+    weights: Floats
+    """They add up to 1."""
+    df: int
+    """Of each chi-square, which is divided by it."""
 
 
 @dataclass(frozen=True)
 class PairTests:
-    """Every model against every other. Entry [i, j] is about how much worse j is than i."""
+    """Every model against every other. The matrices have an entry for each pair."""
 
     levels: Floats
     """Each model's score to the `power`, such that lower is better."""
     power: float
-    standard_error: Floats
-    df: Floats
+    variance: Floats
+    parts: tuple[VariancePart, ...]
     across: Literal["origins", "series"]
     shared_shocks: bool = False
     one_period: bool = False
     """The tests say which model was better in the period scored, and not whether that lasts."""
 
     @property
-    @np.errstate(all="ignore")
+    def standard_error(self) -> Floats:
+        sizes = np.abs(self.levels)
+        return np.fmax(np.sqrt(self.variance), RESOLUTION * np.minimum.outer(sizes, sizes))
+
+    @cached_property
     def p_values(self) -> Floats:
         """Two-sided."""
         ours, theirs = self.levels[:, None], self.levels
-        gap = np.abs(theirs - ours)
-        tails = 2 * stdtr(self.df, -gap / self.standard_error)
-        return np.select([np.isclose(ours, theirs, TIE, 0), np.isinf(gap)], [1.0, 0.0], tails)
+        with np.errstate(all="ignore"):
+            gap = np.abs(theirs - ours)
+            tails = _tail(gap / self.standard_error, self.parts)
+            return np.select([np.isclose(ours, theirs, TIE, 0), np.isinf(gap)], [1.0, 0.0], tails)
 
     def gain_interval(self, better: int, worse: int) -> tuple[float, float]:
         """The confidence interval for the share of one model's score that a better one saves.
 
-        It excludes zero exactly when their test rejects.
+        It excludes zero when their test rejects.
         """
-        margin = stdtrit(self.df[better, worse], 1 - ALPHA / 2) * self.standard_error[better, worse]
-        ratios = (
-            np.maximum(self.levels[better] + np.array([margin, -margin]), 0) / self.levels[worse]
-        )
-        low, high = 1 - ratios ** (1 / self.power)
+        shares = (np.broadcast_to(part.share, self.variance.shape) for part in self.parts)
+        parts = [
+            p._replace(share=s[better, worse]) for p, s in zip(self.parts, shares, strict=True)
+        ]
+        t = np.geomspace(13, 1.9, 200)  # beyond the critical values for 1 and for infinite df
+        margin = np.interp(ALPHA, _tail(t, parts), t) * self.standard_error[better, worse]
+        bounds = np.maximum(self.levels[better] + np.array([margin, -margin]), 0)
+        low, high = 1 - (bounds / self.levels[worse]) ** (1 / self.power)
         return float(low), float(high)
+
+
+def _tail(t: Floats, parts: Sequence[VariancePart]) -> Floats:
+    """P(|Z| > t sqrt(V)) for a standard normal Z, and a variance V with these parts and mean 1.
+
+    By Craig's (1991) form of the normal tail, that is the mean over angles of
+    E[exp(-V t^2 / (2 sin^2))], and a chi-square's is known. With one weight it is Student's t.
+    """
+    x = (t[..., None] / np.sin(_ANGLES)) ** 2
+    log_mean = np.zeros_like(x)
+    for share, weights, df in parts:
+        for weight in weights:
+            log_mean -= df / 2 * np.log1p(np.asarray(share)[..., None] * weight * x / df)
+    return np.asarray(np.exp(log_mean).mean(axis=-1))
 
 
 @np.errstate(all="ignore")
@@ -88,11 +125,13 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     """The tests of all pairs of models, or None if there are too few series and origins."""
     metric, losses = scores.metric, scores.metric.as_loss(scores.overall)
     if metric.target is None and (losses >= 0).all():
-        power, slope = 0.5, np.where(losses > 0, 0.5 / np.sqrt(losses), 0.0)
+        power = 2 * POWER if metric.is_root else POWER
+        slope = np.where(losses > 0, power * losses ** (power - 1), 0.0)
     else:
         ideal = -np.inf if metric.target is None else metric.target
         power, slope = 1.0, np.where(scores.overall < ideal, -1.0, 1.0)
-    influence = np.where(np.isfinite(losses), scores.influence * slope, 0.0)
+    levels = losses**power
+    influence = np.where(np.isfinite(levels), scores.influence * slope, 0.0)
     # A series on which the metric is undefined is no evidence.
     counted = np.flatnonzero(np.any(influence != 0, axis=1) | scores.measures.folds.defined)
     if not len(counted):
@@ -100,16 +139,15 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     influence, folds = influence[counted], scores.folds[counted]
 
     series = np.cumsum(np.diff(folds.series, prepend=-1) > 0) - 1
-    count, firsts = series[-1] + 1, np.flatnonzero(np.diff(series, prepend=-1))
-    by_series = np.add.reduceat(influence, firsts)
-    within = influence - (by_series / np.bincount(series)[:, None])[series]
+    count, first_folds = series[-1] + 1, np.flatnonzero(np.diff(series, prepend=-1))
+    by_series = np.add.reduceat(influence, first_folds)
+    within_series = influence - (by_series / np.bincount(series)[:, None])[series]
     origins = _Origins.of(folds)
-    v_origins, v_folds = origins.variances(within, series)
-    levels = losses**power
-    least_error = RESOLUTION * np.minimum.outer(np.abs(levels), np.abs(levels))
+    v_origins, v_folds = origins.variances(within_series, series)
     if count < PANEL and origins.horizons >= FEWEST_HORIZONS:
-        error = np.fmax(np.sqrt(v_origins), least_error)
-        return PairTests(levels, power, error, np.full(error.shape, origins.df), "origins")
+        return PairTests(
+            levels, power, v_origins, (VariancePart(1.0, origins.weights, 1),), "origins"
+        )
     if count < FEWEST_SERIES:
         return None
 
@@ -117,13 +155,14 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     one_period = origins.horizons <= ONE_PERIOD
     differ = (v_folds > 0) & (not one_period)
     design_effect = float(np.mean((v_origins / v_folds)[differ])) if differ.any() else 1.0
-    shocks = max(design_effect - 1, 0) * v_folds
-    variance, df_shocks = v_series + shocks, origins.df * max(len(losses) - 1, 1)
-    # Satterthwaite's degrees of freedom for a sum of two variances.
-    df = 1 / ((v_series / variance) ** 2 / (count - 1) + (shocks / variance) ** 2 / df_shocks)
-    df = np.fmax(df, min(count - 1, df_shocks))
-    error = np.fmax(np.sqrt(variance), least_error)
-    return PairTests(levels, power, error, df, "series", design_effect > SHOCKS_EVIDENT, one_period)
+    v_shocks = max(design_effect - 1, 0) * v_folds
+    of_shocks = np.nan_to_num(v_shocks / (v_series + v_shocks))
+    parts = (
+        VariancePart(1 - of_shocks, np.ones(1), count - 1),
+        VariancePart(of_shocks, origins.weights, len(losses) - 1),
+    )
+    evident = design_effect > SHOCKS_EVIDENT
+    return PairTests(levels, power, v_series + v_shocks, parts, "series", evident, one_period)
 
 
 def discoveries(p_values: Floats) -> Bools:
@@ -153,16 +192,16 @@ class _Origins:
     """The origins as clusters, which correlate by the share of the horizon that they both cover.
 
     With R that correlation and d the clusters' sums, the variance is `factor` d' R d, a Bartlett
-    kernel estimate. `factor` and `df` are those that make it unbiased and match its spread if R is
-    true (Bell and McCaffrey 2002). For T origins that do not overlap they are T / (T - 1) and
-    T - 1, which is the correction of Harvey, Leybourne and Newbold (1997).
+    kernel estimate. If R is true, `factor` makes it unbiased and `weights` give its distribution
+    (Bell and McCaffrey 2002). For T origins that do not overlap, that is T / (T - 1) and a
+    chi-square with T - 1 degrees of freedom: the correction of Harvey, Leybourne and Newbold (1997).
     """
 
     cluster: Ints
     """Of each fold."""
     correlation: Floats
     factor: float
-    df: float
+    weights: Floats
     horizons: float
     """How many horizons the origins are worth, without their overlap."""
 
@@ -176,14 +215,13 @@ class _Origins:
         centres = np.bincount(cluster, positions[origin]) / sizes
         correlation = np.maximum(1 - np.abs(centres[:, None] - centres) / folds.steps, 0)
         if clusters == 1:
-            return cls(cluster, correlation, 0.0, 1.0, horizons)
-        weights = sizes / sizes.sum()
-        centring = np.diag(weights) - np.outer(weights, weights)
-        form = centring @ correlation @ centring @ correlation
-        factor = weights @ correlation @ weights / np.trace(form)
-        return cls(
-            cluster, correlation, factor, np.trace(form) ** 2 / (form * form.T).sum(), horizons
-        )
+            return cls(cluster, correlation, 0.0, np.ones(1), horizons)
+        shares = sizes / sizes.sum()
+        centring = np.diag(shares) - np.outer(shares, shares)
+        # The estimate's eigenvalues are the squares of those of this product.
+        eigenvalues = np.linalg.eigvals(centring @ correlation).real ** 2
+        factor = shares @ correlation @ shares / eigenvalues.sum()
+        return cls(cluster, correlation, factor, eigenvalues / eigenvalues.sum(), horizons)
 
     def variances(self, influence: Floats, series: Ints) -> tuple[Floats, Floats]:
         """V_origins and V_folds for each pair of models. `influence` sums to 0 in each series."""
