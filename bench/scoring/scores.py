@@ -126,6 +126,9 @@ def score_points(
     for points in blocks:
         for metric in metrics:
             parts[metric.name].append(metric.measure(points))
+    if points.steps is not None:
+        # Folds overlap only as far as they are scored.
+        folds = replace(folds, horizon=int(np.flatnonzero(points.steps)[-1]) + 1)
     return {each.name: Scores(each, folds, _joined(parts.pop(each.name))) for each in metrics}
 
 

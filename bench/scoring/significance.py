@@ -1,8 +1,8 @@
 """Whether two models' scores differ by more than chance: the Diebold-Mariano test, for panels too.
 
-The statistic is t = (a^p - b^p) / se for mean losses a and b, with p = 2/3. That power brings a mean
-of skewed losses close to normal. Scores that are not sizes, such as a bias, are tested as they are.
-The standard error comes from each fold's influence on the two scores, summed in clusters:
+The statistic is t = (a^p - b^p) / se for mean losses a and b, with p = 2/3. That power brings a
+mean of skewed losses close to normal. Scores that are not sizes, such as a bias, are tested as
+they are. The standard error comes from each fold's influence on the two scores, in clusters:
 
     few series    var = V_origins
     a panel       var = V_series + max(V_origins / V_folds - 1, 0) V_folds
@@ -48,7 +48,7 @@ RESOLUTION = 1e-6
 """A pair's standard error comes from a difference of sums of squares, so rounding hides any that
 is under this share of the models' own."""
 _ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
-"""The midpoints at which a tail probability is integrated."""
+"""The midpoints at which a tail probability is integrated: to six digits if it is under 0.5."""
 
 
 class VariancePart(NamedTuple):
@@ -194,7 +194,7 @@ class _Origins:
     With R that correlation and d the clusters' sums, the variance is `factor` d' R d, a Bartlett
     kernel estimate. If R is true, `factor` makes it unbiased and `weights` give its distribution
     (Bell and McCaffrey 2002). For T origins that do not overlap, that is T / (T - 1) and a
-    chi-square with T - 1 degrees of freedom: the correction of Harvey, Leybourne and Newbold (1997).
+    chi-square with T - 1 degrees of freedom, as in Harvey, Leybourne and Newbold (1997).
     """
 
     cluster: Ints

@@ -96,6 +96,15 @@ def test_mase_of_a_sum_is_that_of_the_summed_series(run, frame, tmp_path):
     assert_agree(table[table["kind"] == KINDS["a"]], expected)
 
 
+def test_first_step_of_overlapping_origins_is_evidence_as_if_they_did_not_overlap(frame, tmp_path):
+    one = frame.loc[frame["unique_id"] == "a", ["ds", "y"]]
+    keys = {"models": ["naive", "mean"], "origins": 8, "step": 1, "out": tmp_path} | OPTIONS
+    short = bench.run(one, horizon=1, end="2019-01", **keys).leaderboard
+    long = bench.run(one, horizon=12, **keys)
+    assert long.leaderboard["tied_with_best"].all() and not short["tied_with_best"].all()
+    pd.testing.assert_frame_equal(long.score(steps=1), short, rtol=1e-9)
+
+
 def test_classes_come_from_the_volume_and_variation_before_the_first_cutoff(run):
     def classes(kind):
         return run.score(by=["unique_id", kind]).groupby("unique_id")[kind].first().to_dict()

@@ -57,6 +57,7 @@ def test_across_origins_it_is_statsmodels_diebold_mariano_test(make):
     if not hasattr(stattools, "diebold_mariano_test"):
         pytest.skip("statsmodels has the test from 0.15")
     misses = 1 + np.random.default_rng(1).random((2, 1, 15, 1))
+    misses[1] += 0.2
     # The mean error is tested by its plain differences, which here are those of absolute errors.
     ours = diebold_mariano(scores_of(make, misses, step=1, metric="me"))
     theirs = stattools.diebold_mariano_test(
@@ -82,8 +83,9 @@ def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period
     from scipy.stats import ttest_rel
 
     misses = errors(np.random.default_rng(2), 200, 1, models=2)
-    ours = diebold_mariano(scores_of(make, 50 + misses, metric="me"))
-    assert ours.p_values[0, 1] == pytest.approx(ttest_rel(*misses.mean(axis=(2, 3))).pvalue)
+    biased = misses + np.reshape([50, 50.3], (2, 1, 1, 1))
+    ours = diebold_mariano(scores_of(make, biased, metric="me"))
+    assert ours.p_values[0, 1] == pytest.approx(ttest_rel(*biased.mean(axis=(2, 3))).pvalue)
     misses[1] *= 0.5
     scored = make.score(run_of(make, misses))
     assert list(scored.board["tied_with_best"]) == [True, False]
