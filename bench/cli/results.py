@@ -57,8 +57,7 @@ def show(
         for choice in choices
     ]
     if wide:
-        overall = stored.table("overall")
-        _echo(*wide_table(results, overall if as_stored else overall.iloc[:0, :0], style))
+        _echo(*wide_table(results, style))
     elif style != "table":
         overall_findings = stored.manifest["findings"].get("") if as_stored else None
         _echo(*export(results[0].table, findings_lines(results[0], overall_findings), style))

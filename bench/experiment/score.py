@@ -17,7 +17,7 @@ from bench.scoring.metrics import builtin_named, resolve_metrics
 
 def stored_leaderboards(run: StoredRun) -> ScoredCut:
     findings = {(name,): found for name, found in run.manifest["findings"].items() if name}
-    return ScoredCut(run.table("leaderboard"), ["dataset"], findings)
+    return ScoredCut(run.table("leaderboard"), ["dataset"], findings, run.table("overall"))
 
 
 def rescore(run: StoredRun, config: Config | None, cut: Cut, asked: Sequence[Any]) -> ScoredCut:

@@ -17,6 +17,7 @@ from bench.scoring.leaderboard import (
     Leaderboard,
     failed_fits,
     rank_models,
+    score_overall,
     set_aside,
     typed,
 )
@@ -61,6 +62,8 @@ class ScoredCut:
     keys: list[str]
     findings: Mapping[tuple[str, ...], Mapping[str, Any]]
     """The verdict, the notes and the ranking metric of each, by its values of `keys`."""
+    overall: pd.DataFrame
+    """The table over all datasets. Empty for one dataset, and for groups."""
     notes: Sequence[str] = ()
 
     def leaderboards(self) -> Iterator[tuple[tuple[str, ...], pd.DataFrame]]:
@@ -79,13 +82,14 @@ def score_cut(
     """`rankings` names the metric that ranks a dataset. By default the first does."""
     own = ["rank", "model", *(metric.name for metric in metrics), *OUTCOME_COLUMNS]
     keys = ["dataset", *(f"{n}_group" if n in ("dataset", *own) else n for n in cut.by)]
-    rows, findings = [], {}
+    rows, findings, losses = [], {}, []
     for backtest in backtests:
         name = backtest.dataset.name
         in_order = sorted(metrics, key=lambda metric: metric.name != rankings.get(name))
         for group, board in _leaderboards(backtest, in_order, baseline, cut):
             key = dict(zip(keys, (name, *group), strict=True))
             rows += [key | row for row in board.rows]
+            losses.append(board.losses)
             metric = board.metric and board.metric.name
             findings[name, *group] = {
                 "verdict": board.verdict,
@@ -94,7 +98,8 @@ def score_cut(
             }
     table = pd.DataFrame(rows, columns=[*keys, *own])
     table[own] = typed(table, own)
-    return ScoredCut(table, keys, findings, notes)
+    overall = score_overall(losses, baseline).tables if len(backtests) > 1 and not cut.by else {}
+    return ScoredCut(table, keys, findings, overall.get("overall", pd.DataFrame()), notes)
 
 
 def _leaderboards(

@@ -67,7 +67,9 @@ def _classes(dataset: Dataset, folds: Folds, kind: str) -> Texts:
         return np.asarray(np.bincount(owner, addends, len(lengths)), float)
 
     if kind == "abc":
-        volume = sums(np.abs(values) * (1.0 if dataset.weights is None else dataset.weights[rows]))
+        worth = np.abs(values) * (1.0 if dataset.weights is None else dataset.weights[rows])
+        # Per period, or a large series with a short history would pass for a small one.
+        volume = sums(worth) / np.maximum(sums(None), 1)
         # Equal series get the same class: the share that counts is that of the larger ones.
         ascending = np.sort(volume)
         no_larger = np.cumsum(ascending)[np.searchsorted(ascending, volume, side="right") - 1]

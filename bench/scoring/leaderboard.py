@@ -50,7 +50,6 @@ class Standing:
     metric: str | None = None
     """The metric that ranks."""
     losses: dict[str, float] = field(default_factory=dict)
-    """Each ranked model's score by that metric, such that lower is better."""
 
     @property
     def findings(self) -> dict[str, Any]:
@@ -74,6 +73,14 @@ class Leaderboard:
     models: Sequence[str] = ()
     """The ranked models, in the roster's order, as the columns of `scores` have them."""
     scores: Mapping[str, Scores] = field(default_factory=dict)
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """Each ranked model's score by the ranking metric, such that lower is better."""
+        if self.metric is None:
+            return {}
+        losses = self.metric.as_loss(self.scores[self.metric.name].overall)
+        return dict(zip(self.models, losses.tolist(), strict=True))
 
     @classmethod
     def of_none(
@@ -116,7 +123,7 @@ def score_run(
         "win_rates": ["dataset", "model", "against", "win_rate"],
     }
     if len(standings) > 1:
-        standings[OVERALL] = score_overall(standings, baseline)
+        standings[OVERALL] = score_overall([each.losses for each in standings.values()], baseline)
         layouts["overall"] = list(OVERALL_COLUMNS)
     tables = {
         name: _stacked({key: each.tables.get(name) for key, each in standings.items()}, columns)
@@ -166,7 +173,7 @@ def score_dataset(backtest: Backtest, metrics: Sequence[Metric], baseline: str) 
         notes=[*notes, *filter(None, [backtest.folds.unscored])],
         ranks=ranks,
         metric=metric.name,
-        losses=dict(zip(models, metric.as_loss(ranking.overall).tolist(), strict=True)),
+        losses=board.losses,
     )
 
 
@@ -294,11 +301,11 @@ def _swamping_note(dataset: Dataset, scores: Scores, models: list[str]) -> Itera
     share = np.nan_to_num(scores.contributions[places, model].sum(), nan=1.0)
     rest = np.delete(np.arange(len(by_series)), places)
     leader = models[int(np.argmin(metric.value(scores.measures.series[rest].total())))]
-    one = len(places) == 1
+    one, still = len(places) == 1, " still" * (leader == models[int(np.argmin(scores.overall))])
     yield (
         f"Series {listed(dataset.ids[scores.series[places]], 3, repr)} "
         f"{'makes' if one else 'make'} up {percent(share)} of {models[model]}'s {metric.name}. "
-        f"Without {'it' if one else 'them'}, {leader} leads."
+        f"Without {'it' if one else 'them'}, {leader}{still} leads."
     )
 
 
@@ -369,9 +376,12 @@ def _rank_tables(ranks: RankSummary, models: list[str]) -> dict[str, pd.DataFram
 # Several datasets
 
 
-def score_overall(standings: dict[str, Standing], baseline: str) -> Standing:
-    """Each dataset counts once. Only the models that are ranked on every dataset take part."""
-    everyone = pd.DataFrame([standing.losses for standing in standings.values()], dtype=float)
+def score_overall(by_dataset: Sequence[Mapping[str, float]], baseline: str) -> Standing:
+    """From each dataset's `Leaderboard.losses`.
+
+    Each dataset counts once. Only the models that are ranked on every dataset take part.
+    """
+    everyone = pd.DataFrame(by_dataset, dtype=float)
     complete = everyone.dropna(axis="columns")
     models, losses = list(complete.columns), complete.to_numpy()
     if not models:

@@ -283,6 +283,7 @@ def quantiles_to_forecast(
 
 
 def _resolve(spec: MetricSpec, builtin: dict[str, Metric], quantiles: tuple[float, ...]) -> Metric:
+    """The built-in or installed metric of this name, or the plugin behind a reference."""
     reference = spec.metric
     if isinstance(reference, str) and ":" not in reference:
         if reference.lower() in builtin:
@@ -300,6 +301,7 @@ def _resolve(spec: MetricSpec, builtin: dict[str, Metric], quantiles: tuple[floa
 def _installed(
     spec: MetricSpec, builtin: dict[str, Metric], quantiles: tuple[float, ...]
 ) -> Metric:
+    """The metric that a package registers under this name, which no built-in one has."""
     name = spec.metric
     level = level_in(name)
     if level is not None or name == "pinball":

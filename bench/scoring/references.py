@@ -133,6 +133,8 @@ def window_means(values: Floats, start: Ints, end: Ints) -> Floats:
     padded[absent] = 0.0
     gaps = np.flatnonzero(absent)
     counts = end - start - (np.searchsorted(gaps, end) - np.searchsorted(gaps, start))
+    # Given start, end, start, end, ..., every other sum is a window's. The padding lets an end
+    # lie past the last value.
     sums = np.add.reduceat(padded, np.column_stack((start, end)).ravel())[::2]
     return sums / np.where(counts > 0, counts, np.nan)
 

@@ -170,3 +170,19 @@ def test_wide_table_marks_the_best_and_its_ties_in_every_format(run, forebench):
         table.query("kind == 'Coffee'")["mase"].to_dict()
     )
     assert set(plain["best_on"].dropna().index) == set(best.index)
+
+
+def test_wide_table_has_the_overall_skill_by_each_metric_that_it_shows(make_panel, forebench):
+    datasets = [{"name": f"d{seed}", "frame": make_panel(seed=seed)} for seed in (0, 1)]
+    config = {
+        "datasets": datasets,
+        "models": ["seasonal_naive", "mean"],
+        "metrics": ["mase", "wape"],
+    }
+    board = bench.run(config, origins=2, out="run", **OPTIONS).leaderboard
+    wape = board.pivot(index="model", columns="dataset", values="wape")
+    skill = 1 - (wape.loc["mean"] / wape.loc["seasonal_naive"]).prod() ** 0.5
+    wide = ["show", "run", "--wide", "--metrics", "mase,wape", "--format"]
+    plain = pd.read_csv(io.StringIO(forebench(*wide, "csv").stdout), index_col="model")
+    assert plain.loc["mean", "overall_skill (wape)"] == pytest.approx(skill)
+    assert rf"$-${-100 * skill:.1f}\% (" in forebench(*wide, "latex").stdout

@@ -1,6 +1,7 @@
 """Models down and datasets across, with the best in bold and the ties marked: a paper's table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,25 +24,33 @@ _MARKS = {
 _OVERALL = {"skill": "skill", "win_rate": "win rate"}
 
 
-class _Column(NamedTuple):
+class _ScoreColumn(NamedTuple):
     title: str
     metric: str
     board: pd.DataFrame
     """The ranked models' rows, indexed by model."""
 
 
-def wide_table(cuts: Sequence[ScoredCut], overall: pd.DataFrame, style: str) -> tuple[str, str]:
+def wide_table(cuts: Sequence[ScoredCut], style: str) -> tuple[str, str]:
     """The document, and the notes if it has no place for them.
 
-    Each leaderboard of each cut gives a column: that of its ranking metric. `overall` may be empty.
+    Each leaderboard of each cut gives a column: that of its ranking metric.
     """
     columns = _columns(cuts)
-    everyone = dict.fromkeys([*overall.get("model", ()), *cuts[0].table["model"]])
-    models = pd.Index(everyone, name="model")
-    overall = overall.set_index("model").reindex(models) if len(overall) else overall
+    models = pd.Index(
+        dict.fromkeys([*cuts[0].overall.get("model", ()), *cuts[0].table["model"]]), name="model"
+    )
+    # With several cuts there is one for each metric, which then tells their overall columns apart.
+    overall = {
+        f" ({cut.table.columns[3]})" if len(cuts) > 1 else "": cut.overall.set_index(
+            "model"
+        ).reindex(models)
+        for cut in cuts
+        if len(cut.overall)
+    }
     metrics = {column.metric for column in columns}
     notes = [f"Scores are {metrics.pop()}."] if len(metrics) == 1 else []
-    if "skill_lower" in overall:
+    if any("skill_lower" in each for each in overall.values()):
         notes.append("The intervals are 95% bootstrap intervals over the datasets.")
     notes += dict.fromkeys(note for cut in cuts for note in cut.notes)
     if style == "csv":
@@ -49,20 +58,20 @@ def wide_table(cuts: Sequence[ScoredCut], overall: pd.DataFrame, style: str) -> 
 
     *marks, legend = _MARKS[style]
     texts = {column.title: _marked(column, marks) for column in columns}
-    for name, title in _OVERALL.items():
-        if name in overall and overall[name].notna().any():
-            texts[f"overall {title}"] = with_intervals(overall, name)
+    for (suffix, each), (name, title) in product(overall.items(), _OVERALL.items()):
+        if each[name].notna().any():
+            texts[f"overall {title}{suffix}"] = with_intervals(each, name)
     table = pd.DataFrame(texts, dtype=object).reindex(models).fillna("")
     table.insert(0, "model", models)
     notes = [" ".join([*notes, legend])]
     if style == "table":
         return f"{aligned(table, keys=1)}\n{wrapped(notes[0])}\n", ""
     if style == "latex":
-        table.iloc[:, 1:] = table.iloc[:, 1:].replace("%", r"\\%", regex=True)
+        table.iloc[:, 1:] = table.iloc[:, 1:].replace({"%": r"\\%", r"(?<!e)-": "$-$"}, regex=True)
     return export(table, notes, style, preformatted=list(texts))
 
 
-def _columns(cuts: Sequence[ScoredCut]) -> list[_Column]:
+def _columns(cuts: Sequence[ScoredCut]) -> list[_ScoreColumn]:
     """A title names the dataset and the metric only where the columns differ in them."""
     found = [
         (position, key, cut.findings[key]["metric"], board)
@@ -77,11 +86,11 @@ def _columns(cuts: Sequence[ScoredCut]) -> list[_Column]:
         title = " / ".join(label or "(none)" for label in (key[one_dataset:] or key))
         title = f"'{title}'" if title == "model" else title
         ranked = board[board["rank"].notna()].set_index("model")
-        columns.append(_Column(title if one_metric else f"{title} ({metric})", metric, ranked))
+        columns.append(_ScoreColumn(title if one_metric else f"{title} ({metric})", metric, ranked))
     return columns
 
 
-def _marked(column: _Column, marks: Sequence[str]) -> pd.Series:
+def _marked(column: _ScoreColumn, marks: Sequence[str]) -> pd.Series:
     best, tied, other = marks
     board = column.board
     rows = zip(cells(board[column.metric]), board["rank"], board["tied_with_best"], strict=True)
@@ -89,11 +98,14 @@ def _marked(column: _Column, marks: Sequence[str]) -> pd.Series:
     return pd.Series(texts, board.index, object)
 
 
-def _plain(columns: Sequence[_Column], overall: pd.DataFrame, models: pd.Index) -> pd.DataFrame:
+def _plain(
+    columns: Sequence[_ScoreColumn], overall: Mapping[str, pd.DataFrame], models: pd.Index
+) -> pd.DataFrame:
     """Numbers stay numbers, so two more columns say where each model is best, and where tied."""
     table = pd.DataFrame({each.title: each.board[each.metric] for each in columns}).reindex(models)
-    for name in overall.columns.drop(["rank", "mean_rank"], errors="ignore"):
-        table[f"overall_{name}"] = overall[name]
+    for suffix, shares in overall.items():
+        for name in shares.columns.drop(["rank", "mean_rank"]):
+            table[f"overall_{name}{suffix}"] = shares[name]
     for heading, is_best in (("best_on", True), ("tied_on", False)):
         marked = [
             (
