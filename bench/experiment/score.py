@@ -16,7 +16,8 @@ from bench.scoring.metrics import builtin_named, resolve_metrics
 
 
 def stored_leaderboards(run: StoredRun) -> ScoredCut:
-    findings = {(name,): found for name, found in run.manifest["findings"].items() if name}
+    stored = run.manifest["findings"]
+    findings: dict[tuple[str, ...], Any] = {(name,): stored[name] for name in stored if name}
     return ScoredCut(run.table("leaderboard"), ["dataset"], findings, run.table("overall"))
 
 

@@ -153,7 +153,8 @@ def _chosen_steps(backtest: Backtest, steps: Sequence[int]) -> Bools | None:
 
 def _score_sums(sums: Sums, metrics: Sequence[Metric], steps: Bools | None) -> dict[str, Scores]:
     """The metrics that follow `weight` are scored on sums of value, and the others on units."""
-    has_weight, scores = sums.backtest.dataset.weights is not None, {}
+    has_weight = sums.backtest.dataset.weights is not None
+    scores: dict[str, Scores] = {}
     for in_value in (False, True):
         if own := [metric for metric in metrics if (metric.weighted and has_weight) == in_value]:
             points = replace(sums.points(in_value), steps=steps)

@@ -187,8 +187,8 @@ def total_backtest(backtest: Backtest, models: Sequence[str]) -> Backtest:
     sums = Sums.of(backtest, models, np.zeros(len(dataset.ids), np.int64))
     times, period = np.unique(dataset.times, return_inverse=True)
     present = ~np.isnan(dataset.values)
-    values = np.bincount(period[present], dataset.values[present], len(times))
-    values = np.where(np.bincount(period, present) > 0, values, np.nan)
+    totals = np.bincount(period[present], dataset.values[present], len(times))
+    values: Floats = np.where(np.bincount(period, present) > 0, totals, np.nan)
     total = Dataset(
         dataset.name, np.array([TOTAL], object), np.array([0, len(times)]), values, times
     )

@@ -199,7 +199,7 @@ def rank_models(
         unranked, kept = lacking | dict(unranked), np.flatnonzero(~no_score)
         if not len(kept):
             return Leaderboard.of_none(unranked, unranked)
-        models, failed = [models[column] for column in kept], failed[:, kept]
+        models, failed = [models[column] for column in kept.tolist()], failed[:, kept]
         scores = {name: each.of_models(kept) for name, each in scores.items()}
 
     ranking, base = scores[metric.name], models.index(baseline) if baseline in models else None

@@ -89,7 +89,8 @@ def verdict(
     elif baseline in models:
         sentences += _against_baseline(scores, judgement, models, models.index(baseline))
     if judgement.tests is not None:
-        sentences.append(_basis(dataset, scores, judgement.tests, judgement.tied[others].any()))
+        undecided = bool(judgement.tied[others].any())
+        sentences.append(_basis(dataset, scores, judgement.tests, undecided))
     return sentences + caveats
 
 
