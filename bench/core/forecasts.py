@@ -90,7 +90,9 @@ class Forecasts:
     @classmethod
     def joined(cls, parts: Sequence["Forecasts"]) -> "Forecasts":
         """The rows of several parts, end to end."""
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS
+        }
         return replace(parts[0], **arrays)
 
     def __len__(self) -> int:

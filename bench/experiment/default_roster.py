@@ -44,7 +44,8 @@ def with_default_roster(
 
 def _called_for(dataset: Dataset, folds: Folds) -> dict[str, str]:
     """The further models that this dataset needs, each with the reason."""
-    reasons, longest = {}, (folds.end - folds.start).max()
+    reasons: dict[str, str] = {}
+    longest = (folds.end - folds.start).max()
     if is_intermittent(dataset.values, dataset.offsets[:-1], dataset.offsets[1:]):
         reasons |= dict.fromkeys(_FOR_INTERMITTENT, "intermittent demand")
     if sum(1 < season <= longest / 2 for season in dataset.seasons) > 1:
