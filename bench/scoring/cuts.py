@@ -19,6 +19,7 @@ from bench.scoring.leaderboard import (
     rank_models,
     score_overall,
     set_aside,
+    swamping_notes,
     typed,
 )
 from bench.scoring.measures import Metric
@@ -87,6 +88,8 @@ def score_cut(
         name = backtest.dataset.name
         in_order = sorted(metrics, key=lambda metric: metric.name != rankings.get(name))
         for group, board in _leaderboards(backtest, in_order, baseline, cut):
+            if not cut.sum_to:
+                board.notes.extend(swamping_notes(backtest.dataset, board))
             key = dict(zip(keys, (name, *group), strict=True))
             rows += [key | row for row in board.rows]
             losses.append(board.losses)

@@ -166,7 +166,7 @@ def score_dataset(backtest: Backtest, metrics: Sequence[Metric], baseline: str) 
     by_series = metric.as_loss(ranking.by_series[ranking.measures.series.defined])
     ranks = summarise_ranks(by_series) if min(by_series.shape) > 1 else None
     notes = [*_failure_notes(backtest, models), *board.notes]
-    notes += _swamping_note(backtest.dataset, ranking, models)
+    notes += swamping_notes(backtest.dataset, board)
     return Standing(
         tables=tables | (_rank_tables(ranks, models) if ranks else {}),
         verdict=board.verdict,
@@ -284,29 +284,29 @@ def _no_skill_note(baseline: str, loss: float | None) -> str:
     return f"There is no skill score, since the baseline, {baseline}, {cause}."
 
 
-def _swamping_note(dataset: Dataset, scores: Scores, models: list[str]) -> Iterator[str]:
-    """Names the series that decide a mean of scaled errors, and who leads without them."""
-    metric, by_series = scores.metric, scores.by_series
-    if metric.name not in SCALED_MEANS:
-        return
-    found = [swamping(column, metric) for column in by_series.T]
-    model = min(
-        (m for m, places in enumerate(found) if len(places)),
-        key=lambda m: scores.overall[m],
-        default=None,
-    )
-    if model is None:
-        return
-    places = found[model]
-    share = np.nan_to_num(scores.contributions[places, model].sum(), nan=1.0)
-    rest = np.delete(np.arange(len(by_series)), places)
-    leader = models[int(np.argmin(metric.value(scores.measures.series[rest].total())))]
-    one, still = len(places) == 1, " still" * (leader == models[int(np.argmin(scores.overall))])
-    yield (
-        f"Series {listed(dataset.ids[scores.series[places]], 3, repr)} "
-        f"{'makes' if one else 'make'} up {percent(share)} of {models[model]}'s {metric.name}. "
-        f"Without {'it' if one else 'them'}, {leader}{still} leads."
-    )
+def swamping_notes(dataset: Dataset, board: Leaderboard) -> Iterator[str]:
+    """Name the series that decide MASE or the ranking, and say who leads without them."""
+    for name, scores in board.scores.items():
+        ranks = scores.metric is board.metric
+        if not (name == "mase" or (ranks and name in SCALED_MEANS)):
+            continue
+        by_series, best_first = scores.by_series, np.argsort(scores.overall).tolist()
+        found = ((model, swamping(by_series[:, model], scores.metric)) for model in best_first)
+        if not (swamped := next((each for each in found if len(each[1])), None)):
+            continue
+        model, places = swamped
+        share = np.nan_to_num(scores.contributions[places, model].sum(), nan=1.0)
+        verb, pronoun = ("makes", "it") if len(places) == 1 else ("make", "them")
+        note = (
+            f"Series {listed(dataset.ids[scores.series[places]], 3, repr)} {verb} up "
+            f"{percent(share)} of {board.models[model]}'s {name}."
+        )
+        if ranks:
+            rest = scores.measures.series[np.delete(np.arange(len(by_series)), places)]
+            leader = int(np.argmin(scores.metric.value(rest.total())))
+            still = " still" if leader == best_first[0] else ""
+            note += f" Without {pronoun}, {board.models[leader]}{still} leads."
+        yield note
 
 
 def _left_out_notes(scores: Mapping[str, Scores], models: Sequence[str]) -> Iterator[str]:

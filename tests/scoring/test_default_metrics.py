@@ -62,7 +62,8 @@ def test_launch_decides_mase_when_that_is_asked_for_but_not_the_default(run, sea
     values = [*seasonal, np.r_[np.ones(29), np.linspace(50, 900, 19)]]
     models = ["naive", "seasonal_naive"]
     board, metric, notes = run(values, models)
-    assert (board.index[0], metric) == ("seasonal_naive", "rel_mae") and "'s11'" in notes
+    assert (board.index[0], metric) == ("seasonal_naive", "rel_mae")
+    assert "'s11' would swamp mase" in notes and "Series 's11' makes up" in notes
     board, _, notes = run(values, models, metrics=["mase"])
     assert board.index[0] == "naive"
     assert "Series 's11' makes up" in notes and "Without it, seasonal_naive leads." in notes
