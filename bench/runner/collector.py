@@ -79,16 +79,19 @@ class Collector:
         self._measure_waiting()
 
         quantiles = self._quantiles
-        given = ~np.isnan(quantiles).all(axis=2)
-        self._refuse(~np.isfinite(self._point).all(axis=1), "a forecast that is NaN or infinite")
-        unsound = given & ~np.isfinite(quantiles).all(axis=2)
-        self._refuse(unsound.any(axis=1), "a quantile or interval bound that is NaN or infinite")
+        given = np.asarray(~np.isnan(quantiles).all(axis=2))
+        self._refuse(~np.isfinite(self._point), "a forecast that is NaN or infinite")
+        unsound = given[..., None] & ~np.isfinite(quantiles)
+        self._refuse(unsound, "a quantile or interval bound that is NaN or infinite")
         self._sort_crossed(given)
         self._refuse(self._infinite, "an infinite fitted value")
         return forecasts
 
     def _refuse(self, faulty: Bools, what: str) -> None:
-        self._forecasts.fail(faulty & self._forecasts.ok, Status.INVALID, f"returned {what}")
+        """Fail each fit that has any value marked. `faulty` has a row for each fit."""
+        if faulty.any():
+            fits = faulty.reshape(len(faulty), -1).any(axis=1) & self._forecasts.ok
+            self._forecasts.fail(np.flatnonzero(fits), Status.INVALID, f"returned {what}")
 
     def _sort_crossed(self, given: Bools) -> None:
         """Sorting never moves quantiles further from the true ones (Chernozhukov et al., 2010)."""

@@ -134,7 +134,7 @@ class _BatchRun:
         self._warned.clear()
         started = perf_counter()
         task = self._history.stack(ends, length, self._batch.folds.steps)
-        with suppress(FitError):
+        with suppress(Exception):
             forecast = model(task)
             if (seconds := perf_counter() - started) <= self._batch.timeout and not self._warned:
                 self._collector.add_stack(fits, task.y, forecast, seconds)

@@ -35,15 +35,15 @@ _MOST_ODD_ROWS = 1_000
 
 def read_bytes(path: Path, label: str) -> bytes:
     """The file's content, unpacked if it is a .gz. Its size is checked before any is kept."""
-    compression = "gzip" if path.suffix.lower() == ".gz" else None
-    size = 0 if compression else path.stat().st_size
-    if compression:
-        with pa.input_stream(path, compression) as stream:
+    is_packed = path.suffix.lower() == ".gz"
+    size = 0 if is_packed else path.stat().st_size
+    if is_packed:
+        with pa.input_stream(path, "gzip") as stream:
             while size <= MOST_BYTES and (chunk := stream.read(1 << 24)):
                 size += len(chunk)
     if size > MOST_BYTES:
         raise InputError(f"{label}: over the limit of 2 GB of text. Save it as Parquet.")
-    with pa.input_stream(path, compression) as stream:
+    with pa.input_stream(path, "gzip") if is_packed else path.open("rb") as stream:
         return bytes(stream.read(size))
 
 

@@ -125,7 +125,8 @@ class _Placed:
     @cached_property
     def repeats(self) -> Bools:
         """For each but the last, whether the next one has the same series and period."""
-        return np.asarray((np.diff(self.series) == 0) & (np.diff(self.ticks) == 0))
+        series, ticks = self.series, self.ticks
+        return np.asarray((series[1:] == series[:-1]) & (ticks[1:] == ticks[:-1]))
 
     def name(self, at: int) -> str:
         """An observation's series, for a message."""
@@ -156,12 +157,13 @@ class _Spans:
 
     def locate(self, placed: _Placed) -> tuple[Ints, Ints, Bools]:
         """Each observation's series among those kept, its slot, and whether it lies on one."""
-        is_kept, renumbered = np.zeros((2, len(placed.source.ids)), np.int64)
-        is_kept[self.kept], renumbered[self.kept] = 1, np.arange(len(self.kept))
+        count = len(placed.source.ids)
+        is_kept, renumbered = np.zeros(count, bool), np.zeros(count, np.int64)
+        is_kept[self.kept], renumbered[self.kept] = True, np.arange(len(self.kept))
         series = renumbered[placed.series]
         slots, rest = np.divmod(placed.ticks - self.first_ticks[series], placed.grid.step)
         on_grid = (rest == 0) & ~placed.grid.outside[placed.codes]
-        return series, slots, on_grid & (is_kept == 1)[placed.series]
+        return series, slots, on_grid & is_kept[placed.series]
 
     def times(self, calendar: Calendar) -> Times:
         """The time of every slot. Each distinct start is advanced once, as months are slow."""
@@ -314,7 +316,7 @@ def _neighbours(series: Ints, codes: Ints, ranks: Ints) -> tuple[Ints, tuple[Int
 
 
 def _spans(valued: _Placed, spec: DatasetSpec) -> _Spans:
-    firsts = np.flatnonzero(np.diff(valued.series, prepend=-1))
+    firsts = np.flatnonzero(np.append(True, valued.series[1:] != valued.series[:-1]))
     first, last = valued[firsts], valued[np.append(firsts[1:], len(valued)) - 1]
     end = last.ticks.max() if spec.missing == "zero" else last.ticks
     lengths = (end - first.ticks) // valued.grid.step + 1

@@ -235,7 +235,9 @@ def _skipped_note(cells: _Cells, skipped: Sequence[int]) -> tuple[str, ...]:
 
 def _stated_header(cells: _Cells, spec: DatasetSpec) -> list[int]:
     """The indices of the rows that the key `header` names, in order."""
-    numbers = [] if isinstance(spec.header, str) else sorted(set(spec.header))
+    if isinstance(spec.header, str) or not spec.header:
+        return []
+    numbers = sorted(set(spec.header))
     indices = np.searchsorted(cells.rows, np.array(numbers) - 1).tolist()
     for number, index in zip(numbers, indices, strict=True):
         if index == len(cells) or cells.number(index) != number:
