@@ -30,9 +30,9 @@ def main() -> None:
         run = run_command(f"run panel.parquet --out run {options}".split(), folder)
         print(f"{f'the run: {series:,} series, 4 baselines':36} {run.seconds:5.1f} s")
         for command in COMMANDS:
-            seconds, megabytes, _ = run_command(command.split(), folder)
-            share = f"{seconds / run.seconds:.0%} of the run"
-            print(f"{command:36} {seconds:5.1f} s, {share}, {megabytes:,.0f} MB")
+            cut = run_command(command.split(), folder)
+            share = f"{cut.seconds / run.seconds:.0%} of the run"
+            print(f"{command:36} {cut.seconds:5.1f} s, {share}, {cut.megabytes:,.0f} MB")
 
 
 if __name__ == "__main__":
