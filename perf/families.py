@@ -6,6 +6,7 @@ quarter of the values are zero.
 """
 
 import argparse
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -24,6 +25,8 @@ from bench.data.load import load_dataset
 from bench.data.splits import make_folds
 from bench.engine.compiled import load_family
 from bench.models.builtin import builtin_function
+
+LEAST_FOLDS = 4
 
 
 def peer_mstl(task: Task) -> Any:
@@ -58,6 +61,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", type=Path)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument(
+        "--values", type=float, default=np.inf, help="sample folds of so many values"
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for family in ("arima", "ets"):
@@ -66,6 +72,9 @@ def main() -> None:
     for spec in load_config(args.config).datasets:
         dataset = load_dataset(spec)
         folds, history = make_folds(dataset, spec.split), History(dataset)
+        shuffled = np.random.default_rng(0).permutation(len(folds))
+        sampled = np.searchsorted((folds.end - folds.start)[shuffled].cumsum(), args.values)
+        folds = folds[np.sort(shuffled[: max(sampled, LEAST_FOLDS)])]
         windows = zip(folds.start.tolist(), folds.end.tolist(), strict=True)
         tasks = [history.task(start, end, folds.horizon, 0, Inputs()) for start, end in windows]
         scored = (
@@ -78,6 +87,7 @@ def main() -> None:
             function = builtin_function(name)
             ours = measure(lambda task, own=function: own(task).mean, *scored)
             theirs = measure(lambda t, make=make: make(t).forecast(t.y, t.horizon)["mean"], *scored)
+            print(dataset.name, peer, file=sys.stderr)
             rows.append((dataset.name, f"{name} / {peer}", ours[0] / theirs[0], ours[1], theirs[1]))
     table = pd.DataFrame(rows, columns=["dataset", "pair", "error", "seconds", "peer_seconds"])
     print("Our error over statsforecast's")

@@ -20,8 +20,8 @@ from bench.core.text import listed
 AUTO = "auto"
 MEMBERS = ("boosted", "ets", "auto_arima", "theta", "mstl", "imapa")
 _USUAL = ("boosted", "ets", "auto_arima", "theta", "mstl")
-_SEVERAL_SEASONS = ("boosted", "auto_arima", "mstl")
-"""A model of one season misses the others, and would only pull the median away."""
+_RICH = ("boosted", "auto_arima", "mstl")
+"""For several seasons or known regressors. A majority that misses those would decide the median."""
 _INTERMITTENT = ("boosted", "imapa")
 """The others aim at a smooth level, and their Gaussian quantiles do not suit a demand of 0 or 3."""
 BOOSTED_WEIGHT = 1 / 3
@@ -111,10 +111,9 @@ def suitable_members(windows: TrainingWindows, seasons: Sequence[int]) -> Bools:
     """(folds, MEMBERS): whether each member suits each fold's training window."""
     lengths, seasons = windows.end - windows.start, seasons or windows.dataset.seasons
     held = sum((lengths >= 2 * season for season in seasons if season > 1), np.zeros_like(lengths))
-    usual, several, sparse = (
-        np.isin(MEMBERS, names) for names in (_USUAL, _SEVERAL_SEASONS, _INTERMITTENT)
-    )
-    smooth = np.where((held > 1)[:, None], several, usual)
+    usual, rich, sparse = (np.isin(MEMBERS, names) for names in (_USUAL, _RICH, _INTERMITTENT))
+    is_rich = (held > 1) | (windows.dataset.regressors is not None)
+    smooth = np.where(is_rich[:, None], rich, usual)
     return np.where(_is_erratic(windows, seasons[0])[:, None], sparse, smooth)
 
 

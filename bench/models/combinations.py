@@ -144,14 +144,10 @@ def resolve_combinations(specs: Sequence[ModelSpec]) -> tuple[Combination, ...]:
 
 
 def _resolve(spec: ModelSpec, roster: Sequence[ModelSpec]) -> Combination:
-    _refuse_fitting_options(spec)
     if auto.is_auto(spec):
-        for key in spec.params:
-            raise spec.where.at("params", key).error(
-                "auto has no parameters. For a combination of your own, use `ensemble`."
-            )
         of = tuple(member.name for member in auto.members_of(spec, roster))
         return Combination(spec.name, of, AUTO, seasons=spec.seasons)
+    _refuse_fitting_options(spec)
     for key in spec.params:
         if key not in OPTIONS[spec.model]:
             raise spec.where.at("params", key).error(
@@ -177,11 +173,9 @@ def _refuse_fitting_options(spec: ModelSpec) -> None:
         "refit": spec.refit is not None,
     }
     for key in filter(given.get, given):
-        if auto.is_auto(spec) and key not in ("intervals", "refit"):
-            continue  # It passes these on to its members.
         raise spec.where.at(key).error(
             f"'{spec.name}' reuses its members' forecasts and fits nothing, so `{key}` cannot "
-            "apply to it. " + ("Remove it." if auto.is_auto(spec) else "Set it on the members.")
+            "apply to it. Set it on the members."
         )
 
 

@@ -27,8 +27,8 @@ _LARGE = {"max_leaf_nodes": 31, "min_samples_leaf": 40}
 _SMALL = {"max_leaf_nodes": 15, "min_samples_leaf": 200}
 """For noisy targets: intermittent demand, and the size of an error."""
 SPREAD_TREES = 25
-LEAST_OPTIMISM, OVERFITTED_ROWS = 1.2, 2_000
-"""A new error is at most LEAST_OPTIMISM + OVERFITTED_ROWS / rows times one in training."""
+LEAST_OPTIMISM, OVERFITTED_VALUES = 1.2, 2_000
+"""A new error is at most LEAST_OPTIMISM + OVERFITTED_VALUES / values times one in training."""
 OUTLYING = 0.0005  # this share of the targets at each end is winsorised for the squared loss
 
 
@@ -156,7 +156,9 @@ def _fit(
     # The trees' errors on their own examples are too small, and the autoregression's too large.
     residuals = errors - correction.predict(table)
     typical = max(float(np.median(np.abs(residuals))), 1e-9)
-    residuals *= min(width / typical, LEAST_OPTIMISM + OVERFITTED_ROWS / len(table))
+    residuals *= min(
+        width / typical, LEAST_OPTIMISM + OVERFITTED_VALUES / min(len(table), len(stack.y))
+    )
     table = _with_length(table, origins.length.repeat(count)[known])
     categories, sizes = np.append(categories, False), np.log(np.abs(residuals) + typical / 2)
     spread = _Boosting(boost(sizes, max_iter=SPREAD_TREES, learning_rate=0.2, **_SMALL), None)
