@@ -17,6 +17,7 @@ LINE_WIDTH = 80
 _TRIPLE = r"[(\[]?(\d{1,4}),(\d{1,4}),(\d{1,4})[)\]]?"
 _ORDER = re.compile(rf"(?:s?arima)?{_TRIPLE}(?:[x×(]{_TRIPLE}(?:\[(\d+)\])?)?((?:\+|with)drift)?")
 _WITH_ARGUMENT = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+|[a-z]+)\)?")
+_OF_ONE_SERIES = [name for name in BUILTIN_MODULES if name != "boosted"]
 
 
 def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
@@ -56,10 +57,10 @@ def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
         return (replace(arima_entry(orders), where=where),)
     specs = model_specs([given], where=where)
     for spec in specs:
-        if not isinstance(spec.model, str) or spec.model not in BUILTIN_MODULES:
+        if not isinstance(spec.model, str) or spec.model not in _OF_ONE_SERIES:
             raise where.error(
-                f"'{spec.name}' is neither a built-in model nor an order such as 2,1,2 or "
-                f"0,1,1x0,1,1. {suggest(spec.name, BUILTIN_MODULES)}"
+                f"'{spec.name}' is neither a built-in model of one series nor an order such as "
+                f"2,1,2 or 0,1,1x0,1,1. {suggest(spec.name, _OF_ONE_SERIES)}"
             )
         if spec.seasons:
             raise InputError("a diagnosis has one season for all its models: use `season=`.")

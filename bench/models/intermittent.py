@@ -73,11 +73,9 @@ def demand_quantiles(task: Task, rates: Floats) -> Floats:
     sizes = np.sort(task.y[task.y > 0][-RECENT_DEMANDS:])
     if not len(sizes):
         return np.zeros((len(task.quantiles), len(rates)))
-    recent, rates = (
-        task.y[-max(LEAST_RECENT_PERIODS, 2 * task.horizon) :],
-        np.maximum(rates, 1e-300),
-    )
-    share = max(np.count_nonzero(recent > 0), 1) / len(recent)
+    recent = task.y[-max(LEAST_RECENT_PERIODS, 2 * task.horizon) :]
+    share = max(int(np.count_nonzero(recent > 0)), 1) / len(recent)
+    rates = np.maximum(rates, 1e-300)  # so that a rate of zero divides
     chance = np.minimum(share, rates / sizes[0] if share < 1 else np.ones(len(rates)))
     among_demands = np.maximum(np.array(task.quantiles)[:, None] - (1 - chance), 0) / chance
     ranks = np.minimum(among_demands * len(sizes), len(sizes) - 1).astype(np.int64)
