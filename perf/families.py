@@ -2,7 +2,7 @@
 
 Run as `python -m perf.families CONFIG`. Both sides fit every fold of the config's datasets, in this
 process. The error is the mean MASE, or the root of the mean squared scaled error where over a
-quarter of the values are zero.
+quarter of the values are zero. Windows are cut, since AutoTheta takes minutes on a very long one.
 """
 
 import argparse
@@ -64,6 +64,7 @@ def main() -> None:
     parser.add_argument(
         "--values", type=float, default=np.inf, help="sample folds of so many values"
     )
+    parser.add_argument("--window", type=int, default=2000, help="the longest training window")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for family in ("arima", "ets"):
@@ -75,7 +76,11 @@ def main() -> None:
         shuffled = np.random.default_rng(0).permutation(len(folds))
         sampled = np.searchsorted((folds.end - folds.start)[shuffled].cumsum(), args.values)
         folds = folds[np.sort(shuffled[: max(sampled, LEAST_FOLDS)])]
-        windows = zip(folds.start.tolist(), folds.end.tolist(), strict=True)
+        windows = zip(
+            np.maximum(folds.start, folds.end - args.window).tolist(),
+            folds.end.tolist(),
+            strict=True,
+        )
         tasks = [history.task(start, end, folds.horizon, 0, Inputs()) for start, end in windows]
         scored = (
             tasks,

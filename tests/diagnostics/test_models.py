@@ -152,7 +152,7 @@ def test_a_lambda_may_be_spelled_in_several_ways(given):
     [
         ("airlin", "Did you mean 'airline'?"),
         ("2,1", "an order such as 2,1,2"),
-        ("statsforecast:AutoETS", "neither a built-in model nor an order"),
+        ("statsforecast:AutoETS", "neither a built-in model of one series nor an order"),
         ("(0,1,1)(0,1,1)[4]", "--season 4"),
     ],
 )

@@ -29,8 +29,10 @@ class Autoregression:
         return _design(origins, len(self.coefficients) - 2) @ self.coefficients
 
 
-def fit_autoregression(origins: Origins, targets: Floats, seasons: list[int]) -> Autoregression:
-    """Fit standardised `targets`, which are NaN past a series' end.
+def fit_autoregression(
+    origins: Origins, targets: Floats, seasons: list[int]
+) -> tuple[Autoregression, Floats]:
+    """The fit to standardised `targets` (NaN past a series' end), and its forecasts of them.
 
     The penalty shrinks towards the seasonal naive forecast. Two rounds of reweighting bring the
     loss near the absolute one. Intermittent demand shrinks towards its mean instead, and keeps the
@@ -52,25 +54,28 @@ def fit_autoregression(origins: Origins, targets: Floats, seasons: list[int]) ->
     leverage = np.maximum(changes / LARGE_CHANGE, 1) ** 2
 
     def solve(weights: Floats) -> Floats:
-        coefficients, weighted = np.empty_like(prior), x * weights[:, None]
+        blocks = np.array_split(steps, min(horizon, STEP_BLOCKS))
+        needed = np.concatenate([np.full(len(block), block[-1] + 1) for block in blocks])
+        products = x.T @ (y * weights[:, None] * (steps_known[:, None] >= needed))
         gram, last = np.eye(lags + 2) * PENALTY * lags * weights.mean(), horizon + 1
-        for block in np.array_split(steps, min(horizon, STEP_BLOCKS))[::-1]:
-            used = steps_known > block[-1]
-            new = used & (steps_known < last)
-            gram, last = gram + weighted[new].T @ x[new], block[-1] + 1
-            coefficients[:, block] = np.linalg.solve(
-                gram, weighted.T @ (y[:, block] * used[:, None])
-            )
+        coefficients = np.empty_like(prior)
+        for block in reversed(blocks):
+            new = (steps_known > block[-1]) & (steps_known < last)
+            rows = x[new]
+            rows *= np.sqrt(weights[new, None])
+            gram, last = gram + rows.T @ rows, block[-1] + 1
+            coefficients[:, block] = np.linalg.solve(gram, products[:, block])
         return coefficients
 
     def sizes(errors: Floats) -> Floats:
         return np.sqrt(np.square(errors * known).sum(axis=1) / steps_known)
 
-    if stack.intermittent:
-        return Autoregression(solve(1 / leverage))
-    errors = sizes(y - x @ solve(1 / np.maximum(sizes(y), 1) / leverage))
-    floor = max(float(np.median(errors)) / 2, 1e-6)
-    return Autoregression(prior + solve(1 / np.maximum(errors, floor) / leverage))
+    weights = 1 / leverage
+    if not stack.intermittent:
+        errors = sizes(y - x @ solve(weights / np.maximum(sizes(y), 1)))
+        weights /= np.maximum(errors, max(float(np.median(errors)) / 2, 1e-6))
+    coefficients = prior + solve(weights)
+    return Autoregression(coefficients), x @ coefficients
 
 
 def _design(origins: Origins, lags: int) -> Floats:
@@ -78,8 +83,15 @@ def _design(origins: Origins, lags: int) -> Floats:
 
     A lag from before a series' start takes the first value at the same point of the season.
     """
-    season, positions = origins.stack.season, -1 - np.arange(lags)
-    missing = np.maximum(-origins.length - positions, 0)
-    positions = np.minimum(positions - (-missing // season) * season, -1)
-    values = np.hstack((origins.stack.y[origins.end + positions], origins.mean(-origins.length)))
-    return np.hstack((origins.standardised(values), np.ones((len(origins), 1))))
+    y, season, positions = origins.stack.y, origins.stack.season, -1 - np.arange(lags)
+    x = np.zeros((len(origins), lags + 2))
+    x[:, :lags] = y.take(origins.end + positions, mode="clip")
+    short = np.flatnonzero(origins.length[:, 0] < lags)
+    missing = np.maximum(-origins.length[short] - positions, 0)
+    shifted = np.minimum(positions - (-missing // season) * season, -1)
+    x[short, :lags] = y[origins.end[short] + shifted]
+    x[:, lags : lags + 1] = origins.mean(-origins.length)
+    x -= origins.centre
+    x *= origins.per_scale(np.ones((1, 1)))
+    x[:, -1] = 1.0
+    return x

@@ -118,14 +118,14 @@ def _fit(
     if len(origins) < LEAST_EXAMPLES:
         raise FitError("the training windows are too short, or too flat, to learn from")
     targets = origins.standardised(origins.value(np.arange(horizon)))
-    autoregression = fit_autoregression(origins, targets, features.seasons)
+    autoregression, fitted = fit_autoregression(origins, targets, features.seasons)
 
     # Each origin gives a few steps, evenly spread from a random first one.
     count = min(horizon, ROWS // len(origins))
     steps = (
         rng.integers(horizon, size=(len(origins), 1)) + np.arange(count) * horizon // count
     ) % horizon
-    linear = np.take_along_axis(autoregression.predict(origins), steps, axis=1)
+    linear = np.take_along_axis(fitted, steps, axis=1)
     errors = (np.take_along_axis(targets, steps, axis=1) - linear).ravel()
     known = ~np.isnan(errors)
     steps_known = np.where(known.reshape(steps.shape), steps, 0)
