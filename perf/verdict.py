@@ -2,7 +2,8 @@
 
 Real panels are cut at random earlier dates, and samples of their series get the default split and
 ranking metric. Each verdict is then checked on the next horizon. The models are fitted once, and
-each sample takes its forecasts from that run.
+each sample takes its forecasts from that run. Every second cut is held out: choose between tests on
+the others, and judge the choice by the last row.
 """
 
 import argparse
@@ -103,7 +104,7 @@ def real_trials(path: Path, folder: Path, seed: int) -> Iterator[Ints]:
     for cut in np.repeat(cuts, SAMPLES_PER_CUT):
         series = np.sort(rng.choice(len(pool.dataset.ids), SAMPLE, replace=False))
         whole = pool.dataset.take(series)
-        known = until(whole, cut)
+        known = until(whole, int(cut))
         past = sampled(pool, fits, series, known, make_folds(known, SplitSpec()))
         metric = default_ranking(known, past.folds).metric
         models = [model for model in MODELS if model not in set_aside(past)]
@@ -171,15 +172,15 @@ def main() -> None:
     if options.suite:
         print("panel       calls that hold   much worse models that are called")
         with tempfile.TemporaryDirectory() as scratch:
-            counts = {
-                name: sum(
-                    real_trials(
-                        options.suite / f"{name}.parquet", options.keep or Path(scratch), seed
-                    )
-                )
+            folder = options.keep or Path(scratch)
+            trials = [
+                list(real_trials(options.suite / f"{name}.parquet", folder, seed))
                 for seed, name in enumerate(PANELS)
-            }
-        for name, (calls, held, worse, found) in (counts | {"all": sum(counts.values())}).items():
+            ]
+        by_cut = np.reshape(trials, (len(PANELS), CUTS, SAMPLES_PER_CUT, -1)).sum(axis=2)
+        counts = dict(zip(PANELS, by_cut.sum(axis=1), strict=True))
+        counts |= {"all": by_cut.sum(axis=(0, 1)), "held out": by_cut[:, 1::2].sum(axis=(0, 1))}
+        for name, (calls, held, worse, found) in counts.items():
             print(
                 f"{name:10} {held / calls:6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}"
             )

@@ -5,11 +5,10 @@ mean of skewed losses close to normal. Scores that are not sizes, such as a bias
 they are. The standard error comes from each fold's influence on the two scores, in clusters:
 
     few series    var = V_origins
-    a panel       var = V_series + max(V_origins / V_folds - 1, 0) V_folds
+    a panel       var = V_series + V_shocks
 
-V_origins allows for folds that overlap. V_folds is what it would be if the series shared no shocks,
-so the panel's variance is the two-way clustered one of Cameron, Gelbach and Miller (2011). A few
-origins say little of one pair of models, so V_origins / V_folds is averaged over all pairs.
+V_origins allows for folds that overlap. V_shocks is the part of it that shocks shared by the series
+add, so a panel's variance is the two-way clustered one of Cameron, Gelbach and Miller (2011).
 """
 
 from collections.abc import Sequence
@@ -27,8 +26,9 @@ from bench.scoring.scores import Scores
 METHOD = (
     "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by origin and, in a panel, by series too (Cameron, Gelbach and Miller, "
-    "2011). The false discovery rate over all pairs was held at 5% (Benjamini and Hochberg, 1995); "
-    "the leader and the baseline were also compared on their own, at the 5% level."
+    "2011). A model is clearly worse if it differs from the leader at the 5% level, and from some "
+    "better model with the false discovery rate over all pairs held at 5% (Benjamini and Hochberg, "
+    "1995). The leader and the baseline were also compared on their own, at the 5% level."
 )
 """The method, as a paper would state it."""
 POWER = 2 / 3
@@ -44,6 +44,8 @@ MOST_CLUSTERS = 100
 SERIES_AT_ONCE = 2_000
 SHOCKS_EVIDENT = 2.0
 """Shared shocks are worth a mention once they double the variance between origins."""
+LEAST_RESIDUAL = 0.01
+"""Series that are copies of each other are taken to keep this share of the variance apart."""
 RESOLUTION = 1e-6
 """A pair's standard error comes from a difference of sums of squares, so rounding hides any that
 is under this share of the models' own."""
@@ -107,17 +109,20 @@ class PairTests:
 
 
 def _tail(t: Floats, parts: Sequence[VariancePart]) -> Floats:
-    """P(|Z| > t sqrt(V)) for a standard normal Z, and a variance V with these parts and mean 1.
+    """The two-sided tail probability of t: the mean of each part's own, weighted by its share.
 
-    By Craig's (1991) form of the normal tail, that is the mean over angles of
+    Welch's single distribution would trust a share that two or three origins have estimated.
+
+    A part's own is P(|Z| > t sqrt(V)), for a standard normal Z and a variance V with mean 1. By
+    Craig's (1991) form of the normal tail, that is the mean over angles of
     E[exp(-V t^2 / (2 sin^2))], and a chi-square's is known. With one weight it is Student's t.
     """
     x = (t[..., None] / np.sin(_ANGLES)) ** 2
-    log_mean = np.zeros_like(x)
+    tail = np.zeros_like(t)
     for share, weights, df in parts:
-        for weight in weights:
-            log_mean -= df / 2 * np.log1p(np.asarray(share)[..., None] * weight * x / df)
-    return np.asarray(np.exp(log_mean).mean(axis=-1))
+        log_mean = -df / 2 * sum(np.log1p(weight * x / df) for weight in weights)
+        tail += share * np.exp(log_mean).mean(axis=-1)
+    return tail
 
 
 @np.errstate(all="ignore")
@@ -153,9 +158,9 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
 
     v_series = _of_pairs(by_series.T @ by_series) * count / (count - 1)
     one_period = origins.horizons <= ONE_PERIOD
-    differ = (v_folds > 0) & (not one_period)
-    design_effect = float(np.mean((v_origins / v_folds)[differ])) if differ.any() else 1.0
-    v_shocks = max(design_effect - 1, 0) * v_folds
+    v_shocks, design_effect = np.zeros_like(v_series), 1.0
+    if not one_period and v_folds.any():
+        v_shocks, design_effect = _shared_shocks(v_series, v_origins, v_folds, count)
     of_shocks = np.nan_to_num(v_shocks / (v_series + v_shocks))
     parts = (
         VariancePart(1 - of_shocks, np.ones(1), count - 1),
@@ -163,6 +168,24 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     )
     evident = design_effect > SHOCKS_EVIDENT
     return PairTests(levels, power, v_series + v_shocks, parts, "series", evident, one_period)
+
+
+def _shared_shocks(
+    v_series: Floats, v_origins: Floats, v_folds: Floats, series: int
+) -> tuple[Floats, float]:
+    """V_shocks for each pair of models, and the factor by which shocks raise V_origins.
+
+    As in a two-way analysis of variance, the factor is the ratio of V_origins to the residual
+    variance, which is left once each series' and each origin's mean is taken out. A few origins say
+    little of one pair of models, so the ratio is averaged over all pairs.
+    """
+    differ, least = v_folds > 0, LEAST_RESIDUAL * v_folds
+    v_residual = np.maximum((series * v_folds - v_origins) / (series - 1), least)
+    design_effect = float(np.mean((v_origins / v_residual)[differ]))
+    # V_series holds the residual variance, and assumes nothing about overlap. If it is the smaller,
+    # overlapping folds correlate less than was assumed, and both other variances are overstated.
+    overstated = max(np.median((v_residual / np.maximum(v_series, least))[differ]), 1)
+    return max(design_effect - 1, 0) * v_residual / overstated, design_effect
 
 
 def discoveries(p_values: Floats) -> Bools:
@@ -224,7 +247,10 @@ class _Origins:
         return cls(cluster, correlation, factor, eigenvalues / eigenvalues.sum(), horizons)
 
     def variances(self, influence: Floats, series: Ints) -> tuple[Floats, Floats]:
-        """V_origins and V_folds for each pair of models. `influence` sums to 0 in each series."""
+        """V_origins for each pair of models, and V_folds: the sum of each series' own V_origins.
+
+        `influence` sums to 0 in each series.
+        """
         clusters, models = len(self.correlation), influence.shape[1]
         sums, apart = np.zeros((clusters, models)), np.zeros((models, models))
         for first in range(0, series[-1] + 1, SERIES_AT_ONCE):

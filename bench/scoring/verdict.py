@@ -36,7 +36,8 @@ class Judgement:
 def judge(scores: Scores, baseline: int | None) -> Judgement:
     """Test all pairs of models, since the leader was picked by the same errors.
 
-    Copies of a model count once. The baseline is clearly worse only if its own test agrees.
+    A model that loses to any better one is not the best. It is clearly worse if its test against
+    the leader agrees, and the baseline only if its own test does too. Copies of a model count once.
     """
     ranks = rank(scores.metric.as_loss(scores.overall))
     order = np.argsort(ranks, kind="stable")
@@ -45,8 +46,9 @@ def judge(scores: Scores, baseline: int | None) -> Judgement:
     tests = diebold_mariano(scores.of_models(distinct)) if len(distinct) > 1 else None
     if tests is None:
         return Judgement(order, tied[original], None, None)
-    # The leader's pairs come first in the upper triangle.
-    tied[1:] = ~discoveries(tests.p_values[np.triu_indices(len(distinct), 1)])[: len(distinct) - 1]
+    better, worse = np.triu_indices(len(distinct), 1)
+    beaten = worse[discoveries(tests.p_values[better, worse])]
+    tied[beaten] = tests.p_values[0, beaten] >= ALPHA
     baseline_test = None
     if baseline is not None and ranks[baseline] > 1:
         baseline_test = diebold_mariano(scores.of_models(np.array([order[0], baseline])))

@@ -114,6 +114,38 @@ def test_strong_shared_shocks_are_seen_and_named(make):
     assert scored.board["tied_with_best"].all() and "share shocks" in scored.verdict
 
 
+def test_copies_of_one_series_are_no_more_evidence_than_their_origins(make):
+    misses = errors(np.random.default_rng(5), 1, 6, models=2)
+    alone = diebold_mariano(scores_of(make, misses))
+    copied = diebold_mariano(scores_of(make, misses.repeat(30, axis=1)))
+    assert copied.p_values[0, 1] == pytest.approx(alone.p_values[0, 1], rel=0.01)
+
+
+def test_shared_shocks_add_the_variance_of_a_two_way_analysis_of_variance(make):
+    rng, series, origins = np.random.default_rng(5), 30, 5
+    misses = 50 + errors(rng, series, origins, models=2) + errors(rng, 1, origins, models=2)
+    misses[1] += 2 * rng.normal(size=(series, 1, 1))
+    gaps = (misses[1] - misses[0]).mean(axis=-1)
+    of_series, of_origins = gaps.mean(axis=1), gaps.mean(axis=0)
+    residual = ((gaps - of_series[:, None] - of_origins + gaps.mean()) ** 2).sum()
+    residual /= (series - 1) * (origins - 1)
+    mean_squares = origins * of_series.var(ddof=1) + series * of_origins.var(ddof=1) - residual
+    ours = diebold_mariano(scores_of(make, misses, metric="me"))
+    assert ours.variance[0, 1] == pytest.approx(mean_squares / gaps.size)
+
+
+def test_model_that_loses_to_the_runner_up_is_clearly_worse_if_the_leaders_test_agrees(make):
+    steady = 2 + np.random.default_rng(0).normal(0, 0.01, (3, 1, 12, HORIZON))
+    steady[2] += 0.5
+    for swing, tied in ((0.85, False), (1.5, True)):
+        misses = steady.copy()
+        misses[0] += swing * np.resize([1, -1], (12, 1)) - 0.1
+        judgement = judge(scores_of(make, misses), None)
+        # Against the leader alone, it is no discovery in either case.
+        assert list(discoveries(judgement.tests.p_values[np.triu_indices(3, 1)])) == [0, 0, 1]
+        assert list(judgement.tied) == [True, True, tied]
+
+
 def test_sentence_on_the_baseline_stays_as_worse_models_join(make):
     rng = np.random.default_rng(6)
     for series, origins in ((1, 12), (30, 4)):
