@@ -9,6 +9,7 @@ from bench.core.errors import InputError
 from bench.core.forecasts import Backtest, Forecasts, Status
 from bench.core.specs import MetricSpec, ModelSpec, TransformSpec
 from bench.experiment.selection import choose_for_future, choose_in_backtest
+from bench.models.auto import TrainingWindows
 from bench.models.combinations import resolve_combinations, with_combinations
 from bench.scoring.metrics import resolve_metrics
 
@@ -46,7 +47,8 @@ def ranking(metric):
 def combined(run, *entries, metric="mae"):
     combinations = resolve_combinations([*entries, *(ModelSpec(n, "naive") for n in run.models)])
     choose = partial(choose_in_backtest, run.dataset, run.folds, ranking(metric))
-    return with_combinations(next(run.blocks()), combinations, choose)
+    windows = TrainingWindows(run.dataset, run.folds.start, run.folds.end)
+    return with_combinations(next(run.blocks()), combinations, choose, windows)
 
 
 def test_ensembles_average_points_and_quantiles_and_may_nest():

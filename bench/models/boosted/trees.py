@@ -27,7 +27,7 @@ _LARGE = {"max_leaf_nodes": 31, "min_samples_leaf": 40}
 _SMALL = {"max_leaf_nodes": 15, "min_samples_leaf": 200}
 """For noisy targets: intermittent demand, and the size of an error."""
 SPREAD_TREES = 25
-LEAST_OPTIMISM, OVERFITTED_VALUES = 1.2, 2_000
+LEAST_OPTIMISM, OVERFITTED_VALUES = 1.2, 1_000
 """A new error is at most LEAST_OPTIMISM + OVERFITTED_VALUES / values times one in training."""
 OUTLYING = 0.0005  # this share of the targets at each end is winsorised for the squared loss
 
