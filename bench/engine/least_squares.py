@@ -20,11 +20,12 @@ import numpy as np
 
 from bench.core.arrays import Bools, Floats
 from bench.engine.kernel import inner_kernel, lean_kernel
+from bench.engine.lanes import WIDTH, load, store
 
 JACOBIAN, COST, DONE = 0, 1, 2
 
 # Damping is a share of each parameter's own curvature, so that units do not matter.
-FIRST_DAMPING = 1e-3
+FIRST_DAMPING = 1e-2
 LEAST_DAMPING = 1e-10  # keeps the system solvable when two parameters do the same job
 MOST_DAMPING = 1e8  # a step this short that still fails means that there is no way down
 # A parameter with less than this share of the largest curvature has no effect, and is held.
@@ -48,6 +49,7 @@ class Optimiser(NamedTuple):
     step: Floats
     held: Bools
     factor: Floats
+    target: Floats
 
 
 class Iteration(NamedTuple):
@@ -75,13 +77,29 @@ def new_optimiser(capacity: int) -> Optimiser:
         point=np.empty(capacity),
         step=np.empty(capacity),
         held=np.empty(capacity, np.bool_),
-        factor=np.empty((capacity, capacity)),
+        factor=np.zeros((capacity, capacity + WIDTH)),
+        target=np.empty(capacity),
     )
 
 
 @lean_kernel
 def begin() -> Iteration:
     return Iteration(JACOBIAN, inf, 0.0, FIRST_DAMPING, 0)
+
+
+@lean_kernel
+def tolerance_against(cost_to_beat: float, cost: float, share: float, tolerance: float) -> float:
+    """`tolerance`, loosened for a search that matters only if it gets below `cost_to_beat`.
+
+    Such a search is given up once a step gains less than `share` of the distance that is left.
+    """
+    return max(tolerance, share * (1 - cost_to_beat / cost))
+
+
+@lean_kernel
+def is_spent(iteration: Iteration, tolerance: float) -> bool:
+    """Whether the step on offer promises too little to be worth an evaluation."""
+    return 0 < iteration.predicted_gain < tolerance * iteration.cost
 
 
 @lean_kernel
@@ -116,7 +134,7 @@ def advance(
     elif iteration.predicted_gain < tolerance * best:
         return Iteration(DONE, best, 0.0, damping, steps)
     else:
-        damping = max(8 * damping, 10 * FIRST_DAMPING)
+        damping = max(8 * damping, FIRST_DAMPING)
     while damping < MOST_DAMPING:
         predicted_gain = _propose(optimiser, size, damping)
         if predicted_gain > 0:
@@ -168,33 +186,54 @@ def _propose(optimiser: Optimiser, size: int, damping: float) -> float:
 
 @lean_kernel
 def _solve(optimiser: Optimiser, size: int, damping: float) -> None:
-    """Solve (J'J + damping diag(J'J)) step = -J'r by LDL', given the steps of held parameters.
+    """Solve (J'J + damping diag(J'J)) step = -J'r, given the steps of held parameters.
 
-    `factor` has L below its diagonal, LD above it, and the reciprocal of D on it.
+    This is Gaussian elimination of the last parameter first, in the lower triangle of `factor`.
     """
-    step, held, gram, factor = optimiser.step, optimiser.held, optimiser.gram, optimiser.factor
+    step, held, gram = optimiser.step, optimiser.held, optimiser.gram
+    factor, target = optimiser.factor, optimiser.target
     for i in range(size):
-        if held[i]:
-            for j in range(size):
-                factor[i, j] = factor[j, i] = 0.0
-            continue
-        target = -optimiser.gradient[i]
-        for j in range(size):
-            if held[j]:
-                target -= gram[max(i, j), min(i, j)] * step[j]
-        pivot = gram[i, i] * (1 + damping)
         for j in range(i):
-            if not held[j]:
-                entry = gram[i, j]
-                for k in range(j):
-                    entry -= factor[k, i] * factor[j, k]
-                factor[j, i], factor[i, j] = entry, entry * factor[j, j]
-                pivot -= entry * factor[i, j]
-                target -= factor[i, j] * step[j]
-        factor[i, i], step[i] = 1 / pivot, target
-    for i in range(size - 1, -1, -1):
-        if not held[i]:
-            solved = step[i] * factor[i, i]
-            for j in range(i + 1, size):
-                solved -= factor[j, i] * step[j]
-            step[i] = solved
+            factor[i, j] = gram[i, j]
+        factor[i, i], target[i] = gram[i, i] * (1 + damping), -optimiser.gradient[i]
+    for k in range(size - 1, -1, -1):
+        if held[k]:
+            for i in range(k):
+                target[i] -= factor[k, i] * step[k]
+            continue
+        factor[k, k] = reciprocal = 1 / factor[k, k]
+        for i in range(k):
+            multiple = factor[k, i] * reciprocal
+            target[i] -= multiple * target[k]
+            j = 0
+            while j <= i:  # a counted loop is unrolled, which is slower for so few
+                store(factor, i, j, load(factor, i, j) - multiple * load(factor, k, j))
+                j += WIDTH
+    for k in range(size):
+        if not held[k]:
+            rest = target[k]
+            for j in range(k):
+                rest -= factor[k, j] * step[j]
+            step[k] = rest * factor[k, k]
+
+
+@lean_kernel
+def add_products(matrix: Floats, rows: int, columns: int, gram: Floats) -> None:
+    """Add M'M to the lower triangle of `gram`, a 4 by 4 tile at a time, kept in registers.
+
+    Both must be padded to whole lanes.
+    """
+    for i in range(0, columns, WIDTH):
+        for j in range(0, i + 1, WIDTH):
+            first, second = load(gram, i, j), load(gram, i + 1, j)
+            third, fourth = load(gram, i + 2, j), load(gram, i + 3, j)
+            for row in range(rows):
+                across = load(matrix, row, j)
+                first += matrix[row, i] * across
+                second += matrix[row, i + 1] * across
+                third += matrix[row, i + 2] * across
+                fourth += matrix[row, i + 3] * across
+            store(gram, i, j, first)
+            store(gram, i + 1, j, second)
+            store(gram, i + 2, j, third)
+            store(gram, i + 3, j, fourth)

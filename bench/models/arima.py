@@ -5,7 +5,7 @@ Box and Jenkins (1970); Hyndman and Khandakar (2008) for the search.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from inspect import signature
 from itertools import product
 from math import inf, nan
@@ -174,6 +174,7 @@ def _with_fourier_terms(
     return extended, harmonics, notes
 
 
+@lru_cache(maxsize=4096)
 def name_of(order: Order, seasonal_order: Order, season: int) -> str:
     """Such as 'ARIMA(0,1,1)(0,1,1)[12]'."""
     name = "ARIMA({},{},{})".format(*order)

@@ -22,8 +22,13 @@ from bench.engine.ets.forms import (
     points_needed,
     smoothing_names,
 )
-from bench.engine.plausibility import learnable_components
-from bench.models.intervals import with_normal_quantiles, with_simulated_quantiles
+from bench.engine.plausibility import extremes, learnable_components
+from bench.models.intervals import (
+    STRATIFIED_PATHS,
+    stratified_normals,
+    with_normal_quantiles,
+    with_simulated_quantiles,
+)
 
 if TYPE_CHECKING:
     from bench.engine.ets.fit import Effort, EtsFit
@@ -138,7 +143,7 @@ def _candidates(task: Task, code: str, given: Smoothing) -> tuple[Form, ...]:
     """The forms of `code` that this window can carry. Where there is none, FitError says why."""
     # On logs, the choice of a multiplicative form would depend on the data's unit.
     additive = code[0] + code[-1] in ("AN", "AA") or (task.stabilised and "M" not in code)
-    ratios = not additive and task.y.min() > 0
+    ratios = not additive and extremes(task.y)[0] > 0
     forms = _feasible_forms(code, len(task.y), task.season, ratios, given)
     if len(forms) == 1:
         return forms
@@ -231,11 +236,9 @@ def _with_quantiles(forecast: Forecast, fits: WeightedFits, task: Task) -> Forec
         return with_normal_quantiles(forecast, task, sd)
 
     def simulate(rng: np.random.Generator, count: int) -> Floats:
-        # Antithetic draws: each is used with both signs, which centres the sample.
-        draws = sqrt(lead.sigma2) * rng.standard_normal((count // 2, task.horizon))
-        return _simulate(fits, np.concatenate((draws, -draws)))
+        return _simulate(fits, stratified_normals(rng, count, task.horizon, sqrt(lead.sigma2)))
 
-    return with_simulated_quantiles(forecast, task, simulate)
+    return with_simulated_quantiles(forecast, task, simulate, STRATIFIED_PATHS)
 
 
 def _simulate(fits: WeightedFits, innovations: Floats) -> Floats:

@@ -17,6 +17,7 @@ from bench.core.errors import FitError
 from bench.core.forecasts import Backtest
 
 PATHS = 5_000  # puts the coverage of a 95% interval within about 0.3 points of its aim
+STRATIFIED_PATHS = 2_000  # of `stratified_normals`, which need fewer
 BLOCK_VALUES = 4_000_000  # paths times steps simulated at once: 32 MB
 MOST_BLOCKS = 10  # a block of under 500 paths would say too little of the tails
 REFITS = 24  # earlier origins at which a model that cannot be simulated is tried
@@ -35,18 +36,45 @@ def with_normal_quantiles(
 
 
 def with_simulated_quantiles(
-    forecast: Forecast, task: Task, simulate: Callable[[np.random.Generator, int], Floats]
+    forecast: Forecast,
+    task: Task,
+    simulate: Callable[[np.random.Generator, int], Floats],
+    paths: int = PATHS,
 ) -> Forecast:
-    """Add the quantiles of PATHS futures. `simulate(rng, count)` gives (count, horizon) of them.
+    """Add the quantiles of simulated futures. `simulate(rng, count)` gives (count, horizon).
 
     A long horizon is simulated in blocks of paths, to bound the memory, and the blocks' quantiles
     are averaged. `count` is always even.
     """
     rng = np.random.default_rng(task.seed)
-    blocks = min(ceil(PATHS * task.horizon / BLOCK_VALUES), MOST_BLOCKS)
-    count = 2 * ceil(PATHS / blocks / 2)
+    blocks = min(ceil(paths * task.horizon / BLOCK_VALUES), MOST_BLOCKS)
+    count = 2 * ceil(paths / blocks / 2)
     each = [sample_quantiles(simulate(rng, count), task.quantiles) for _ in range(blocks)]
-    return replace(forecast, quantiles=np.mean(each, axis=0))
+    return replace(forecast, quantiles=np.mean(each, axis=0) if blocks > 1 else each[0])
+
+
+def stratified_normals(rng: np.random.Generator, count: int, horizon: int, sd: float) -> Floats:
+    """(count, horizon) Gaussian innovations: a Latin hypercube, in antithetic pairs.
+
+    Drawing them would take longer than using them, so one hypercube serves every fit. `rng` gives
+    its steps an order and signs, so that the sampling errors of different series do not add up.
+    """
+    steps = _latin_hypercube(count, horizon)[rng.permutation(horizon)]
+    steps *= np.copysign(sd, rng.random((horizon, 1)) - 0.5)
+    return steps.T
+
+
+@lru_cache(maxsize=2)
+def _latin_hypercube(count: int, horizon: int) -> Floats:
+    """(horizon, count): each row has `count` evenly spaced normal quantiles, shuffled.
+
+    The second half of a row is minus the first. `count` must be even.
+    """
+    rng, half = np.random.default_rng(0), count // 2
+    sizes = [NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(half)]
+    draws = rng.permuted(np.tile(sizes, (horizon, 1)), axis=1)
+    draws *= rng.choice((-1.0, 1.0), draws.shape)
+    return np.concatenate((draws, -draws), axis=1)
 
 
 def sample_quantiles(sample: Floats, probabilities: tuple[float, ...]) -> Floats:

@@ -15,6 +15,6 @@ def warm_up() -> None:
     from bench.engine.arima.stationarity import choose_differences
 
     task = Task(np.sin(np.arange(12.0)), horizon=2, season=4)
-    design = make_design(task, choose_differences(task.y, task.season), constant=False)
+    design = make_design(task, choose_differences(task.y, task.season), constant=True)
     multistep_error(np.ones(2), np.ones(2))
     predict(fit_orders(design, (1, 0, 0, 0)))

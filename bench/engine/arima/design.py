@@ -8,6 +8,7 @@ import numpy as np
 
 from bench.core.arrays import Floats
 from bench.core.contract import Task
+from bench.engine.kernel import kernel, lean_kernel
 
 ROUNDING = 1e-14
 """Variation under this share of a series' largest value is rounding, not data."""
@@ -59,6 +60,8 @@ class Design(NamedTuple):
     """`columns` in whole quanta, for the optimiser."""
     quantum: float
     """The size of one quantum in the series' row."""
+    n: int
+    """How many values are left after the differences."""
     future: Floats
     """The constant and the regressors over the horizon."""
     units: list[float]
@@ -73,8 +76,9 @@ class Design(NamedTuple):
     """How many coefficients that took."""
 
     @property
-    def n(self) -> int:
-        return self.columns.shape[1]
+    def least_cost(self) -> float:
+        """The sum of squares, in quanta, that rounding leaves of a perfect fit."""
+        return self.n * (ROUNDING / self.quantum) ** 2 if self.quantum < ROUNDING else 1.0 * self.n
 
     def latest(self, n: int) -> "Design":
         """For comparing models only: the last `n` values, less any regressor redundant there."""
@@ -86,13 +90,52 @@ class Design(NamedTuple):
                 rows.append(row)
                 basis.append(direction)
         kept = np.ix_([*rows, -1], range(-n, 0))
-        return self._replace(columns=self.columns[kept], rounded=self.rounded[kept])
+        return self._replace(columns=self.columns[kept], rounded=self.rounded[kept], n=n)
 
 
 def scaled(values: Floats) -> tuple[Floats, float]:
     """Values near 1 at most, and their unit: a power of two, so that no digit is lost."""
-    unit = ldexp(1.0, frexp(np.abs(values).max())[1] - 1)
-    return values / unit, unit
+    copy = np.array(values, np.float64)
+    return copy, _divide_by_unit(copy)
+
+
+@kernel
+def _divide_by_unit(values: Floats) -> float:
+    unit = ldexp(1.0, frexp(_largest(values, 0.0))[1] - 1)
+    for t in range(len(values)):
+        values[t] /= unit
+    return unit
+
+
+@kernel
+def _round_to_quanta(columns: Floats, rounded: Floats) -> float:
+    """Fill `rounded` with each row in whole quanta, and return the last row's quantum."""
+    quantum = 0.0
+    for row in range(len(columns)):
+        quantum = _largest(columns[row], ROUNDING) / QUANTA
+        for t in range(columns.shape[1]):
+            rounded[row, t] = np.rint(columns[row, t] / quantum)
+    return quantum
+
+
+@lean_kernel
+def _largest(values: Floats, least: float) -> float:
+    """The largest absolute value, or `least` if that is more."""
+    for value in values:
+        least = max(least, abs(value))
+    return least
+
+
+@kernel
+def _subtract_mean(values: Floats, n: int) -> float:
+    """Subtract the mean of the first `n` values from all of them, and return it."""
+    total = 0.0
+    for t in range(n):
+        total += values[t]
+    mean = total / n if n else 0.0
+    for t in range(len(values)):
+        values[t] -= mean
+    return mean
 
 
 class _Column(NamedTuple):
@@ -109,27 +152,35 @@ def make_design(
     y, unit = scaled(task.y)
     series = differences.apply(y)
     n = len(series)
-    centre = _centre(series, constant)
     regressors, notes = _usable_regressors(task, differences, constant, most_regressors)
-    known = [_Column("", np.ones(n + task.horizon), 1.0, 0.0)] if constant else []
-    known += regressors
-    columns, future = np.empty((len(known) + 1, n)), np.empty((len(known), task.horizon))
-    for i, column in enumerate(known):
-        columns[i], future[i] = column.values[:n], column.values[n:]
-    columns[-1] = series - centre
-    quanta = np.abs(columns).max(axis=1, initial=ROUNDING, keepdims=True) / QUANTA
+    rows = constant + len(regressors)
+    columns, future = np.empty((rows + 1, n)), np.empty((rows, task.horizon))
+    units, centres, names = [1.0] * constant, [0.0] * constant, []
+    if constant:
+        columns[0] = future[0] = 1.0
+    for row, column in enumerate(regressors, constant):
+        columns[row], future[row] = column.values[:n], column.values[n:]
+        units.append(column.unit)
+        centres.append(column.centre)
+        names.append(column.name)
+    columns[-1] = series
+    units.append(unit)
+    centres.append(_subtract_mean(columns[-1], n) if constant else 0.0)
+    rounded = np.empty((rows + 1, n))
+    quantum = _round_to_quanta(columns, rounded)
     return Design(
         differences,
         constant,
         y,
         columns,
-        np.rint(columns / quanta),
-        quanta.item(-1),
+        rounded,
+        quantum,
+        n,
         future,
-        units=[column.unit for column in known] + [unit],
-        centres=[column.centre for column in known] + [centre],
-        regressors=tuple(column.name for column in regressors),
-        notes=tuple(notes),
+        units,
+        centres,
+        tuple(names),
+        tuple(notes),
     )
 
 
@@ -137,10 +188,6 @@ def regressor_names(task: Task) -> tuple[str, ...]:
     """The task's own names, or x1, x2, ... where it has none."""
     count = 0 if task.regressors is None else task.regressors.shape[1]
     return task.regressor_names or tuple(f"x{i + 1}" for i in range(count))
-
-
-def _centre(values: Floats, constant: bool) -> float:
-    return values.sum() / len(values) if constant and len(values) else 0.0
 
 
 def _usable_regressors(
@@ -155,15 +202,15 @@ def _usable_regressors(
     for name, past, future in zip(names, task.regressors.T, task.future_regressors.T, strict=True):
         past, unit = scaled(past)
         values = differences.apply(np.concatenate((past, future / unit)))
-        centre = _centre(values[:n], constant)
+        centre = _subtract_mean(values, n) if constant else 0.0
         if np.ptp(past) <= ROUNDING:
             fault = "it is constant in the training window"
         elif len(kept) >= most:
             fault = "the training window is too short to estimate it"
-        elif (direction := _new_direction(values[:n] - centre, basis)) is None:
+        elif (direction := _new_direction(values[:n], basis)) is None:
             fault = "it is collinear with the constant, the differences or earlier regressors"
         else:
-            kept.append(_Column(name, values - centre, unit, centre))
+            kept.append(_Column(name, values, unit, centre))
             basis.append(direction)
             continue
         notes.append(f"Regressor '{name}' was dropped: {fault}.")

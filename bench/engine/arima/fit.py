@@ -1,21 +1,21 @@
 """One ARIMA fit: its starting points, its likelihood and its information criteria."""
 
 from functools import lru_cache
-from math import inf, log, pi
+from math import exp, inf, log, pi
 from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.arima.design import ROUNDING, Design
+from bench.engine.arima.design import Design
 from bench.engine.arima.likelihood import Orders
 from bench.engine.arima.maximise import Radii, maximise
 
 # Gains in -2 log L at which a fit stops: while comparing, before it becomes the best of a search,
 # and when it is the model reported.
-ROUGH = 1e-2
-CAREFUL = 1e-4
-FINE = 1e-9
+ROUGH = 2e-2
+CAREFUL = 1e-3
+FINE = 1e-7
 
 SPARE_POINTS = 3
 """Beyond one for each coefficient, the fewest values with which there is an AICc."""
@@ -35,6 +35,8 @@ COMPLEX_PAIRS = ((0.9, -0.85), (0.4, -0.85), (-0.4, -0.85), (-0.9, -0.85))
 # It has R's one start instead, conditional least squares, and so as a rule R's answer.
 MOST_EXPLORED = 6
 FURTHEST_START = 0.99
+# A start that stays further than this behind the best so far, in -2 log L, may be given up.
+CONTENDING = 3.0
 
 ANY_ROOTS = (0.0, 0.0, 0.0, 0.0)
 
@@ -94,7 +96,7 @@ def fit_from(
     conditional: bool = False,
 ) -> ArimaFit:
     """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
-    partials, quantum = start.copy(), design.quantum
+    partials, square = start.copy(), design.quantum * design.quantum
     cost, clear = maximise(
         design.rounded,
         int(design.constant),
@@ -103,11 +105,11 @@ def fit_from(
         design.differences.season,
         partials,
         tolerance,
-        cost_to_beat / (quantum * quantum),
-        design.n * max(ROUNDING / quantum, 1.0) ** 2,
+        cost_to_beat / square,
+        design.least_cost,
         radii,
     )
-    return ArimaFit(design, orders, partials, cost * quantum * quantum, clear)
+    return ArimaFit(design, orders, partials, cost * square, clear)
 
 
 def fit_orders(design: Design, orders: Orders) -> ArimaFit:
@@ -119,8 +121,11 @@ def fit_orders(design: Design, orders: Orders) -> ArimaFit:
         conditional = fit_from(recent, orders, start, CAREFUL, conditional=True)
         start = conditional.partials.clip(-FURTHEST_START, FURTHEST_START)
     elif others:
-        fits = [fit_from(recent, orders, each, ROUGH) for each in (start, *others)]
-        start = min(fits, key=lambda fit: fit.cost).partials
+        best = fit_from(recent, orders, start, ROUGH)
+        for other in others:
+            fit = fit_from(recent, orders, other, ROUGH, best.cost * exp(CONTENDING / recent.n))
+            best = fit if fit.cost < best.cost else best
+        start = best.partials
     return final_fit(design, orders, start)
 
 

@@ -26,9 +26,8 @@ from bench.engine.lanes import WIDTH, Lanes, Row, row_of, spread, with_lane
 Orders = tuple[int, int, int, int]
 """p, P, q, Q. The partials of the four factors are laid end to end in the same order."""
 
-# Once the squares of L sum to less than this, older values have nothing left to say.
-SETTLED = 1e-18
-STEPS_BETWEEN_CHECKS = 16
+# F(t) falls to 1 as older values run out of things to say. This close to it, only rounding is left.
+SETTLED = 1e-14
 # F(t) is never below 1. If it falls below this, rounding has overwhelmed a near-unit root.
 LEAST_VARIANCE = 0.999
 NEAR_UNDERFLOW = 1e-200
@@ -91,7 +90,7 @@ def new_filter(
 
 
 @lean_kernel
-def whiten(work: Filter, steps: int) -> int:
+def whiten(work: Filter, steps: int, settled: float) -> int:
     """Find every column's innovations under `work.partials`, and return the steps that it took.
 
     From F = g(0), K = L = (g(1), ..., g(r)) and zero predictions s of the next r values:
@@ -99,8 +98,8 @@ def whiten(work: Filter, steps: int) -> int:
         e = w(t) - s[0], a = L[0] / F, and s and L advance one lag by the AR recursion;
         s += K e / F;  (K, L) = (K - aL, L - aK);  F *= 1 - a^2.
 
-    With `steps` at 0 the recursion ends once it has settled. Passes whose results will be
-    subtracted from each other must end together, so the later ones are given the first's steps.
+    With `steps` at 0 the recursion ends once F is within `settled` of 1. Passes whose results will
+    be subtracted from each other must end together, so the later ones are given the first's steps.
     """
     ar, ma, columns, max_lag = work.ar, work.ma, work.columns, work.max_lag
     gain, backward_gain, memory = work.gain, work.backward_gain, work.memory
@@ -116,7 +115,7 @@ def whiten(work: Filter, steps: int) -> int:
         for column in range(count):
             row_of(memory, column)[j] = spread(0.0)
 
-    constant = spread(1.0)
+    constant, last = spread(1.0), max_lag - 1
     t, end = (max_lag, max_lag) if work.conditional else (0, steps if steps else n)
     while t < end:
         work.precision[t] = precision = 1.0 / variance
@@ -127,20 +126,18 @@ def whiten(work: Filter, steps: int) -> int:
             constant *= 1.0 - partial
         for column in range(work.ones, count):
             state = row_of(memory, column)
-            state[t + max_lag] = 0.0 - lagged_sum(ar, state, t + max_lag)
+            carried = lagged_sum(ar, state, t + max_lag)
             state[t] = innovation = columns[column, t] - state[t]
             weighted = innovation * precision
-            for j in range(max_lag):
+            for j in range(last):
                 state[t + 1 + j] += gain[j] * weighted
-        backward_gain[t + max_lag] = 0.0 - lagged_sum(ar, backward_gain, t + max_lag)
+            state[t + max_lag] = gain[last] * weighted - carried
+        forward, backward = gain[last], 0.0 - lagged_sum(ar, backward_gain, t + max_lag)
         t += 1
-        for j in range(max_lag):
-            forward, backward = gain[j], backward_gain[t + j]
-            gain[j], backward_gain[t + j] = (
-                forward - partial * backward,
-                backward - partial * forward,
-            )
-        if t % STEPS_BETWEEN_CHECKS == 0 and not steps and _settled(backward_gain, t, max_lag):
+        gain[last], backward_gain[t + last] = _rotated(forward, backward, partial)
+        for j in range(last):
+            gain[j], backward_gain[t + j] = _rotated(gain[j], backward_gain[t + j], partial)
+        if variance[0] < 1 + settled and not steps:
             end = min(end, t + max_lag)  # by then each of the last r innovations had the final gain
     work.precision[end] = 1.0 / variance if variance[0] > LEAST_VARIANCE else spread(nan)
     if end < n:
@@ -149,32 +146,37 @@ def whiten(work: Filter, steps: int) -> int:
 
 
 @lean_kernel
-def _settled(backward_gain: Row, t: int, max_lag: int) -> bool:
-    total = spread(0.0)
-    for j in range(max_lag):
-        total += backward_gain[t + j] * backward_gain[t + j]
-    return total[0] + total[1] + total[2] + total[3] < SETTLED
+def _rotated(forward: Lanes, backward: Lanes, partial: Lanes) -> tuple[Lanes, Lanes]:
+    return forward - partial * backward, backward - partial * forward
 
 
 @lean_kernel
 def _run_settled(work: Filter, start: int, constant: Lanes) -> None:
-    """Finish `whiten` by the model's own equation, which costs only its few non-zero terms."""
+    """Finish `whiten` by the model's own equation, theta(B) e = phi(B) w, at F = 1.
+
+    That costs only its few non-zero terms.
+    """
+    ar, ma, max_lag, values = work.ar, work.ma, work.max_lag, work.scratch
     count, n = work.columns.shape
-    values = work.scratch
+    work.precision[n] = work.precision[start]
     for t in range(start, n):
-        work.precision[t + 1] = work.precision[start]
+        work.precision[t] = spread(1.0)
         if work.ones:
             row_of(work.memory, 0)[t] = constant
     for column in range(work.ones, count):
         state = row_of(work.memory, column)
-        for t in range(start - work.max_lag, n):
+        for t in range(start - max_lag, n):
             values[t] = spread(work.columns[column, t])
-        for t in range(start, n + work.max_lag):
-            prediction = lagged_sum(work.ma, state, t) - lagged_sum(work.ar, values, t)
-            if t >= n:
-                values[t] = prediction
-            state[t] = values[t] - prediction
-        for t in range(n, n + work.max_lag):
+        # The two newest innovations stay in registers, since each step waits for them.
+        newest, second = state[start - 1], state[max(start - 2, 0)]
+        for t in range(start, n):
+            older = values[t] + lagged_sum(ar, values, t) - lagged_sum(ma, state, t, 2)
+            newest, second = older - ma.coef[2] * second - ma.coef[1] * newest, newest
+            state[t] = newest
+        for t in range(n, n + max_lag):
+            values[t] = lagged_sum(ma, state, t) - lagged_sum(ar, values, t)
+            state[t] = spread(0.0)
+        for t in range(n, n + max_lag):
             state[t] = values[t]
 
 
@@ -204,13 +206,13 @@ def regress(work: Filter) -> None:
 
 
 @lean_kernel
-def determinant_root(work: Filter) -> Lanes:
-    """(F(1) ... F(n))^(1/2n), which makes the cost a plain sum of squares."""
+def determinant_root(work: Filter, steps: int) -> Lanes:
+    """(F(1) ... F(n))^(1/2n), which makes the cost a plain sum of squares. F is 1 after `steps`."""
     n = work.columns.shape[1]
     result, product = work.precision[n] / work.precision[n], spread(1.0)  # 1, or NaN if refused
-    for t in range(n):
+    for t in range(steps):
         product *= work.precision[t]
-        if product[0] < NEAR_UNDERFLOW or t == n - 1:
+        if product[0] < NEAR_UNDERFLOW or t == steps - 1:
             for lane in range(WIDTH):
                 result = with_lane(result, lane, result[lane] * product[lane] ** (-0.5 / n))
             product = spread(1.0)

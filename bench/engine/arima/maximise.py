@@ -16,8 +16,18 @@ from bench.engine.arima.likelihood import (
 )
 from bench.engine.arima.polynomials import roots_beyond
 from bench.engine.kernel import inner_kernel, kernel, lean_kernel
-from bench.engine.lanes import WIDTH, root, row_of, spread, with_lane
-from bench.engine.least_squares import DONE, JACOBIAN, Optimiser, advance, begin, new_optimiser
+from bench.engine.lanes import WIDTH, lanes, root, row_of, spread, store, with_lane
+from bench.engine.least_squares import (
+    DONE,
+    JACOBIAN,
+    Optimiser,
+    add_products,
+    advance,
+    begin,
+    is_spent,
+    new_optimiser,
+    tolerance_against,
+)
 
 Radii = tuple[float, float, float, float]
 """For each factor, a circle in its own variable: B or B^m."""
@@ -32,8 +42,9 @@ NO_EFFECT = 1e-11
 # A step keeps this share of an MA parameter's distance from its bound, until that is CLOSE.
 KEPT_DISTANCE, CLOSE = 0.2, 0.02
 MOST_STEPS = 200
-# A model is given up once a step gains less than this share of its distance from the best so far.
-GIVE_UP_SHARE = 0.1
+# The filter counts as settled once F(t) - 1 is under this share of the tolerance in -2 log L.
+SETTLED_SHARE = 1e-2
+GIVE_UP_SHARE = 0.2  # see `tolerance_against`
 
 
 @kernel
@@ -59,7 +70,8 @@ def maximise(
     work = new_filter(columns, ones, conditional, orders, season, 0)
     n, size = columns.shape[1], orders[0] + orders[1] + orders[2] + orders[3]
     optimiser = new_optimiser(size)
-    table = np.zeros((WIDTH * (size // WIDTH + 1), WIDTH * (n // WIDTH + 1)))
+    width = WIDTH * (size // WIDTH + 1)
+    table, products = np.empty((n, width)), np.empty((width, width))
     i = 0
     for side in range(4):
         bound = AR_BOUND if side < 2 else 1.0
@@ -69,7 +81,7 @@ def maximise(
             optimiser.point[i] = optimiser.trial[i] = start
             i += 1
 
-    cost = _descend(work, optimiser, table, tolerance / n, cost_to_beat, floor)
+    cost = _descend(work, optimiser, table, products, tolerance, cost_to_beat, floor)
 
     i = 0
     for side in range(4):
@@ -105,29 +117,30 @@ def _descend(
     work: Filter,
     optimiser: Optimiser,
     table: Floats,
+    products: Floats,
     tolerance: float,
     cost_to_beat: float,
     floor: float,
 ) -> float:
     """Run the optimiser from its trial point, and return the least cost.
 
-    Row 0 of `table` has the residuals at the trial, and row i + 1 those with parameter i nudged.
+    Column 0 of `table` has the residuals r at the trial, and the others have the Jacobian J.
     """
-    size, steps, cost = len(optimiser.trial), 0, inf
-    iteration, evaluated = begin(), False
+    size, n, steps, cost = len(optimiser.trial), len(table), 0, inf
+    iteration, evaluated, settled = begin(), False, SETTLED_SHARE * tolerance
     while iteration.request != DONE:
         if not (evaluated and iteration.request == JACOBIAN):  # a step that is taken is not redone
-            steps = _residuals(work, optimiser.trial, table, 0, 0)
-            cost, evaluated = _dot(table, 0, 0), True
-            cost = max(cost, floor) if cost < inf else inf
+            steps, cost = _differentiate(work, optimiser.trial, table, 0, 0, settled)
+            cost, evaluated = max(cost, floor) if cost < inf else inf, True
         if iteration.request == JACOBIAN:
-            for row in range(WIDTH, size + 1, WIDTH):
-                _residuals(work, optimiser.trial, table, row, steps)
-            _fill_normal_equations(optimiser, table, cost)
+            for column in range(WIDTH, size + 1, WIDTH):
+                _differentiate(work, optimiser.trial, table, column, steps, settled)
+            _fill_normal_equations(optimiser, table, products, cost)
             _limit_ma_step(optimiser, work.ar.order + work.ar.seasonal_order)
-        enough = max(tolerance, GIVE_UP_SHARE * (1 - cost_to_beat / min(cost, iteration.cost)))
+        least = min(cost, iteration.cost)
+        enough = tolerance_against(cost_to_beat, least, GIVE_UP_SHARE, tolerance / n)
         iteration = advance(optimiser, size, iteration, cost, enough, MOST_STEPS)
-        if iteration.cost <= floor or 0 < iteration.predicted_gain < enough * iteration.cost:
+        if iteration.cost <= floor or is_spent(iteration, enough):
             break
     return iteration.cost
 
@@ -150,42 +163,44 @@ def _difference_step(value: float) -> float:
 
 
 @lean_kernel
-def _residuals(work: Filter, trial: Floats, table: Floats, first_row: int, steps: int) -> int:
-    """Fill WIDTH rows of `table`, one from each lane, and return the steps that `whiten` took."""
+def _differentiate(
+    work: Filter, trial: Floats, table: Floats, first: int, steps: int, settled: float
+) -> tuple[int, float]:
+    """Fill WIDTH columns of `table` from `first` on, each from a lane with one parameter nudged.
+
+    Returns the steps that `whiten` took, and the first lane's cost.
+    """
+    per_unit = spread(1.0)
     for i in range(len(trial)):
         work.partials[i] = spread(_partial(work, i, trial[i]))
-        if first_row <= i + 1 < first_row + WIDTH:
-            nudged = _partial(work, i, trial[i] + _difference_step(trial[i]))
-            work.partials[i] = with_lane(work.partials[i], i + 1 - first_row, nudged)
-    steps = whiten(work, steps)
+        if first <= i + 1 < first + WIDTH:
+            step, lane = _difference_step(trial[i]), i + 1 - first
+            work.partials[i] = with_lane(work.partials[i], lane, _partial(work, i, trial[i] + step))
+            per_unit = with_lane(per_unit, lane, 1 / step)
+    steps = whiten(work, steps, settled)
     regress(work)
-    count, n = work.columns.shape
-    innovations, scale = row_of(work.memory, count - 1), determinant_root(work)
-    for t in range(n):
-        residual = innovations[t] * root(work.precision[t]) * scale
-        for lane in range(WIDTH):
-            table[first_row + lane, t] = residual[lane]
-    return steps
+    innovations, scale = row_of(work.memory, len(work.columns) - 1), determinant_root(work, steps)
+    is_nudged, cost = lanes(1.0 if first else 0.0, 1.0, 1.0, 1.0), 0.0
+    for t in range(len(table)):
+        residual = innovations[t] * (root(work.precision[t]) * scale if t < steps else scale)
+        unnudged = table[t, 0] if first else residual[0]
+        store(table, t, first, (residual - is_nudged * unnudged) * per_unit)
+        cost += residual[0] * residual[0]
+    return steps, cost
 
 
 @lean_kernel
-def _dot(table: Floats, one: int, other: int) -> float:
-    left, right, total = row_of(table, one), row_of(table, other), spread(0.0)
-    for t in range(table.shape[1] // WIDTH):
-        total += left[t] * right[t]
-    return (total[0] + total[1]) + (total[2] + total[3])
-
-
-@lean_kernel
-def _fill_normal_equations(optimiser: Optimiser, table: Floats, cost: float) -> None:
-    """Turn the nudged rows into the Jacobian J, and fill in J'J and J'r."""
-    residuals = row_of(table, 0)
+def _fill_normal_equations(
+    optimiser: Optimiser, table: Floats, products: Floats, cost: float
+) -> None:
+    """Fill in J'J and J'r."""
+    for i in range(len(products)):
+        for j in range(0, i + 1, WIDTH):
+            store(products, i, j, spread(0.0))
+    add_products(table, len(table), len(products), products)
     for i in range(len(optimiser.trial)):
-        slopes, per_unit = row_of(table, i + 1), 1 / _difference_step(optimiser.trial[i])
-        for t in range(table.shape[1] // WIDTH):
-            slopes[t] = (slopes[t] - residuals[t]) * per_unit
-        optimiser.gradient[i] = _dot(table, i + 1, 0)
+        optimiser.gradient[i] = products[i + 1, 0]
         for j in range(i + 1):
-            optimiser.gram[i, j] = _dot(table, i + 1, j + 1)
+            optimiser.gram[i, j] = products[i + 1, j + 1]
         if optimiser.gram[i, i] < NO_EFFECT * cost:
             optimiser.gram[i, i] = 0.0

@@ -39,10 +39,10 @@ def new_polynomial(order: int, seasonal_order: int, season: int, coef: Row) -> P
 
 
 @lean_kernel
-def lagged_sum(polynomial: Polynomial, values: Row, t: int) -> Lanes:
-    """c1 x(t-1) + c2 x(t-2) + ..."""
+def lagged_sum(polynomial: Polynomial, values: Row, t: int, skipped: int = 0) -> Lanes:
+    """c1 x(t-1) + c2 x(t-2) + ..., without the terms of the first `skipped` lags."""
     total, i = spread(0.0), 0
-    while polynomial.lags[i] > 0:  # a counted loop is unrolled, which is slower for so few
+    while polynomial.lags[i] > skipped:  # a counted loop is unrolled, which is slower for so few
         lag = polynomial.lags[i]
         total += polynomial.coef[lag] * values[t - lag]
         i += 1
@@ -82,7 +82,7 @@ def expand(polynomial: Polynomial, partials: Row, first: int, plain: Row, season
     """Multiply out the two factors, which are left in `plain` and `seasonal`."""
     factor(partials, first, polynomial.order, plain)
     factor(partials, first + polynomial.order, polynomial.seasonal_order, seasonal)
-    for lag in range(polynomial.degree + 1):
+    for lag in range(max(polynomial.degree, 2) + 1):  # c1 and c2 can always be read
         polynomial.coef[lag] = spread(0.0)
     for cycle in range(polynomial.seasonal_order + 1):
         for lag in range(polynomial.order + 1):

@@ -10,6 +10,7 @@ from bench.core.arrays import Floats
 from bench.engine.arima.design import ROUNDING, Differences, differencing_polynomial
 from bench.engine.arima.fit import ArimaFit
 from bench.engine.arima.likelihood import (
+    SETTLED,
     Filter,
     Orders,
     determinant_root,
@@ -85,14 +86,13 @@ def predict(fit: ArimaFit) -> Prediction:
     design, differences = fit.design, fit.design.differences
     horizon, unit = design.future.shape[1], design.units[-1]
     solution = solve(design.columns, fit.orders, differences.season, fit.partials, horizon)
-    if len(solution.beta):
-        regression = (solution.beta[:, None] * design.future).sum(axis=0)
-        solution.ahead[0] += regression + design.centres[-1]
+    _add_regression(solution.ahead, solution.beta, design.future, design.centres[-1])
     _undifference(solution.ahead, design.y, differencing_polynomial(differences))
     residuals = np.empty(len(design.y))
     residuals[: differences.lost], residuals[differences.lost :] = nan, solution.residuals * unit
     # The optimiser's cost was that of rounded data. A perfect fit keeps a finite likelihood.
-    fit = fit._replace(cost=max(solution.cost, design.n * ROUNDING**2))
+    cost = max(solution.cost, design.n * ROUNDING**2)
+    fit = ArimaFit(design, fit.orders, fit.partials, cost, fit.admissible)
     return Prediction(fit, solution, solution.ahead[0] * unit, residuals)
 
 
@@ -156,7 +156,7 @@ def _solve(
         for lag in range(orders[side]):
             factors[side, lag] = work.scratch[lag + 1][0]
         first += orders[side]
-    steps = whiten(work, 0)
+    steps = whiten(work, 0, SETTLED)
     regress(work)
     for i in range(count - 2, -1, -1):
         beta[i], projections[i, i] = work.projections[i, count - 1], work.projections[i, i]
@@ -168,7 +168,7 @@ def _solve(
         residuals[t] = (row_of(work.memory, count - 1)[t] * root(work.precision[t]))[0]
         squares += residuals[t] * residuals[t]
     _look_ahead(work, steps, ahead)
-    scale = determinant_root(work)[0]
+    scale = determinant_root(work, steps)[0]
     return squares * scale * scale
 
 
@@ -188,6 +188,16 @@ def _look_ahead(work: Filter, steps: int, ahead: Floats) -> None:
             path[step] = with_lane(path[step], 2, work.backward_gain[steps + step - 1][0])
         for row in range(3):
             ahead[row, step] = path[step][row]
+
+
+@kernel
+def _add_regression(ahead: Floats, beta: Floats, future: Floats, centre: float) -> None:
+    """Turn the forecast of the errors, in the first row, into that of the differenced series."""
+    for t in range(ahead.shape[1]):
+        regression = 0.0
+        for row in range(len(beta)):
+            regression += beta[row] * future[row, t]
+        ahead[0, t] += regression + centre
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The search for ARIMA orders (Hyndman and Khandakar 2008)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import product
 from math import exp, inf
 from typing import NamedTuple
@@ -86,9 +87,9 @@ class _Candidates:
 
     def consider(self, orders: Orders, variant: int, start: Floats) -> bool:
         """Fit a model if it is new and allowed, and say whether it is now the best."""
-        if (orders, variant) in self.tried or sum(orders) > self.max_order:
+        if (model := (orders, variant)) in self.tried or sum(orders) > self.max_order:
             return False
-        self.tried.add((orders, variant))
+        self.tried.add(model)
         design = self.designs[variant]
         own_penalty = penalty(self.criterion, count_coefficients(design, orders), design.n)
         if own_penalty == inf:
@@ -179,12 +180,13 @@ def _start(best: ArimaFit, orders: Orders) -> Floats:
     return cancelling(best.partials, (REAL_ROOT,))
 
 
-def _neighbours(orders: Orders, limits: Orders) -> Iterator[Orders]:
+@lru_cache(maxsize=4096)
+def _neighbours(orders: Orders, limits: Orders) -> list[Orders]:
     p, seasonal_p, q, seasonal_q = orders
-    most_p, most_seasonal_p, most_q, most_seasonal_q = limits
-    for ar, ma in MOVES:
-        if 0 <= seasonal_p + ar <= most_seasonal_p and 0 <= seasonal_q + ma <= most_seasonal_q:
-            yield p, seasonal_p + ar, q, seasonal_q + ma
-    for ar, ma in MOVES:
-        if 0 <= p + ar <= most_p and 0 <= q + ma <= most_q:
-            yield p + ar, seasonal_p, q + ma, seasonal_q
+    seasonal = [(p, seasonal_p + ar, q, seasonal_q + ma) for ar, ma in MOVES]
+    plain = [(p + ar, seasonal_p, q + ma, seasonal_q) for ar, ma in MOVES]
+    return [
+        each
+        for each in seasonal + plain
+        if all(0 <= order <= most for order, most in zip(each, limits, strict=True))
+    ]

@@ -19,6 +19,7 @@ from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, MULTIPLICATIVE
 from bench.engine.ets.initial_states import place_start
 from bench.engine.ets.jacobian import (
     CHUNK,
+    EXTRA_COLUMNS,
     FADED,
     SEASONAL_ROWS,
     Derivatives,
@@ -41,17 +42,29 @@ from bench.engine.ets.recursion import (
     FilterRun,
     StateHistory,
     multistep_error,
-    run_ahead,
+    point_forecast,
     run_filter,
 )
 from bench.engine.kernel import inner_kernel, kernel, lean_kernel
 from bench.engine.lanes import WIDTH, lanes, spread
-from bench.engine.least_squares import DONE, JACOBIAN, Optimiser, advance, begin, new_optimiser
+from bench.engine.least_squares import (
+    DONE,
+    JACOBIAN,
+    Optimiser,
+    advance,
+    begin,
+    is_spent,
+    new_optimiser,
+    tolerance_against,
+)
 
 # The gains in -2 log L at which the optimiser stops.
-ROUGH_GAIN = 0.5  # while the seasonal states are still held
-SEARCH_GAIN = 1e-2  # enough to tell local maxima, and forms, apart
+ROUGH_GAIN = 2.0  # while the seasonal states are still held
+SEARCH_GAIN = 0.05  # enough to tell local maxima, and forms, apart
 FINAL_GAIN = 1e-5  # for the model that is reported
+# The gaps between maxima grow with the series, so past this length the first two gains do too.
+SHORT_SERIES = 100
+GIVE_UP_SHARE = 0.3  # see `tolerance_against`
 MOST_STEPS = 200
 EVERY_FORM = -1
 
@@ -92,7 +105,7 @@ class FormResults(NamedTuple):
     """The last seasonal states, starting with that of the first step ahead."""
     fitted: Floats
     mean: Floats
-    """Zeros on the way in: the innovations of the path that is the point forecast."""
+    """The point forecast."""
 
 
 class Objective(NamedTuple):
@@ -121,6 +134,8 @@ class Workspace(NamedTuple):
 def fit_forms(
     y: Floats,
     forms: Ints,
+    penalties: Floats,
+    margin: float,
     given: Smoothing,
     shifts: Floats,
     ratios: Floats,
@@ -134,13 +149,15 @@ def fit_forms(
 ) -> None:
     """Fit each row of `forms`, from first guesses at an additive and a multiplicative season.
 
+    A form's criterion is n log(cost) plus its entry in `penalties`. One that stays over `margin`
+    behind the best so far is given up early, with rough estimates.
     Unless `resume` is EVERY_FORM, only that row is fitted, from the optimum of an earlier call.
     """
     n, season = len(y), len(shifts)
-    free = season if season <= LONGEST_FREE_SEASON else 1
-    width = (SEASONALS + free + WIDTH - 1) // WIDTH * WIDTH
+    free = season - 1 if season <= LONGEST_FREE_SEASON else 0
+    width = (SEASONALS + free + EXTRA_COLUMNS + WIDTH - 1) // WIDTH * WIDTH
     history = StateHistory(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(season))
-    derivatives = Derivatives(np.empty((SEASONAL_ROWS + season, width)), np.empty((CHUNK, width)))
+    derivatives = Derivatives(np.empty((SEASONAL_ROWS + season, width)), np.zeros((CHUNK, width)))
     work = Workspace(new_optimiser(width), history, derivatives, np.empty(season + 2))
     scaled, pattern = np.empty(n), np.empty(season)
     low = high = y[0]
@@ -149,7 +166,7 @@ def fit_forms(
     largest = max(-low, high)
     scale = high - low if high > low else largest if largest else 1.0
     rounding = max(EXACT_FIT, LAST_DIGITS * largest / scale)
-    resuming = resume != EVERY_FORM
+    resuming, least_criterion = resume != EVERY_FORM, inf
     for row in range(resume if resuming else 0, resume + 1 if resuming else len(forms)):
         form = Form(forms[row, 0], forms[row, 1], forms[row, 2])
         centre = 0.0 if form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE else y[0]
@@ -163,7 +180,8 @@ def fit_forms(
         set_bounds(work.optimiser, form, constraints.given)
         objective = Objective(scaled, form, constraints, pattern, n * rounding * rounding)
         starts = seasonal_starts if form.season else plain_starts
-        run = _maximise(objective, work, starts, polish, results.optimum[row], resuming)
+        rival = exp((least_criterion + margin - penalties[row]) / n)  # the cost at which it ties
+        run = _maximise(objective, work, starts, rival, polish, results.optimum[row], resuming)
         avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE and not resuming
         most = (
             MOST_RELATIVE_VARIANCE * n * run.geometric_mean * run.geometric_mean
@@ -171,6 +189,8 @@ def fit_forms(
             else inf
         )
         results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
+        if run.cost < most:
+            least_criterion = min(least_criterion, n * log(run.cost) + penalties[row])
         smoothing = smoothing_at(work.optimiser.trial, constraints)
         if len(forms) > 1 and not resuming:
             error = multistep_error(scaled, form, smoothing.phi, work.history, steps)
@@ -184,7 +204,7 @@ def fit_forms(
         for slot in range(season):
             pattern[slot] = seasonal_scale * work.history.seasonals[(n + slot) % season]
             results.seasonals[row, slot] = pattern[slot]
-        run_ahead(form, smoothing, level, slope, pattern, results.mean[row])
+        point_forecast(form, smoothing.phi, level, slope, pattern, results.mean[row])
 
 
 # Inlined, since numba optimises each kernel again with all that it calls, which is slow.
@@ -193,6 +213,7 @@ def _maximise(
     objective: Objective,
     work: Workspace,
     starts: Floats,
+    cost_to_beat: float,
     polish: bool,
     best: Floats,
     resuming: bool,
@@ -209,15 +230,16 @@ def _maximise(
     if form.error == ADDITIVE and not form.trend and not form.season:
         _place_ses_optimum(optimiser, y)
         return _evaluate(objective, work, size)
-    cautious = False
+    cautious, gain_to_share = False, 1 / min(len(y), SHORT_SERIES)
     for attempt in range(0 if resuming and not isnan(best[ALPHA]) else len(starts) + 1):
         if attempt == len(starts) and least < inf:
             break
         cautious = attempt == len(starts)
         place_start(optimiser, size, y, form, pattern, starts, attempt)
+        rival = min(least, cost_to_beat)
         if free and optimiser.trial[GAMMA] > MARGIN:
-            _descend(objective, work, size - free, ROUGH_GAIN)
-        cost = _descend(objective, work, size, SEARCH_GAIN)
+            _descend(objective, work, size - free, ROUGH_GAIN * gain_to_share, rival)
+        cost = _descend(objective, work, size, SEARCH_GAIN * gain_to_share, rival)
         if form.trend:
             cost *= exp(2 * _penalty(optimiser.trial, constraints) / len(y))
         if cost < least or attempt == 0:
@@ -229,7 +251,7 @@ def _maximise(
     if cautious:  # it changed the seasonal states that are held, so it cannot be resumed
         best[ALPHA] = nan
     if polish:
-        _descend(objective, work, size, FINAL_GAIN)
+        _descend(objective, work, size, FINAL_GAIN / len(y), inf)
     return _evaluate(objective, work, size)
 
 
@@ -247,7 +269,9 @@ def _penalty(point: Floats, constraints: Constraints) -> float:
 
 
 @lean_kernel
-def _descend(objective: Objective, work: Workspace, size: int, gain: float) -> float:
+def _descend(
+    objective: Objective, work: Workspace, size: int, tolerance: float, cost_to_beat: float
+) -> float:
     """Move the first `size` entries of `optimiser.trial` to a minimum, and return its cost."""
     y, form, constraints, _, _ = objective
     optimiser, iteration = work.optimiser, begin()
@@ -268,7 +292,11 @@ def _descend(objective: Objective, work: Workspace, size: int, gain: float) -> f
             )
         else:
             run = _evaluate(objective, work, size)
-        iteration = advance(optimiser, size, iteration, run.cost, gain / len(y), MOST_STEPS)
+        least = min(run.cost, iteration.cost)
+        enough = tolerance_against(cost_to_beat, least, GIVE_UP_SHARE, tolerance)
+        iteration = advance(optimiser, size, iteration, run.cost, enough, MOST_STEPS)
+        if is_spent(iteration, enough):
+            break
     for i in range(size):
         optimiser.trial[i] = optimiser.point[i]
     return iteration.cost

@@ -1,8 +1,8 @@
 """Fitting ETS forms to a series, and each fit's criteria, variances and simulated futures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from math import inf, nan
 
 import numpy as np
@@ -66,6 +66,8 @@ class Effort:
     polish: bool
     """Whether to refine the best estimates to full precision."""
     most_beta: float = 1.0
+    margin: float = 0.5
+    """A form that is further than this from the lowest AICc so far is fitted only roughly."""
 
     def starts(self, season: int) -> tuple[Floats, Floats]:
         seasonal = _SEASONAL_STARTS if season < LONG_SEASON else _LONG_SEASONAL_STARTS
@@ -76,8 +78,9 @@ FIXED_FORM = Effort(None, None, polish=True)
 # One start a form, as in R. More find a higher peak for some series, but did not
 # improve the forecasts of the competition data.
 COMPARING = Effort(1, 1, polish=False)
-# On short series, maximum likelihood often has the slope chase the last change or two.
-BLENDING = Effort(2, 1, polish=False, most_beta=0.3)
+# On short series, maximum likelihood often has the slope chase the last change or two. A form
+# beyond the margin has under 2% of the leader's weight.
+BLENDING = Effort(2, 1, polish=False, most_beta=0.3, margin=8.0)
 
 
 @dataclass
@@ -98,14 +101,22 @@ class EtsFit:
 
     def polished(self) -> "EtsFit":
         """The same fit to full precision. It takes this one's place in `results`."""
-        self.results.mean[self.row] = 0.0
         self.run(True, self.row)
-        return replace(self, loglik=self.results.loglik.item(self.row))
+        loglik = self.results.loglik.item(self.row)
+        return EtsFit(
+            self.y,
+            self.form,
+            self.parameters,
+            loglik,
+            self.results,
+            self.row,
+            self.horizon,
+            self.run,
+        )
 
     @property
     def aicc(self) -> float:
-        spare = len(self.y) - self.parameters - 1
-        return -2 * self.loglik + 2 * self.parameters * len(self.y) / spare if spare > 0 else inf
+        return _aicc_penalty(self.parameters, len(self.y)) - 2 * self.loglik
 
     @property
     def mean(self) -> Floats:
@@ -142,11 +153,11 @@ class EtsFit:
 
     def simulate(self, innovations: Floats) -> Floats:
         """The future values, (paths, horizon), that follow from these innovations."""
-        paths = np.array(innovations, np.float64, order="C")
+        paths = np.array(np.transpose(innovations), np.float64, order="C")
         level, slope = self.results.trend[self.row].tolist()
         seasonals = self.results.seasonals[self.row]
         simulate_paths(self.form, self.smoothing, level, slope, seasonals, paths)
-        return paths
+        return paths.T
 
 
 def fit_each(
@@ -172,15 +183,18 @@ def fit_each(
         trend=np.empty((count, 2)),
         seasonals=np.empty((count, len(seasonals.shifts))),
         fitted=np.empty((count, len(y))),
-        mean=np.zeros((count, max(horizon, CHECKED_STEPS))),
+        mean=np.empty((count, max(horizon, CHECKED_STEPS))),
     )
     shifts, ratios, df = seasonals
+    parameters, penalties = _sizes(forms, df, given, len(y))
     starts, steps = effort.starts(season), max(season, CHECKED_STEPS)
 
     def run(polish: bool, resume: int) -> None:
         fit_forms(
             y,
             table,
+            penalties,
+            effort.margin,
             given,
             shifts,
             ratios,
@@ -194,16 +208,7 @@ def fit_each(
 
     run(effort.polish, EVERY_FORM)
     return [
-        EtsFit(
-            y,
-            form,
-            count_parameters(form, df[form.season], given),
-            loglik,
-            results,
-            row,
-            horizon,
-            run,
-        )
+        EtsFit(y, form, parameters[row], loglik, results, row, horizon, run)
         for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
         if loglik > -inf
     ]
@@ -228,6 +233,20 @@ def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[E
     paths = results.mean[:, :CHECKED_STEPS].tolist()
     inside = [fit for fit in accurate if low <= min(paths[fit.row]) and max(paths[fit.row]) <= high]
     return inside or accurate
+
+
+def _aicc_penalty(parameters: int, n: int) -> float:
+    spare = n - parameters - 1
+    return 2 * parameters * n / spare if spare > 0 else inf
+
+
+@lru_cache(maxsize=4096)
+def _sizes(
+    forms: tuple[Form, ...], df: tuple[int, int, int], given: Smoothing, n: int
+) -> tuple[list[int], Floats]:
+    """Each form's number of parameters, and what the AICc charges for them."""
+    parameters = [count_parameters(form, df[form.season], given) for form in forms]
+    return parameters, np.array([_aicc_penalty(count, n) for count in parameters])
 
 
 @cache

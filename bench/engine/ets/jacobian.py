@@ -6,6 +6,8 @@ A name that starts with `d_` is that quantity's derivative by four parameters at
 from math import isnan
 from typing import NamedTuple
 
+import numpy as np
+
 from bench.core.arrays import Floats
 from bench.engine.ets.forms import MULTIPLICATIVE, Form
 from bench.engine.ets.parameters import (
@@ -21,24 +23,26 @@ from bench.engine.ets.parameters import (
 from bench.engine.ets.recursion import StateHistory, state_errors
 from bench.engine.kernel import lean_kernel
 from bench.engine.lanes import WIDTH, lanes, load, spread, store
-from bench.engine.least_squares import Optimiser
+from bench.engine.least_squares import Optimiser, add_products
 
 CHUNK = 128  # rows of the Jacobian held at a time, so that they stay in the processor's cache
 # The effect of a first state fades, and arithmetic on subnormal numbers is very slow. Adding this
 # and taking it away again turns them to zero.
 FADED = 1e-100
 
-# The rows of `Derivatives.states`: level, slope, the sum of log forecasts, then each seasonal slot.
-LEVEL_ROW, SLOPE_ROW, LOGS_ROW, SEASONAL_ROWS = range(4)
+# The rows of `Derivatives.states`: level, slope, then each seasonal slot.
+LEVEL_ROW, SLOPE_ROW, SEASONAL_ROWS = range(3)
+EXTRA_COLUMNS = 2  # of `Derivatives.jacobian`
 
 
 class Derivatives(NamedTuple):
-    """Both have a column for each parameter and one more, padded to whole lanes."""
+    """Both have a column for each parameter and EXTRA_COLUMNS more, padded to whole lanes."""
 
     states: Floats
     """The derivatives of the current states."""
     jacobian: Floats
-    """A chunk of the errors' derivatives, and in the extra column the errors themselves."""
+    """A chunk of the errors' derivatives. Then come the errors themselves, and the derivative
+    of log G by each error, times n."""
 
 
 @lean_kernel
@@ -59,8 +63,9 @@ def fill_normal_equations(
     """
     gram, states = optimiser.gram, derivatives.states
     rows = SEASONAL_ROWS + (len(history.seasonals) if form.season else 1)
+    columns = size + (EXTRA_COLUMNS if form.error == MULTIPLICATIVE else 1)
     zero, faded = spread(0.0), spread(FADED)
-    for column in range(0, size + 1, WIDTH):
+    for column in range(0, columns, WIDTH):
         for row in range(rows):
             store(states, row, column, zero)
         for row in range(len(gram)):
@@ -73,17 +78,21 @@ def fill_normal_equations(
         _differentiate(
             optimiser.trial, size, y, first, count, form, constraints, history, derivatives
         )
-        _add_products(derivatives.jacobian, count, size + 1, gram)
-        for column in range(0, size + 1, WIDTH):
+        add_products(derivatives.jacobian, count, columns, gram)
+        for column in range(0, size, WIDTH):
             for row in range(rows):
                 store(states, row, column, load(states, row, column) + faded - faded)
+    for i in range(size):
+        optimiser.gradient[i] = gram[size, i]
+    if form.error != MULTIPLICATIVE:
+        return
     weight, squares, per_point = geometric_mean * geometric_mean, gram[size, size], 1 / len(y)
     for i in range(size):
-        d_log = states[LOGS_ROW, i] * per_point
+        d_log = gram[size + 1, i] * per_point
         gradient = gram[size, i] + squares * d_log
         optimiser.gradient[i] = weight * gradient
         for j in range(i + 1):
-            cross = d_log * gram[size, j] + gradient * per_point * states[LOGS_ROW, j]
+            cross = d_log * gram[size, j] + gradient * per_point * gram[size + 1, j]
             gram[i, j] = weight * (gram[i, j] + cross)
 
 
@@ -111,17 +120,18 @@ def _differentiate(
     season = len(history.seasonals) if form.season else 1
     slot = first % season
     for row in range(count):
-        t = first + row
+        t = np.uint64(first + row)  # or each read below would test for a negative index
         base, seasonal, mean = history.base[t], history.seasonal[t], history.mean[t]
         u, v = state_errors(form, y[t], base, seasonal)
         mean_by_base = mean_by_seasonal = u_by_seasonal = v_by_base = 1.0
         if form.season == MULTIPLICATIVE:
             mean_by_base, mean_by_seasonal = seasonal, base
             u_by_seasonal, v_by_base = (u + base) / seasonal, (v + seasonal) / base
-        error, error_by_mean, log_by_mean = y[t] - mean, -1.0, 0.0
+        error, error_by_mean, log_by_error = y[t] - mean, -1.0, 0.0
         if form.error == MULTIPLICATIVE:
-            log_by_mean = 1 / mean
-            error, error_by_mean = error * log_by_mean, -y[t] * log_by_mean * log_by_mean
+            per_mean = 1 / mean
+            error, error_by_mean = error * per_mean, -y[t] * per_mean * per_mean
+            log_by_error = -mean / y[t]
         for column in range(0, size, WIDTH):
             d_seasonal = load(states, SEASONAL_ROWS + slot, column)
             d_slope = phi * load(states, SLOPE_ROW, column)
@@ -138,26 +148,6 @@ def _differentiate(
             store(states, SLOPE_ROW, column, d_slope - beta * d_minus_u)
             if form.season:
                 store(states, SEASONAL_ROWS + slot, column, d_seasonal - gamma * d_minus_v)
-            store(states, LOGS_ROW, column, load(states, LOGS_ROW, column) + log_by_mean * d_mean)
             store(jacobian, row, column, error_by_mean * d_mean)
-        jacobian[row, size] = error
+        jacobian[row, size], jacobian[row, size + 1] = error, log_by_error
         slot = slot + 1 if slot + 1 < season else 0
-
-
-@lean_kernel
-def _add_products(matrix: Floats, rows: int, columns: int, gram: Floats) -> None:
-    """Add M'M to the lower triangle of `gram`, a 4 by 4 tile at a time, kept in registers."""
-    for i in range(0, columns, WIDTH):
-        for j in range(0, i + 1, WIDTH):
-            first, second = load(gram, i, j), load(gram, i + 1, j)
-            third, fourth = load(gram, i + 2, j), load(gram, i + 3, j)
-            for row in range(rows):
-                across = load(matrix, row, j)
-                first += matrix[row, i] * across
-                second += matrix[row, i + 1] * across
-                third += matrix[row, i + 2] * across
-                fourth += matrix[row, i + 3] * across
-            store(gram, i, j, first)
-            store(gram, i + 1, j, second)
-            store(gram, i + 2, j, third)
-            store(gram, i + 3, j, fourth)

@@ -120,33 +120,39 @@ def multistep_error(y: Floats, form: Form, phi: float, history: StateHistory, st
 
 
 @lean_kernel
-def run_ahead(
-    form: Form, smoothing: Smoothing, level: float, slope: float, seasonals: Floats, path: Floats
+def point_forecast(
+    form: Form, phi: float, level: float, slope: float, seasonals: Floats, path: Floats
 ) -> None:
-    """Turn the innovations in `path` into future values. Slot 0 of `seasonals` comes next."""
-    alpha, beta, gamma, phi = smoothing
-    slot = 0
+    """Fill `path` with the future in which there are no errors. Slot 0 of `seasonals` is next."""
     for step in range(len(path)):
-        base, seasonal = level + phi * slope, seasonals[slot]
-        mean = one_step_mean(form, base, seasonal)
-        innovation = path[step]
-        path[step] = mean + (innovation * mean if form.error == MULTIPLICATIVE else innovation)
-        u, v = state_errors(form, path[step], base, seasonal) if innovation else (0.0, 0.0)
-        level, slope, seasonals[slot] = (
-            base + alpha * u,
-            phi * slope + beta * u,
-            seasonal + gamma * v,
-        )
-        slot = slot + 1 if slot + 1 < len(seasonals) else 0
+        slope *= phi
+        level += slope
+        path[step] = one_step_mean(form, level, seasonals[step % len(seasonals)])
 
 
 @kernel
 def simulate_paths(
     form: Form, smoothing: Smoothing, level: float, slope: float, seasonals: Floats, paths: Floats
 ) -> None:
-    """Turn each row of innovations into future values."""
-    moving = np.empty(len(seasonals))
-    for path in range(len(paths)):
-        for slot in range(len(seasonals)):
-            moving[slot] = seasonals[slot]
-        run_ahead(form, smoothing, level, slope, moving, paths[path])
+    """Turn innovations into future values. `paths` has a row for each step, a column for each path.
+
+    All the paths take a step together, which the compiler turns into vector instructions.
+    """
+    alpha, beta, gamma, phi = smoothing
+    steps, count = paths.shape
+    levels, slopes = np.empty(count), np.empty(count)
+    slots = np.empty((min(len(seasonals), steps), count))
+    for path in range(count):
+        levels[path], slopes[path] = level, slope
+        for slot in range(len(slots)):
+            slots[slot, path] = seasonals[slot]
+    for step in range(steps):
+        values, states = paths[step], slots[step % len(seasonals)]
+        for path in range(count):
+            damped, seasonal, innovation = phi * slopes[path], states[path], values[path]
+            base = levels[path] + damped
+            mean = one_step_mean(form, base, seasonal)
+            value = mean + (innovation * mean if form.error == MULTIPLICATIVE else innovation)
+            u, v = state_errors(form, value, base, seasonal)
+            levels[path], slopes[path] = base + alpha * u, damped + beta * u
+            states[path], values[path] = seasonal + gamma * v, value
