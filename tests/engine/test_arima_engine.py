@@ -13,7 +13,7 @@ from statsmodels.tsa.stattools import kpss as their_kpss
 from bench.core.contract import Task
 from bench.engine.arima.coefficients import coefficients
 from bench.engine.arima.design import Differences, make_design
-from bench.engine.arima.fit import ArimaFit, fit_from
+from bench.engine.arima.fit import FINE, ROUGH, ArimaFit, fit_from
 from bench.engine.arima.predict import predict, solve
 from bench.engine.arima.stationarity import choose_differences, kpss
 from bench.engine.arima.stl import seasonal_strength
@@ -67,12 +67,13 @@ def test_on_random_models_the_likelihood_and_forecasts_are_those_of_sarimax(seed
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_on_random_models_the_optimiser_and_the_report_see_the_same_cost(seed):
-    """The optimiser takes a short cut for the constant, which the report does not."""
+@pytest.mark.parametrize(("tolerance", "allowed"), [(FINE, 1e-5), (ROUGH, ROUGH / 2)])
+def test_on_random_models_the_optimiser_and_the_report_see_the_same_cost(seed, tolerance, allowed):
+    """The optimiser takes a short cut for the constant, and settles early if it may be rough."""
     _, start, _ = random_model(seed)
-    fit = fit_from(start.design, start.orders, start.partials, tolerance=1.0)
+    fit = fit_from(start.design, start.orders, start.partials, tolerance)
     again = solve(fit.design.columns, fit.orders, fit.design.differences.season, fit.partials)
-    assert fit.cost == pytest.approx(again.cost, rel=1e-6)
+    assert abs(fit.design.n * np.log(fit.cost / again.cost)) < allowed  # in -2 log L
     assert fit.cost <= start.cost * (1 + 1e-6)
 
 

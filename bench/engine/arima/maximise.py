@@ -43,7 +43,7 @@ NO_EFFECT = 1e-11
 KEPT_DISTANCE, CLOSE = 0.2, 0.02
 MOST_STEPS = 200
 # The filter counts as settled once F(t) - 1 is under this share of the tolerance in -2 log L.
-SETTLED_SHARE = 1e-2
+SETTLED_SHARE = 2e-3
 GIVE_UP_SHARE = 0.2  # see `tolerance_against`
 
 

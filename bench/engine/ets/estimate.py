@@ -15,7 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.engine.ets.forms import ADDITIVE, LONGEST_FREE_SEASON, MULTIPLICATIVE, Form, Smoothing
+from bench.engine.ets.forms import (
+    ADDITIVE,
+    LONGEST_FREE_SEASON,
+    MULTIPLICATIVE,
+    NONE,
+    Form,
+    Smoothing,
+)
 from bench.engine.ets.initial_states import place_start
 from bench.engine.ets.jacobian import (
     CHUNK,
@@ -61,12 +68,14 @@ from bench.engine.least_squares import (
 # The gains in -2 log L at which the optimiser stops.
 ROUGH_GAIN = 2.0  # while the seasonal states are still held
 SEARCH_GAIN = 0.05  # enough to tell local maxima, and forms, apart
-FINAL_GAIN = 1e-5  # for the model that is reported
-# The gaps between maxima grow with the series, so past this length the first two gains do too.
+FINAL_GAIN = 1e-4  # for the model that is reported
+# The gaps between maxima grow with the series, and past this length so do these gains.
 SHORT_SERIES = 100
 GIVE_UP_SHARE = 0.3  # see `tolerance_against`
 MOST_STEPS = 200
-EVERY_FORM = -1
+EVERY_FORM = NO_PARENT = -1
+# A season that does this much harm to the criterion without a trend is not tried with one.
+HOPELESS_SEASON = 10.0
 
 # An error under either of these is rounding: a share of the range, or of the largest value.
 EXACT_FIT, LAST_DIGITS = 1e-9, 2e-15
@@ -90,7 +99,8 @@ class FormResults(NamedTuple):
 
     loglik: Floats
     """Minus infinity for a multiplicative form that cannot keep its forecasts positive, or whose
-    relative variance is too large while additive errors are on offer."""
+    relative variance is too large while additive errors are on offer. Also for a form that was not
+    tried. The rest of such a row is not filled in."""
     optimum: Floats
     """The optimiser's parameters. NaN if they came from the cautious start."""
     multistep_error: Floats
@@ -134,6 +144,7 @@ class Workspace(NamedTuple):
 def fit_forms(
     y: Floats,
     forms: Ints,
+    parents: Ints,
     penalties: Floats,
     margin: float,
     given: Smoothing,
@@ -149,8 +160,10 @@ def fit_forms(
 ) -> None:
     """Fit each row of `forms`, from first guesses at an additive and a multiplicative season.
 
-    A form's criterion is n log(cost) plus its entry in `penalties`. One that stays over `margin`
-    behind the best so far is given up early, with rough estimates.
+    A form starts from the estimates of the earlier row that `parents` names, if any. Its criterion
+    is n log(cost) plus its entry in `penalties`. If that stays over `margin` behind the best so
+    far, the form is given up early, with rough estimates.
+
     Unless `resume` is EVERY_FORM, only that row is fitted, from the optimum of an earlier call.
     """
     n, season = len(y), len(shifts)
@@ -167,9 +180,19 @@ def fit_forms(
     scale = high - low if high > low else largest if largest else 1.0
     rounding = max(EXACT_FIT, LAST_DIGITS * largest / scale)
     resuming, least_criterion = resume != EVERY_FORM, inf
+    trendless = np.full(3, inf)  # the least criterion with each kind of season
     for row in range(resume if resuming else 0, resume + 1 if resuming else len(forms)):
         form = Form(forms[row, 0], forms[row, 1], forms[row, 2])
-        centre = 0.0 if form.error == MULTIPLICATIVE or form.season == MULTIPLICATIVE else y[0]
+        results.loglik[row] = -inf
+        if form.trend and trendless[NONE] + HOPELESS_SEASON < trendless[form.season] < inf:
+            continue
+        centre, optimum, parent = _centre(forms, row, y), results.optimum[row], parents[row]
+        if not resuming:
+            optimum[ALPHA] = nan
+            if parent != NO_PARENT and results.loglik[parent] > -inf:
+                for i in range(SEASONALS + free):
+                    optimum[i] = results.optimum[parent, i]
+                optimum[LEVEL] += (_centre(forms, parent, y) - centre) / scale
         seasonal_scale = scale if form.season == ADDITIVE else 1.0
         for t in range(n):
             scaled[t] = (y[t] - centre) / scale
@@ -181,16 +204,20 @@ def fit_forms(
         objective = Objective(scaled, form, constraints, pattern, n * rounding * rounding)
         starts = seasonal_starts if form.season else plain_starts
         rival = exp((least_criterion + margin - penalties[row]) / n)  # the cost at which it ties
-        run = _maximise(objective, work, starts, rival, polish, results.optimum[row], resuming)
+        run = _maximise(objective, work, starts, rival, polish, optimum, resuming)
         avoidable = form.error == MULTIPLICATIVE and forms[0, 0] == ADDITIVE and not resuming
         most = (
             MOST_RELATIVE_VARIANCE * n * run.geometric_mean * run.geometric_mean
             if avoidable
             else inf
         )
-        results.loglik[row] = -n * (log(run.cost) / 2 + log(scale)) if run.cost < most else -inf
-        if run.cost < most:
-            least_criterion = min(least_criterion, n * log(run.cost) + penalties[row])
+        if not run.cost < most:
+            continue
+        results.loglik[row] = -n * (log(run.cost) / 2 + log(scale))
+        criterion = n * log(run.cost) + penalties[row]
+        least_criterion = min(least_criterion, criterion)
+        if not form.trend:
+            trendless[form.season] = min(trendless[form.season], criterion)
         smoothing = smoothing_at(work.optimiser.trial, constraints)
         if len(forms) > 1 and not resuming:
             error = multistep_error(scaled, form, smoothing.phi, work.history, steps)
@@ -207,6 +234,12 @@ def fit_forms(
         point_forecast(form, smoothing.phi, level, slope, pattern, results.mean[row])
 
 
+@lean_kernel
+def _centre(forms: Ints, row: int, y: Floats) -> float:
+    """What is subtracted from the series, to save its digits. A ratio needs the true zero."""
+    return 0.0 if forms[row, 0] == MULTIPLICATIVE or forms[row, 2] == MULTIPLICATIVE else y[0]
+
+
 # Inlined, since numba optimises each kernel again with all that it calls, which is slow.
 @partial(inner_kernel, inline="always")
 def _maximise(
@@ -218,41 +251,63 @@ def _maximise(
     best: Floats,
     resuming: bool,
 ) -> FilterRun:
-    """Leave the best estimates of all the starts in `optimiser.trial` and `best`, with their run.
+    """Leave the estimates in `optimiser.trial` and `best`, and return their run.
 
-    A search that starts with a changing season first holds the seasonal states. One of them stays
-    held throughout, since adding to all of them is the same as adding to the level.
+    If `best` comes filled in, `starts` are tried only if it is refused. One seasonal state is
+    always held, since adding to all of them is the same as adding to the level.
     """
-    y, form, constraints, pattern, _ = objective
+    y, form, _, pattern, _ = objective
     optimiser = work.optimiser
     free = len(pattern) - 1 if form.season and len(pattern) <= LONGEST_FREE_SEASON else 0
-    size, least = SEASONALS + free, inf
+    size, is_found = SEASONALS + free, not isnan(best[ALPHA])
     if form.error == ADDITIVE and not form.trend and not form.season:
         _place_ses_optimum(optimiser, y)
-        return _evaluate(objective, work, size)
-    cautious, gain_to_share = False, 1 / min(len(y), SHORT_SERIES)
-    for attempt in range(0 if resuming and not isnan(best[ALPHA]) else len(starts) + 1):
-        if attempt == len(starts) and least < inf:
-            break
-        cautious = attempt == len(starts)
-        place_start(optimiser, size, y, form, pattern, starts, attempt)
+        is_found, polish = True, False
+    elif is_found:
+        for i in range(size):
+            optimiser.trial[i] = min(max(best[i], optimiser.lower[i]), optimiser.upper[i])
+        is_found = resuming or _descend(objective, work, size, SEARCH_GAIN, cost_to_beat) < inf
+    cautious = not is_found and _try_starts(objective, work, size, starts, cost_to_beat, best)
+    for i in range(size):
+        best[i] = optimiser.trial[i]
+    if cautious:  # it changed the seasonal states that are held, so nothing can start from it
+        best[ALPHA] = nan
+    if polish:
+        _descend(objective, work, size, FINAL_GAIN, inf)
+    return _evaluate(objective, work, size)
+
+
+@partial(inner_kernel, inline="always")
+def _try_starts(
+    objective: Objective,
+    work: Workspace,
+    size: int,
+    starts: Floats,
+    cost_to_beat: float,
+    best: Floats,
+) -> bool:
+    """Leave the best of the starts' maxima in `optimiser.trial`. Says if it took the cautious one.
+
+    A search that starts with a changing season first holds the seasonal states.
+    """
+    y, form, constraints, pattern, _ = objective
+    trial, least, attempt = work.optimiser.trial, inf, 0
+    while attempt < len(starts) or (attempt == len(starts) and not least < inf):
+        place_start(work.optimiser, size, y, form, pattern, starts, attempt)
         rival = min(least, cost_to_beat)
-        if free and optimiser.trial[GAMMA] > MARGIN:
-            _descend(objective, work, size - free, ROUGH_GAIN * gain_to_share, rival)
-        cost = _descend(objective, work, size, SEARCH_GAIN * gain_to_share, rival)
+        if size > SEASONALS and trial[GAMMA] > MARGIN:
+            _descend(objective, work, SEASONALS, ROUGH_GAIN, rival)
+        cost = _descend(objective, work, size, SEARCH_GAIN, rival)
         if form.trend:
-            cost *= exp(2 * _penalty(optimiser.trial, constraints) / len(y))
+            cost *= exp(2 * _penalty(trial, constraints) / len(y))
         if cost < least or attempt == 0:
             least = cost
             for i in range(size):
-                best[i] = optimiser.trial[i]
+                best[i] = trial[i]
+        attempt += 1
     for i in range(size):
-        optimiser.trial[i] = best[i]
-    if cautious:  # it changed the seasonal states that are held, so it cannot be resumed
-        best[ALPHA] = nan
-    if polish:
-        _descend(objective, work, size, FINAL_GAIN / len(y), inf)
-    return _evaluate(objective, work, size)
+        trial[i] = best[i]
+    return attempt > len(starts)
 
 
 @lean_kernel
@@ -270,11 +325,12 @@ def _penalty(point: Floats, constraints: Constraints) -> float:
 
 @lean_kernel
 def _descend(
-    objective: Objective, work: Workspace, size: int, tolerance: float, cost_to_beat: float
+    objective: Objective, work: Workspace, size: int, gain: float, cost_to_beat: float
 ) -> float:
     """Move the first `size` entries of `optimiser.trial` to a minimum, and return its cost."""
     y, form, constraints, _, _ = objective
     optimiser, iteration = work.optimiser, begin()
+    tolerance = gain / min(len(y), SHORT_SERIES)
     run = _evaluate(objective, work, size)
     if not run.cost < inf:
         return inf

@@ -8,8 +8,10 @@ from math import inf, nan
 import numpy as np
 
 from bench.core.arrays import Floats, Ints
-from bench.engine.ets.estimate import EVERY_FORM, FormResults, fit_forms
+from bench.engine.ets.estimate import EVERY_FORM, NO_PARENT, FormResults, fit_forms
 from bench.engine.ets.forms import (
+    ADDITIVE,
+    DAMPED,
     LONGEST_FREE_SEASON,
     MULTIPLICATIVE,
     Form,
@@ -39,8 +41,6 @@ _SEASONAL_STARTS = np.array(
         (0.5, 0.1, 0.05, 0.97),
         (0.9, 0.5, 0.0, 0.9),
         (0.05, 0.9, 0.0, 0.9),
-        (0.3, 0.3, 0.0, 0.9),
-        (0.0, 0.0, 0.0, 0.97),
     ]
 )
 # A quick slope can follow a long, smooth season one step ahead, and then runs away with the
@@ -172,7 +172,7 @@ def fit_each(
     season_is_open = forms[-1].season and not forms[0].season
     if season_is_open and season >= LONG_SEASON and has_obvious_season(y, season):
         forms = tuple(form for form in forms if form.season)
-    table, kinds = _tabulate(forms)
+    table, parents, kinds = _tabulate(forms)
     seasonals = initial_seasonals(y, season, MULTIPLICATIVE in kinds) if any(kinds) else NO_SEASON
     count = len(forms)
     results = FormResults(
@@ -193,6 +193,7 @@ def fit_each(
         fit_forms(
             y,
             table,
+            parents,
             penalties,
             effort.margin,
             given,
@@ -250,6 +251,18 @@ def _sizes(
 
 
 @cache
-def _tabulate(forms: tuple[Form, ...]) -> tuple[Ints, set[int]]:
-    """The forms as an array, and the kinds of season among them."""
-    return np.array(forms, np.int64), {form.season for form in forms}
+def _tabulate(forms: tuple[Form, ...]) -> tuple[Ints, Ints, set[int]]:
+    """The forms as an array, the row of each one's parent, and the kinds of season among them."""
+    rows = {form: row for row, form in enumerate(forms)}
+    parents = [rows.get(_parent(form), NO_PARENT) for form in forms]
+    return np.array(forms, np.int64), np.array(parents, np.int64), {form.season for form in forms}
+
+
+def _parent(form: Form) -> Form | None:
+    """The form whose estimates are a close start for this one.
+
+    The states move alike under both kinds of error, and mild damping changes them little.
+    """
+    if form.error == MULTIPLICATIVE and form.season != MULTIPLICATIVE:
+        return form._replace(error=ADDITIVE)
+    return form._replace(trend=ADDITIVE) if form.trend == DAMPED else None
