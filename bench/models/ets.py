@@ -244,9 +244,11 @@ def _with_quantiles(forecast: Forecast, fits: WeightedFits, task: Task) -> Forec
 def _simulate(fits: WeightedFits, innovations: Floats) -> Floats:
     """The weighted mean of the forms' futures, all from the same innovations, suitably scaled."""
     (weight, lead), *others = fits
-    paths = weight * lead.simulate(innovations)
+    paths = lead.simulate(innovations)
+    paths *= weight  # in place, since a new array of this size costs more than the arithmetic
     for weight, fit in others:
-        paths += weight * fit.simulate(innovations * _sigma_ratio(fit, lead))
+        more = fit.simulate(innovations, _sigma_ratio(fit, lead))
+        paths += np.multiply(more, weight, out=more)
     return paths
 
 

@@ -58,5 +58,6 @@ def test_on_births_the_chosen_form_has_a_true_likelihood_that_beats_rs_choice():
 def test_air_passengers_has_an_aicc_no_worse_than_rs():
     task = Task(PASSENGERS, 12, 12)
     result = ets(task)
-    assert result.spec == "ETS(M,Ad,M)" and result.aicc <= 1400.64
+    assert result.spec == "ETS(M,A,M)" and result.aicc < 1391
+    assert ets(task, "MAdM").aicc <= 1400.64  # R's choice, and its AICc
     assert holt_winters(task, "multiplicative").loglik >= -682.4

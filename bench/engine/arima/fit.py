@@ -15,7 +15,7 @@ from bench.engine.arima.maximise import Radii, maximise
 # and when it is the model reported.
 ROUGH = 2e-2
 CAREFUL = 1e-3
-FINE = 1e-8
+FINE = 1e-9
 
 SPARE_POINTS = 3
 """Beyond one for each coefficient, the fewest values with which there is an AICc."""

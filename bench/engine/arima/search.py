@@ -198,7 +198,10 @@ def _start(best: ArimaFit, orders: Orders) -> Floats:
 
 @lru_cache(maxsize=4096)
 def _neighbours(orders: Orders, limits: Orders, needed: tuple[bool, ...]) -> list[Orders]:
-    """Those within the limits, but for any that drops a needed term and adds none."""
+    """Those within the limits, but for any that drops a needed term alone.
+
+    An AR and an MA term may still go together, since two large terms can all but cancel.
+    """
     p, seasonal_p, q, seasonal_q = orders
     seasonal = [(p, seasonal_p + ar, q, seasonal_q + ma) for ar, ma in SEASONAL_MOVES]
     plain = [(p + ar, seasonal_p, q + ma, seasonal_q) for ar, ma in MOVES]
@@ -208,5 +211,5 @@ def _neighbours(orders: Orders, limits: Orders, needed: tuple[bool, ...]) -> lis
         for each in seasonal + plain
         if min(each) >= 0
         and all(map(le, each, limits))
-        and (sum(each) >= sum(orders) or all(map(le, fewest, each)))
+        and (sum(each) != sum(orders) - 1 or all(map(le, fewest, each)))
     ]

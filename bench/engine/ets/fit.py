@@ -151,9 +151,9 @@ class EtsFit:
         effects = alpha + beta * np.cumsum(phi**lags) + gamma * (lags % season == 0)
         return np.sqrt(self.sigma2 * np.concatenate(([1.0], effects * effects)).cumsum())
 
-    def simulate(self, innovations: Floats) -> Floats:
-        """The future values, (paths, horizon), that follow from these innovations."""
-        paths = np.array(np.transpose(innovations), np.float64, order="C")
+    def simulate(self, innovations: Floats, scale: float = 1.0) -> Floats:
+        """The future values, (paths, horizon), that follow from `scale` times these innovations."""
+        paths = np.multiply(np.transpose(innovations), scale, dtype=np.float64, order="C")
         level, slope = self.results.trend[self.row].tolist()
         seasonals = self.results.seasonals[self.row]
         simulate_paths(self.form, self.smoothing, level, slope, seasonals, paths)
