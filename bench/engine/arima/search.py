@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
-from math import exp, inf, sqrt
+from math import exp, inf
 from operator import le
 from typing import NamedTuple
 
@@ -37,8 +37,6 @@ SHORT_SERIES = 10  # under this length the search starts from a smaller model
 MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 # Two seasonal terms at once would cancel, and stay at zero, where each alone has just failed.
 SEASONAL_MOVES = MOVES[:-1]
-# A term is not dropped if n a^2, for its partial a, passes this: about 5.5 standard errors.
-CLEARLY_NEEDED = 30.0
 
 
 class SearchSpace(NamedTuple):
@@ -165,24 +163,13 @@ def _search_stepwise(candidates: _Candidates) -> None:
     candidates.consider((0, 0, 0, 0), last, candidates.zero)
     while True:
         best = candidates.best
-        for orders in _neighbours(best.orders, candidates.limits, _needed_terms(best)):
+        for orders in _neighbours(best.orders, candidates.limits):
             if candidates.consider(orders, variant, _start(best, orders)):
                 break
         else:
             variant = last - variant
             if not candidates.consider(best.orders, variant, best.partials):
                 return
-
-
-def _needed_terms(fit: ArimaFit) -> tuple[bool, ...]:
-    """For each factor, whether its last term is clearly needed."""
-    least, rows = sqrt(CLEARLY_NEEDED / fit.design.n), fit.partials.tolist()
-    return tuple(
-        [
-            order > 0 and abs(row[order - 1]) > least
-            for order, row in zip(fit.orders, rows, strict=True)
-        ]
-    )
 
 
 def _start(best: ArimaFit, orders: Orders) -> Floats:
@@ -197,19 +184,8 @@ def _start(best: ArimaFit, orders: Orders) -> Floats:
 
 
 @lru_cache(maxsize=4096)
-def _neighbours(orders: Orders, limits: Orders, needed: tuple[bool, ...]) -> list[Orders]:
-    """Those within the limits, but for any that drops a needed term alone.
-
-    An AR and an MA term may still go together, since two large terms can all but cancel.
-    """
+def _neighbours(orders: Orders, limits: Orders) -> list[Orders]:
     p, seasonal_p, q, seasonal_q = orders
     seasonal = [(p, seasonal_p + ar, q, seasonal_q + ma) for ar, ma in SEASONAL_MOVES]
     plain = [(p + ar, seasonal_p, q + ma, seasonal_q) for ar, ma in MOVES]
-    fewest = [order if is_needed else 0 for order, is_needed in zip(orders, needed, strict=True)]
-    return [
-        each
-        for each in seasonal + plain
-        if min(each) >= 0
-        and all(map(le, each, limits))
-        and (sum(each) != sum(orders) - 1 or all(map(le, fewest, each)))
-    ]
+    return [each for each in seasonal + plain if min(each) >= 0 and all(map(le, each, limits))]

@@ -70,7 +70,7 @@ ROUGH_GAIN = 2.0  # while the seasonal states are still held
 SEARCH_GAIN = 0.05  # enough to tell local maxima, and forms, apart
 FINAL_GAIN = 1e-4  # for the model that is reported
 # The gaps between maxima grow with the series, and past this length so do these gains.
-SHORT_SERIES = 100
+SHORT_SERIES = 1_000
 GIVE_UP_SHARE = 0.3  # see `tolerance_against`
 MOST_STEPS = 200
 EVERY_FORM = NO_PARENT = -1

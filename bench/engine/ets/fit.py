@@ -187,6 +187,8 @@ def fit_each(
     )
     shifts, ratios, df = seasonals
     parameters, penalties = _sizes(forms, df, given, len(y))
+    # With a long season the errors over many steps decide, so a poor AICc rules no form out.
+    margin = inf if season >= LONG_SEASON else effort.margin
     starts, steps = effort.starts(season), max(season, CHECKED_STEPS)
 
     def run(polish: bool, resume: int) -> None:
@@ -195,7 +197,7 @@ def fit_each(
             table,
             parents,
             penalties,
-            effort.margin,
+            margin,
             given,
             shifts,
             ratios,
@@ -253,7 +255,7 @@ def _sizes(
 @cache
 def _tabulate(forms: tuple[Form, ...]) -> tuple[Ints, Ints, set[int]]:
     """The forms as an array, the row of each one's parent, and the kinds of season among them."""
-    rows = {form: row for row, form in enumerate(forms)}
+    rows: dict[Form | None, int] = {form: row for row, form in enumerate(forms)}
     parents = [rows.get(_parent(form), NO_PARENT) for form in forms]
     return np.array(forms, np.int64), np.array(parents, np.int64), {form.season for form in forms}
 
