@@ -101,6 +101,18 @@ def test_simulated_bounds_depend_on_the_seed_alone(model):
     assert (first.mean == other.mean).all()
 
 
+def test_simulated_bounds_of_a_small_relative_error_are_the_gaussian_ones_on_average():
+    """ETS(M,N,N) has the variance l^2 ((1 + alpha^2 s^2)^(h - 1) (1 + s^2) - 1) at step h."""
+    y = 100 * np.exp(np.random.default_rng(0).normal(0, 0.005, 200).cumsum())
+    results = [ets(Task(y, 12, seed=seed, quantiles=(0.1, 0.9)), "MNN") for seed in range(40)]
+    estimates, level = results[0].estimates(), results[0].mean
+    growth = (1 + estimates.coef["alpha"] ** 2 * estimates.sigma2) ** np.arange(12)
+    expected = 2 * stats.norm.ppf(0.9) * level * np.sqrt(growth * (1 + estimates.sigma2) - 1)
+    widths = np.array([result.quantiles[1] - result.quantiles[0] for result in results])
+    np.testing.assert_allclose(widths.mean(axis=0), expected, rtol=0.015)
+    np.testing.assert_allclose(widths / expected, 1, rtol=0.1)
+
+
 def test_skewed_residuals_give_a_skewed_bootstrap_interval():
     y = np.random.default_rng(0).exponential(size=5000)
     result = bootstrapped(mean)(Task(y, 1, quantiles=(0.05, 0.95)))

@@ -44,9 +44,10 @@ _SEASONAL_STARTS = np.array(
     ]
 )
 # A quick slope can follow a long, smooth season one step ahead, and then runs away with the
-# forecast. So that peak is not sought.
+# forecast. So that peak is not sought. The first start is near one that often forecasts best, where
+# the season follows the last cycle.
 _LONG_SEASONAL_STARTS = np.array(
-    [(0.3, 0.0, 0.3, 0.97), (0.8, 0.0, 0.0, 0.9), (0.02, 0.0, 0.05, 0.97)]
+    [(0.3, 0.0, 0.9, 0.97), (0.8, 0.0, 0.0, 0.9), (0.02, 0.0, 0.05, 0.97)]
 )
 LONG_SEASON = 24
 
