@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.runtime import rtsys
 
 from bench.core.arrays import Floats
 from bench.engine.compiled import cache_folder
@@ -32,7 +34,20 @@ def kernel(function: Function, **options: Any) -> Function:
     compiled.get_call_template = lambda positional, named: template(
         tuple(map(numba.types.unliteral, positional)), named
     )
+    if options["cache"]:
+        compiled._cache.load_overload = partial(_load_cached, compiled._cache)
     return cast(Function, compiled)
+
+
+def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
+    """The cached machine code, or None.
+
+    numba's own loader first imports the whole compiler, which adds a quarter to a worker's start.
+    Cached code needs only the runtime, and a compile imports the rest for itself.
+    """
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 def inner_kernel(function: Function, **options: Any) -> Function:
