@@ -111,7 +111,7 @@ def test_boosted_uses_known_regressors_and_gains_nothing_from_a_past_copy(here):
     assert known.leaderboard["coverage_80"].between(68, 92).all()
     assert "regressors promo, event" in known.fits["spec"][0]
     past = run(shops(), ["boosted"], "past", keys={"past_regressors": "copy"})
-    assert past.leaderboard["mase"][0] > 0.9 * mase["plain"]  # another seed moves it by some 3%
+    assert past.leaderboard["mase"][0] > 0.9 * mase["plain"]
 
 
 def test_boosted_forecasts_the_mean_of_intermittent_demand_and_flat_series_as_they_are(here):

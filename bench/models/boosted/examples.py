@@ -119,7 +119,9 @@ class Origins:
         """The recent error of the seasonal naive forecast, as in MASE. Zero if that was exact."""
         season, window = self.stack.season, self._scale_window
         if self.stack.intermittent:
-            scale = self.mean_change(1, self.length)
+            # After a launch or a long pause, the whole history understates the changes.
+            spans = (self.length, window, max(season, self.stack.horizon))
+            scale = np.max([self.mean_change(1, span) for span in spans], axis=0)
         else:
             has_pairs = self.length >= season + max(season // 2, 2)
             scale = np.where(

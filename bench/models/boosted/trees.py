@@ -34,11 +34,12 @@ OUTLYING = 0.0005  # this share of the targets at each end is winsorised for the
 
 def forecast_panel(panel: Panel, trees: int, learning_rate: float) -> list[Forecast]:
     """Fit to a sample of the series, and forecast `panel.ids` a chunk at a time."""
-    tasks, rng = [*panel.tasks, *panel.others.values()], np.random.default_rng(panel.seed)
-    attributes, intermittent = (
-        attribute_features(panel.static),
-        has_intermittent_demand(panel.tasks),
-    )
+    tasks = [*panel.tasks, *panel.others.values()]
+    attributes = attribute_features(panel.static)
+    intermittent = has_intermittent_demand(panel.tasks)
+    # Not `panel.seed`, which follows the input. Entries that differ in their regressors, or data
+    # that differs in its unit, should not also differ by the luck of the sample.
+    rng = np.random.default_rng(0)
     shuffled = rng.permutation(len(tasks))
     sample = np.sort(next(_chunks(shuffled, [len(tasks[i].y) / MOST_VALUES for i in shuffled])))
 
@@ -118,6 +119,8 @@ def _fit(
     if len(origins) < LEAST_EXAMPLES:
         raise FitError("the training windows are too short, or too flat, to learn from")
     targets = origins.standardised(origins.value(np.arange(horizon)))
+    if stack.intermittent:
+        targets = np.clip(targets, *np.nanquantile(targets, [OUTLYING, 1 - OUTLYING]))
     autoregression, fitted = fit_autoregression(origins, targets, features.seasons)
 
     # Each origin gives a few steps, evenly spread from a random first one.
@@ -145,8 +148,7 @@ def _fit(
         )
 
     if stack.intermittent:
-        clipped = np.clip(errors, *np.quantile(errors, [OUTLYING, 1 - OUTLYING]))
-        correction = _Boosting(boost(clipped, max_iter=-(-trees // 2), **_SMALL), None)
+        correction = _Boosting(boost(errors, max_iter=-(-trees // 2), **_SMALL), None)
         return _FittedPanel(features, columns, autoregression, correction, None, np.empty(0))
     width = max(float(np.median(np.abs(errors))), 1e-9)
     correction = _Boosting(boost(np.arcsinh(errors / width), max_iter=trees, **_LARGE), width)
