@@ -19,17 +19,17 @@ from bench.models.transforms import Transformed, forecast_after, remove_season
 
 Decomposition = Literal["multiplicative", "additive"]
 CRITICAL_VALUE = 1.645  # of the standard normal, for a two-sided test at 10%
-LEAST_SEASONS = 3
+LEAST_ALPHA = 0.1  # as in Fiorucci et al. (2016). Near zero, the level would be the whole mean.
 
 
 def theta(task: Task, decomposition_type: Decomposition = "multiplicative") -> Forecast:
     """The Theta method: exponential smoothing with half the slope of the trend line."""
-    return _seasonally_adjusted(_theta, task, decomposition_type)
+    return _seasonally_adjusted(_theta, task, decomposition_type, least_seasons=2)
 
 
 def naive2(task: Task) -> Forecast:
     """The M4 competition's benchmark: the last value, seasonally adjusted."""
-    return _seasonally_adjusted(naive, task, "multiplicative")
+    return _seasonally_adjusted(naive, task, "multiplicative", least_seasons=3)
 
 
 def _theta(task: Task) -> Forecast:
@@ -41,14 +41,21 @@ def _theta(task: Task) -> Forecast:
     centred = time - (len(time) - 1) / 2
     drift = float(centred @ task.y / (centred @ centred)) / 2 if len(time) > 2 else 0.0
     halved = Transformed(task.y - drift * time, lambda z, at: z + drift * at, "half the trend")
-    return replace(forecast_after(ses, task, halved), spec="Theta")
+    return replace(forecast_after(_adaptive_ses, task, halved), spec="Theta")
+
+
+def _adaptive_ses(task: Task) -> Forecast:
+    """SES with an alpha of at least LEAST_ALPHA."""
+    forecast = ses(task)
+    assert forecast.estimates
+    return ses(task, LEAST_ALPHA) if forecast.estimates().coef["alpha"] < LEAST_ALPHA else forecast
 
 
 def _seasonally_adjusted(
-    model: Callable[[Task], Forecast], task: Task, decomposition: Decomposition
+    model: Callable[[Task], Forecast], task: Task, decomposition: Decomposition, least_seasons: int
 ) -> Forecast:
     """Ratios need positive values on the data's own scale. Other windows take differences."""
-    if not _is_seasonal(task.y, task.season):
+    if len(task.y) < least_seasons * task.season or not _is_seasonal(task.y, task.season):
         return model(task)
     by_ratios = decomposition == "multiplicative" and not task.stabilised and task.y.min() > 0
     return forecast_after(model, task, remove_season(task.y, task.season, by_ratios))
@@ -60,7 +67,7 @@ def _is_seasonal(y: Floats, season: int) -> bool:
     Its variance is Bartlett's: (1 + 2 (r(1)^2 + ... + r(m - 1)^2)) / n.
     """
     n = len(y)
-    if season == 1 or n < LEAST_SEASONS * season or y.min() == y.max():
+    if season == 1 or y.min() == y.max():
         return False
     centred = y - y.sum() / n
     covariances = np.correlate(np.concatenate((centred, np.zeros(season))), centred)
