@@ -105,3 +105,10 @@ def test_a_format_1_run_keeps_the_model_that_it_ran(checkout, here):
     ours = bench.load("old").forecast(name, horizon=3, quiet=True)
     expected = peer.AutoTheta(manifest["datasets"][0]["season"]).forecast(data["y"].to_numpy(), 3)
     np.testing.assert_allclose(ours["forecast"], expected["mean"])
+
+
+def test_on_taylors_load_the_week_matters(here):
+    config = {"datasets": ["taylor"], "split": {"horizon": 336, "origins": 1}}
+    run = bench.run(config, models=["seasonal_naive", "mstl"], jobs=1, report=False, quiet=True)
+    assert str(run.forecasts["ds"].max()) == "2000-08-27 23:30:00"
+    assert "STL[48,336]" in run.fits["spec"][1] and run.leaderboard["skill"][0] > 0.5
