@@ -20,8 +20,8 @@ from bench.cli.options import (
     roster_options,
 )
 from bench.cli.output import tell
-from bench.core.errors import InputError, plural
-from bench.core.text import printable
+from bench.core.errors import InputError
+from bench.core.text import plural, printable
 
 
 @click.command()

@@ -10,8 +10,8 @@ import click
 import bench
 from bench.cli.options import PATH, force_option, format_option, interval_options, jobs_option
 from bench.cli.output import print_data, tell
-from bench.core.errors import InputError, plural
-from bench.core.text import legal_name
+from bench.core.errors import InputError
+from bench.core.text import legal_name, plural
 
 
 @click.command()

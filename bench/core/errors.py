@@ -42,11 +42,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {listed}{', ...' if len(by_lower) > MOST_CHOICES_LISTED else '.'}"
 
 
-def plural(count: int, noun: str, many: str = "") -> str:
-    """'1 fold', '1,200 folds'. `many` is the plural where it is not noun + 's'."""
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
 @dataclass(frozen=True)
 class Location:
     """A place in a config. Without a file (a dict, or flags), the key path stands for the line."""

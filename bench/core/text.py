@@ -28,3 +28,8 @@ def listed(names: Collection[Any], most: int = 8, spell: Callable[[Any], str] = 
     if len(names) > most:
         shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def plural(count: int, noun: str, many: str = "") -> str:
+    """'1 fold', '1,200 folds'. `many` is the plural where it is not noun + 's'."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"

@@ -15,8 +15,9 @@ from bench.core.arrays import Bools, Floats, Ints, Texts
 from bench.core.calendar import ONE_DAY
 from bench.core.contract import bounds_of
 from bench.core.dataset import Dataset
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.matching import (
     find_id_columns,
     find_time_columns,

@@ -6,8 +6,8 @@ import numpy as np
 
 from bench.core.arrays import Bools, Ints, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds, origins_from_end
-from bench.core.errors import plural
 from bench.core.specs import SplitSpec
+from bench.core.text import plural
 from bench.data.default_split import Sizes, least_sizes, usual_sizes
 from bench.data.imported import ImportedForecasts
 from bench.data.splits import Placement, folds_at

@@ -10,8 +10,9 @@ import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import InputError, Location, plural
+from bench.core.errors import InputError, Location
 from bench.core.specs import SplitSpec
+from bench.core.text import plural
 from bench.data.default_split import (
     Sizes,
     fitted_sizes,

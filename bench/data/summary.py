@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import plural
-from bench.core.text import listed
+from bench.core.text import listed, plural
 
 
 def summarise(dataset: Dataset, folds: Folds) -> dict[str, Any]:

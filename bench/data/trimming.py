@@ -15,8 +15,9 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times, offsets_of, remainder_counts
 from bench.core.calendar import DATE, MONTH, ONE_DAY, SHORTEST_DAY, Calendar
 from bench.core.dataset import Dataset
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.wording import left_out, listed, quoted
 
 _INSTANT = np.timedelta64(1, "us")

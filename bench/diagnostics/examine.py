@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.core.arrays import Floats, Ints, Times
 from bench.core.calendar import Calendar
-from bench.core.errors import plural
+from bench.core.text import plural
 from bench.data.alignment import year_and_week
 from bench.diagnostics.series import SingleSeries
 from bench.diagnostics.skipped import NO_SEASON, Skipped, is_constant

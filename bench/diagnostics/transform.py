@@ -11,8 +11,8 @@ import numpy as np
 from scipy import optimize, stats
 
 from bench.core.arrays import Floats
-from bench.core.errors import plural
 from bench.core.specs import TransformSpec
+from bench.core.text import plural
 from bench.diagnostics.hypotheses import ALPHA, MIN_VALUES
 from bench.diagnostics.series import SingleSeries
 from bench.diagnostics.skipped import Skipped, skip_if_short_or_constant

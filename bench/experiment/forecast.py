@@ -15,10 +15,11 @@ import pandas as pd
 from bench.config.schema import validate
 from bench.core.arrays import Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import InputError, Location, plural, suggest
+from bench.core.errors import InputError, Location, suggest
 from bench.core.files import check_output, output_file
 from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import Config, DatasetSpec
+from bench.core.text import plural
 from bench.data.extend import extend
 from bench.data.future import with_future
 from bench.data.splits import steps_before_latest_end

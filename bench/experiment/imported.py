@@ -14,10 +14,11 @@ from bench.config.schema import validate
 from bench.core.arrays import Ints
 from bench.core.contract import all_quantiles
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import InputError, plural, suggest
+from bench.core.errors import InputError, suggest
 from bench.core.forecasts import Block, Forecasts, Status, block_spans
 from bench.core.keys import stated_keys
 from bench.core.specs import IMPORTED, Config, DatasetSpec, ModelSpec, imported_name, is_imported
+from bench.core.text import plural
 from bench.data.load import load_forecast_column
 from bench.data.splits import make_folds
 

@@ -10,12 +10,11 @@ from time import perf_counter
 import numpy as np
 
 from bench.config.plain import plain_config
-from bench.core.errors import plural
 from bench.core.files import HISTORY
 from bench.core.forecasts import Backtest, Forecasts
 from bench.core.redaction import Redaction
 from bench.core.specs import Config
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.experiment.fit_log import FitLog, failures_table
 from bench.experiment.imported import with_imported
 from bench.experiment.load import Run

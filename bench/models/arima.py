@@ -15,7 +15,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from bench.core.contract import Estimates, Forecast, Task
-from bench.core.errors import FitError, plural, too_short
+from bench.core.errors import FitError, too_short
+from bench.core.text import plural
 from bench.models.intervals import with_normal_quantiles
 
 if TYPE_CHECKING:

@@ -14,8 +14,9 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.contract import Estimates, Forecast, Task, all_quantiles, bounds_of
 from bench.core.dataset import Dataset
-from bench.core.errors import FitError, plural, suggest, too_short
+from bench.core.errors import FitError, suggest, too_short
 from bench.core.specs import ModelSpec, TransformSpec
+from bench.core.text import plural
 from bench.models.intervals import bootstrap, is_sound
 from bench.models.outliers import find_outliers
 

@@ -1,7 +1,7 @@
 """Numbers and names as the pages and figures print them."""
 
 from collections.abc import Iterable, Sequence
-from math import floor, isfinite, log10
+from math import floor, isfinite, isnan, log10
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ DASH = "–"
 
 def number(value: float | None, digits: int = 4) -> str:
     """A value to at least `digits` significant digits, or a dash where there is none."""
-    if value is None or value != value:
+    if value is None or isnan(value):
         return DASH
     if value == 0 or not isfinite(value):
         return f"{value + 0:g}"
@@ -68,7 +68,7 @@ def metric_texts(metric: str, scores: Iterable[float]) -> list[str]:
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
-    if share is None or share != share:
+    if share is None or isnan(share):
         return DASH
     return f"{share:z,.{decimals}%}" if abs(share) < 1e4 else f"{100 * share:.1e}%"
 

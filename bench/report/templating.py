@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from bench.core.errors import plural
+from bench.core.text import plural
 from bench.report.charts import Chart
 from bench.report.formats import number, percent
 

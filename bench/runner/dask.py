@@ -15,9 +15,10 @@ from time import monotonic
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.forecasts import Forecasts
 from bench.core.source import source_digest
+from bench.core.text import plural
 from bench.core.version import __version__
 from bench.models.identity import package_builds
 from bench.models.model import Model

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Bools, Ints
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.forecasts import Backtest, Status
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.runs.csv import unprotect
 from bench.runs.store import StoredRun
 from bench.scoring.changes import have_same_weights, matching_folds, what_changed

@@ -9,9 +9,8 @@ import pandas as pd
 
 from bench.core.arrays import Bools, Floats
 from bench.core.dataset import Dataset
-from bench.core.errors import plural
 from bench.core.forecasts import Backtest, Status, tolerated_failures
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.runs.csv import NOT_FLOATS
 from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import Metric

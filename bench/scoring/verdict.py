@@ -8,8 +8,7 @@ import pandas as pd
 
 from bench.core.arrays import Bools, Ints
 from bench.core.dataset import Dataset
-from bench.core.errors import plural
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores
 from bench.scoring.significance import PairTests, diebold_mariano, discoveries, origin_positions

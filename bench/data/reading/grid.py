@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from bench.core.arrays import Bools, Floats, Ints, Texts, Times, offsets_of, ranges
 from bench.core.calendar import Calendar
 from bench.core.dataset import Categories, Dataset, FutureRows
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.advice import KeyNeededError
 from bench.data.reading.closed import close_unused_times
 from bench.data.reading.frequency import TimeGrid, UnevenTimesError, date_numbered_weeks, fit_grid

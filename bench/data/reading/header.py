@@ -14,8 +14,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bench.core.arrays import Ints
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.advice import KeyNeededError, second_table
 from bench.data.reading.cells import (
     JOINER,

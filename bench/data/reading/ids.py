@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bench.core.arrays import Bools, Floats, Ints, Texts
-from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.cells import JOINER, ROUNDED_ID, folded, is_id_name, kind_of
 from bench.data.reading.grid import Observations
 from bench.data.reading.numbers import read_numbers

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Floats
-from bench.core.errors import InputError, plural
+from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.advice import KeyNeededError
 from bench.data.reading.cells import MISSING_MARKS, SPACER, UNIT, digits_pattern
 from bench.data.reading.table import (

@@ -11,8 +11,8 @@ import numpy as np
 
 from bench.core.arrays import Floats, Ints
 from bench.core.dataset import Categories, Dataset
-from bench.core.errors import plural
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.cells import kind_of
 from bench.data.reading.grid import MergeRule, Observations
 from bench.data.reading.ids import read_ids

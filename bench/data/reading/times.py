@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints, Times
 from bench.core.calendar import DATE, MONTH, TIME, Calendar
-from bench.core.errors import InputError, plural, suggest
+from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
+from bench.core.text import plural
 from bench.data.reading.advice import KeyNeededError, second_table
 from bench.data.reading.cells import (
     MISSING_MARKS,

@@ -13,8 +13,8 @@ import numpy as np
 
 from bench.core.arrays import Floats
 from bench.core.contract import Forecast, Panel, Task, bounds_of
-from bench.core.errors import FitError, InvalidForecast, plural
-from bench.core.text import listed
+from bench.core.errors import FitError, InvalidForecast
+from bench.core.text import listed, plural
 
 _KEYS = ["unique_id", "ds"]
 _POINT_COLUMNS = ("mean", "forecast")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bench.core.arrays import Floats
-from bench.core.errors import plural
 from bench.core.redaction import Redaction
+from bench.core.text import plural
 from bench.report.formats import DASH, metric_texts, numbers, percent
 from bench.report.html.dataset import DatasetResults, as_loss, leading, ranked_models
 from bench.report.html.tables import (

@@ -5,9 +5,8 @@ from typing import Any
 
 import yaml
 
-from bench.core.errors import plural
 from bench.core.forecasts import TOLERATED_PERCENT
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.report.formats import levels_text
 from bench.runs.manifest import Manifest
 from bench.scoring.leaderboard import OVERALL

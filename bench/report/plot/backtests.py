@@ -11,8 +11,8 @@ from matplotlib.dates import date2num
 
 from bench.core.arrays import Floats, Ints
 from bench.core.calendar import Calendar
-from bench.core.errors import plural
 from bench.core.forecasts import Backtest
+from bench.core.text import plural
 from bench.report.charts import downsample
 from bench.report.lookup import bands_of, forecasts_of_folds
 from bench.report.palette import GRID, INK, MUTED, ModelStyle

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bench.core.errors import plural
-from bench.core.text import listed
+from bench.core.text import listed, plural
 from bench.report.messages import failure_groups, warning_groups
 from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
 from bench.runs.store import StoredRun
