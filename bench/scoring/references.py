@@ -3,11 +3,16 @@
 No model is involved, so none of it changes with the roster.
 """
 
+from math import ceil
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from bench.core.arrays import Bools, Floats, Ints
+from bench.core.contract import Forecast
 from bench.core.dataset import Dataset, Folds
+from bench.core.forecasts import BLOCK_POINTS
+from bench.core.seasonality import is_seasonal
 from bench.data.alignment import EvenClock, may_be_uneven
 from bench.data.fill import fill_missing
 from bench.data.history import History, Inputs, rows_in_use
@@ -50,20 +55,51 @@ def seasonal_naive(dataset: Dataset, folds: Folds) -> Floats:
 
 def naive2(dataset: Dataset, folds: Folds) -> Floats:
     """(folds, horizon): what the built-in `naive2` forecasts, on the roster or not."""
-    from bench.engine.compiled import ensure_compiled
-    from bench.models.theta import naive2 as model
-
-    ensure_compiled(["ets"], lambda _: None)
     # A fold that runs past its series' end has nothing to score.
     inside = np.flatnonzero(folds.end + folds.steps <= dataset.offsets[folds.series + 1])
     part, own = rows_in_use(dataset, folds[inside])
-    history, forecast = History(part), np.full((len(folds), folds.horizon), np.nan)
+    history, forecast = History(part), np.full((len(folds), folds.steps), np.nan)
     aligned = may_be_uneven(dataset.calendar, dataset.season)
     inputs = Inputs(regressors=False, past_regressors=False, aligned=aligned)
-    for fold, start, end in zip(inside, own.start.tolist(), own.end.tolist(), strict=True):
-        answer = model(history.task(start, end, folds.steps, 0, inputs))
-        forecast[fold] = history.restore(answer, start, end, folds.steps, inputs).mean[folds.gap :]
-    return np.maximum(forecast, dataset.floors(folds.start, folds.end)[:, None])
+    plain, lengths = history.is_plain(own, inputs), own.end - own.start
+    for length in np.unique(lengths[plain]).tolist():
+        alike = np.flatnonzero(plain & (lengths == length))
+        at_once = ceil(BLOCK_POINTS / length)
+        for some in np.split(alike, np.arange(at_once, len(alike), at_once)):
+            stack = history.stack(own.end[some], length, folds.steps)
+            forecast[inside[some]] = _naive2(stack.y, stack.season, stack.horizon)
+    for fold in np.flatnonzero(~plain):
+        window = int(own.start[fold]), int(own.end[fold]), folds.steps
+        task = history.task(*window, 0, inputs)
+        (point,) = _naive2(task.y[None], task.season, task.horizon)
+        forecast[inside[fold]] = history.restore(Forecast(point), *window, inputs).mean
+    return np.maximum(forecast[:, folds.gap :], dataset.floors(folds.start, folds.end)[:, None])
+
+
+@np.errstate(all="ignore")
+def _naive2(y: Floats, season: int, steps: int) -> Floats:
+    """Naive2 for many windows at once, a row for each: the last value, seasonally adjusted.
+
+    The adjustment is a classical decomposition's, by ratios if the window is positive.
+    """
+    length, half = y.shape[1], season // 2
+    forecast = np.repeat(y[:, -1:], steps, axis=1)
+    if season == 1 or length < 3 * season:
+        return forecast
+    seasonal = is_seasonal(y, season)
+    y = y[seasonal]
+    sums = np.cumsum(np.column_stack((np.zeros(len(y)), y)), axis=1)
+    trend = (sums[:, season:] - sums[:, :-season]) / season
+    if season % 2 == 0:
+        trend = (trend[:, 1:] + trend[:, :-1]) / 2
+    middle, by_ratios = y[:, half : length - half], y.min(axis=1, keepdims=True) > 0
+    detrended = np.zeros((len(y), ceil(length / season), season))
+    by_time = detrended.reshape(len(y), ceil(length / season) * season)
+    by_time[:, half : length - half] = np.where(by_ratios, middle / trend, middle - trend)
+    indices = detrended.sum(axis=1) / np.bincount(np.arange(half, length - half) % season)
+    last, ahead = np.hsplit(indices[:, np.arange(length - 1, length + steps) % season], [1])
+    forecast[seasonal] = np.where(by_ratios, y[:, -1:] * ahead / last, y[:, -1:] + ahead - last)
+    return forecast
 
 
 def fallback(
@@ -85,7 +121,8 @@ def fallback(
         steps = folds.gap + 1 + np.arange(folds.horizon)
         seasons_ahead = np.ceil(steps / _lags(dataset, folds)[:, None])
         deviation = np.sqrt(np.nan_to_num(variance)[:, None] * seasons_ahead)
-    quantiles = point[:, None] + ndtri(probabilities)[:, None] * deviation[:, None]
+    z = np.array([NormalDist().inv_cdf(probability) for probability in probabilities])
+    quantiles = point[:, None] + z[:, None] * deviation[:, None]
     floor = dataset.floors(folds.start, folds.end)[:, None]
     return np.maximum(point, floor), np.maximum(quantiles, floor[:, None])
 

@@ -165,6 +165,21 @@ def test_sql_wql_and_owa_follow_from_the_stored_forecasts(make_panel, tmp_path):
     assert drift["owa"] == pytest.approx(ratios.mean())
 
 
+@pytest.mark.parametrize(("frequency", "season"), [("MS", 12), ("D", 7), ("W-MON", 52)])
+def test_owa_is_one_for_naive2_on_every_kind_of_window(tmp_path, frequency, season):
+    rng, length = np.random.default_rng(0), 5 * season + 20
+    wave = np.sin(2 * np.pi * np.arange(length) / season) + rng.normal(0, 0.1, length)
+    gaps = np.where(np.arange(length) % 17 == 3, np.nan, 5 + wave)
+    series = {"ratios": 5 + wave, "shifts": wave, "gaps": gaps, "noise": rng.normal(size=length)}
+    series["short"] = np.where(np.arange(length) < 3 * season, np.nan, 5 + wave)
+    wide = pd.DataFrame(series, pd.date_range("2016-01-01", periods=length, freq=frequency))
+    frame = wide.rename_axis("ds").melt(None, None, "unique_id", "y", ignore_index=False)
+    options = {"cache": False, "report": False, "jobs": 1, "quiet": True, "out": tmp_path}
+    split = {"horizon": 5, "gap": 1, "origins": 2, "season": season}
+    run = bench.run(frame.reset_index(), models=["naive2"], metrics=["owa"], **split, **options)
+    assert run.scores["owa"].tolist() == pytest.approx([1] * len(series), abs=1e-9)
+
+
 def test_levels_add_their_metrics_once(make):
     names = [metric.name for metric in make.metrics("msis_95", "mae", levels=(80, 95))]
     assert names == ["msis_95", "mae", "coverage_80", "msis_80", "coverage_95"]
