@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from math import floor, isfinite, isnan, log10
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,23 +45,15 @@ def _typical_size(values: ArrayLike) -> float:
     return float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 1.0
 
 
-def metric_format(metric: str) -> Literal["number", "percent", "signed"]:
-    """How a metric's scores are written. 'signed' is a percentage with + or - before it."""
-    if metric == "bias":
-        return "signed"
-    is_percent = metric in ("wape", "mape", "smape") or metric.startswith("coverage_")
-    return "percent" if is_percent else "number"
-
-
-def metric_texts(metric: str, scores: Iterable[float]) -> list[str]:
-    """A column of scores, in the metric's format."""
-    if (style := metric_format(metric)) == "number":
+def score_texts(scores: Iterable[float], unit: str) -> list[str]:
+    """A column of a metric's scores, given its `unit`."""
+    if unit == "number":
         return numbers(scores)
     shares = [score / 100 for score in scores]
     # Models can differ by less than a tenth of a point, so a small percentage gets two decimals.
-    decimals = 2 if style == "percent" and _typical_size(shares) < 0.1 else 1
+    decimals = 2 if unit == "percent" and _typical_size(shares) < 0.1 else 1
     return [
-        "+" * bool(style == "signed" and share >= 0.0005) + percent(share, decimals)
+        "+" * bool(unit == "signed" and share >= 0.0005) + percent(share, decimals)
         for share in shares
     ]
 

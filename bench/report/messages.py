@@ -10,6 +10,8 @@ MAX_LETTERS = 400
 
 def failure_groups(run: StoredRun, keys: list[str]) -> pd.DataFrame:
     """The failed fits, grouped by these columns of failures.csv and by message."""
+    if not run.manifest["counts"]["failed"]:
+        return pd.DataFrame()
     return _grouped(run.table("failures").assign(count=1), keys)
 
 

@@ -1,5 +1,6 @@
 """Tables as CSV: ten significant digits, and names that no spreadsheet will run."""
 
+import csv
 import re
 from collections.abc import Callable, Iterator
 from io import StringIO
@@ -12,14 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench.core.arrays import Floats
+from bench.core.threads import map_in_threads
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _TEXT_COLUMNS = ("dataset", "series", "model", "against", "cutoff", "note", "kind", "message")
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 50_000
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(14)])
 _TRUTHS = {"tied_with_best": "boolean"}
-NOT_FLOATS = {
+_NOT_FLOATS = {
     **dict.fromkeys(("rank", "folds", "failed"), "Int64"),
     **dict.fromkeys(("step", "origin"), "int64"),
     **_TRUTHS,
@@ -51,9 +53,14 @@ def csv_chunks(table: pd.DataFrame, spell: Spelling = as_score) -> Iterator[str]
     """The table's text, some rows at a time, so that a large one is never held whole."""
     yield ",".join(_cell(name, spell) for name in table.columns) + "\n"
     columns = [_cells(column, spell) for _, column in table.items()]
-    for first in range(0, len(table), _ROWS_AT_ONCE):
+
+    def lines(first: int) -> str:
         parts = (cells(slice(first, first + _ROWS_AT_ONCE)) for cells in columns)
-        yield "\n".join(pc.binary_join_element_wise(*parts, ",").to_numpy(False).tolist()) + "\n"
+        rows = pc.binary_join_element_wise(*parts, ",")
+        (text,) = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n").to_pylist()
+        return f"{text}\n"
+
+    yield from map_in_threads(lines, range(0, len(table), _ROWS_AT_ONCE))
 
 
 def write_csv(table: pd.DataFrame, stream: TextIO, spell: Spelling = as_score) -> None:
@@ -71,7 +78,7 @@ def parse_csv(text: str) -> pd.DataFrame:
     A spreadsheet that writes decimal commas saves the table with semicolons, which is read too.
     """
     marks = {"sep": ";", "decimal": ","} if re.match(r'"?\w+"?;', text) else {}
-    header = pd.read_csv(StringIO(text), nrows=0, **marks).columns
+    header = next(csv.reader(StringIO(text, newline=""), delimiter=marks.get("sep", ",")), [])
     names = [column for column in header if column in _TEXT_COLUMNS]
     table = pd.read_csv(
         StringIO(text),
@@ -83,9 +90,17 @@ def parse_csv(text: str) -> pd.DataFrame:
     )
     for column in names:
         plain = {name: unprotect(name) for name in table[column].unique()}
-        table[column] = table[column].map(plain).astype(table[column].dtype)
-    types = {column: kind for column, kind in NOT_FLOATS.items() if column in header}
-    return table.astype(types).rename(columns=unprotect)
+        if any(name != text for name, text in plain.items()):
+            table[column] = table[column].map(plain).astype(table[column].dtype)
+    table.columns = table.columns.map(unprotect)
+    return with_column_types(table)
+
+
+def with_column_types(table: pd.DataFrame) -> pd.DataFrame:
+    """The table itself, whose counts, ranks and truth values are given their own types."""
+    for column in _NOT_FLOATS.keys() & set(table.columns):
+        table[column] = table[column].astype(_NOT_FLOATS[column])
+    return table
 
 
 def _cells(column: pd.Series, spell: Spelling) -> Callable[[slice], pa.Array]:

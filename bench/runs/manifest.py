@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NotRequired, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
@@ -156,10 +157,13 @@ def _texts_in(value: Any) -> Iterator[str]:
             yield from _texts_in(item)
 
 
+_key_types = cache(get_type_hints)
+
+
 def _check_keys(value: Any, kind: Any) -> None:
     """Raise unless `value` has every key that its type requires, at any depth."""
     if is_typeddict(kind):
-        for key, inner in get_type_hints(kind).items():
+        for key, inner in _key_types(kind).items():
             if key in kind.__required_keys__ or key in value:
                 _check_keys(value[key], inner)
     elif get_origin(kind) in (list, dict):

@@ -4,8 +4,9 @@ Rows are written in the order of their keys: dataset, series, cutoff, model and 
 gave no forecast has a row in fits.parquet and none in forecasts.parquet.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,9 @@ from bench.runs.parquet import (
     time_type,
 )
 
+MOST_PENDING = 4
+"""How many tables may wait to be written, in a thread of their own, while the run goes on."""
+
 
 class RunWriter:
     """Every dataset's rows have the columns of all of them, empty where a column is another's."""
@@ -52,12 +56,22 @@ class RunWriter:
         self._series_names = list(dict.fromkeys(n for d in datasets for n in _series_columns(d)))
         self._open = ExitStack()
         self._writers: dict[str, pq.ParquetWriter] = {}
+        self._thread = ThreadPoolExecutor(1)
+        self._pending: deque[Future[None]] = deque()
         self.files: dict[str, FileRecord] = {}
+        """Complete once the writer is closed."""
         self.rows: dict[str, dict[str, list[int]]] = defaultdict(dict)
         """For each dataset and file, its first row and the row after its last."""
 
     def close(self) -> None:
-        self._open.close()
+        with self._open:
+            self._thread.shutdown()
+            self._wait(0)
+
+    def _wait(self, most_pending: int) -> None:
+        """Raises what kept a table from being written."""
+        while len(self._pending) > most_pending:
+            self._pending.popleft().result()
 
     def write_data(self, dataset: Dataset, folds: Folds) -> None:
         lengths, everyone = dataset.lengths, np.arange(len(dataset.ids))
@@ -146,6 +160,14 @@ class RunWriter:
                 **columns,
             }
         )
+        record = self.files.setdefault(f"{file}.parquet", {"rows": 0, "columns": {}})
+        span = self.rows[dataset.name].setdefault(file, [record["rows"]] * 2)
+        span[1] = record["rows"] = record["rows"] + len(table)
+        self._pending.append(self._thread.submit(self._write, file, table, record["columns"]))
+        self._wait(MOST_PENDING)
+
+    def _write(self, file: str, table: pa.Table, sums: dict[str, int]) -> None:
+        """Runs in the writer's thread. `sums` are the checksums of the file's columns so far."""
         # Parquet is the driver's largest cost. Null masks and dictionaries of numbers double it.
         table = table.cast(pa.schema(field.with_nullable(False) for field in table.schema))
         if file not in self._writers:
@@ -159,11 +181,6 @@ class RunWriter:
             )
             self._writers[file] = self._open.enter_context(writer)
         self._writers[file].write_table(table)
-
-        record = self.files.setdefault(f"{file}.parquet", {"rows": 0, "columns": {}})
-        span = self.rows[dataset.name].setdefault(file, [record["rows"]] * 2)
-        span[1] = record["rows"] = record["rows"] + len(table)
-        sums = record["columns"]
         for name in table.column_names:
             sums[name] = (sums.get(name, 0) + checksum(table[name])) % CHECKSUM_MODULUS
 

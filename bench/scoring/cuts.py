@@ -161,5 +161,5 @@ def _score_sums(sums: Sums, metrics: Sequence[Metric], steps: Bools | None) -> d
     for in_value in (False, True):
         if own := [metric for metric in metrics if (metric.weighted and has_weight) == in_value]:
             points = replace(sums.points(in_value), steps=steps)
-            scores |= score_points([points], own, points.folds)
+            scores |= score_points([points], own, points.folds, steps)
     return {metric.name: scores[metric.name] for metric in metrics}

@@ -11,7 +11,7 @@ from bench.core.arrays import Bools, Floats
 from bench.core.dataset import Dataset
 from bench.core.forecasts import Backtest, Status, tolerated_failures
 from bench.core.text import listed, plural
-from bench.runs.csv import NOT_FLOATS
+from bench.runs.csv import with_column_types
 from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import Metric
 from bench.scoring.ranks import ALPHA, RankSummary, rank, summarise_ranks
@@ -132,16 +132,17 @@ def score_run(
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame | None], columns: list[str]) -> pd.DataFrame:
-    parts = [table.assign(dataset=name) for name, table in tables.items() if table is not None]
-    return pd.concat(
-        [typed(part, columns) for part in parts or [pd.DataFrame()]], ignore_index=True
-    )
+    """Each dataset's table in turn, under its name."""
+    parts = [
+        typed(table, columns, dataset=name) for name, table in tables.items() if table is not None
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else typed(pd.DataFrame(), columns)
 
 
-def typed(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def typed(table: pd.DataFrame, columns: list[str], **constants: str) -> pd.DataFrame:
     """These columns of a table, in the types that they have when read from a run folder."""
-    types = {column: kind for column, kind in NOT_FLOATS.items() if column in columns}
-    return table.reindex(columns=columns).astype(types)
+    cells = {name: table.get(name, constants.get(name, np.nan)) for name in columns}
+    return with_column_types(pd.DataFrame(cells, table.index, copy=False))
 
 
 # One dataset

@@ -9,7 +9,7 @@ scored by adding up its terms, and that is the only averaging over series that t
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,8 @@ class Terms:
     @classmethod
     def of_scores(cls, scores: Floats, defined: Bools) -> "Terms":
         """The terms of a plain mean of `scores`, over the units where `defined` is true."""
-        return cls(np.where(defined, scores, 0.0)[..., None], defined[..., None].astype(float))
+        counted = scores if defined.all() else np.where(defined, scores, 0.0)
+        return cls(counted[..., None], defined[..., None].astype(float))
 
     @classmethod
     def joined(cls, parts: Sequence["Terms"]) -> "Terms":
@@ -97,6 +98,10 @@ class Metric(ABC):
     """Whether each point counts by the dataset's `weight`."""
     undefined_at: tuple[str, str] = ("point", "points")
     """What a note calls a point that the metric leaves out, and several of them."""
+    unit: Literal["number", "percent", "signed"] = "number"
+    """How a page writes its scores. 'signed' is a percentage with + or - before it."""
+    thread_safe: ClassVar[bool] = True
+    """Whether several blocks may be measured at once."""
 
     def as_loss(self, scores: Floats) -> Floats:
         """The scores as they are ranked, so that lower is better: their distance from the ideal."""
@@ -145,7 +150,7 @@ class PointMetric(Metric):
 
     def measure(self, points: Points) -> Measures:
         loss, weight = self._losses_and_weights(points)
-        fold_loss, fold_weight = loss.sum(axis=2), weight.sum(axis=2)
+        fold_loss, fold_weight = np.einsum("fmh->fm", loss), np.einsum("fmh->fm", weight)
         series = self.terms(points.sum_by_series(fold_loss), points.sum_by_series(fold_weight))
         by_step = (points.sum_by_series(each).swapaxes(1, 2) for each in (loss, weight))
         counted = weight > 0

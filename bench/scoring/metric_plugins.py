@@ -38,6 +38,7 @@ class PluginMetric(Metric):
     function: Callable[..., Any]
     extras: tuple[str, ...]
     where: Location
+    thread_safe = False
 
     def measure(self, points: Points) -> Measures:
         points = points.followed_by(points.seasonal_naive)

@@ -7,7 +7,7 @@ score from Gneiting and Raftery (2007), scaled as in M4.
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import entry_points
 
 import numpy as np
@@ -103,7 +103,10 @@ MASE = PointMetric(
     undefined_at=FLAT_HISTORY,
 )
 SMAPE = PointMetric(
-    name="smape", description="Symmetric MAPE, from 0 to 200", loss=_symmetric_percent_error
+    name="smape",
+    description="Symmetric MAPE, from 0 to 200",
+    loss=_symmetric_percent_error,
+    unit="percent",
 )
 POINT_METRICS = (
     MASE,
@@ -122,6 +125,7 @@ POINT_METRICS = (
         loss=lambda points: points.absolute_error * (100 / np.abs(points.actual)),
         weight=lambda points: points.actual != 0,
         undefined_at=("zero actual", "zero actuals"),
+        unit="percent",
     ),
     SMAPE,
     PointMetric(name="mse", description="Mean squared error", loss=lambda points: points.error**2),
@@ -135,6 +139,7 @@ POINT_METRICS = (
         name="wape",
         description="Total absolute error, in percent of the total of absolute actuals",
         loss=lambda points: 100 * points.absolute_error,
+        unit="percent",
     ),
     _pooled(
         name="bias",
@@ -142,6 +147,7 @@ POINT_METRICS = (
         "actuals; ranks by its size",
         loss=lambda points: -100 * points.error,
         target=0.0,
+        unit="signed",
     ),
     PointMetric(
         name="rmsse",
@@ -200,6 +206,7 @@ def builtin_metrics(
                 description=f"Percentage of actuals inside the {level:g}% interval",
                 loss=partial(_percent_covered, level=level),
                 target=level,
+                unit="percent",
                 probabilities=bounds_of(level),
             ),
             scaled(
@@ -243,6 +250,7 @@ def level_in(name: str) -> float | None:
     return float(match[1]) if match else None
 
 
+@cache
 def builtin_named(name: str) -> Metric | None:
     """The built-in metric behind a leaderboard's column."""
     return builtin_metrics([level_in(name) or 80], DECILES).get(name)

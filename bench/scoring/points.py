@@ -84,7 +84,17 @@ class Points:
         return np.diff(self.first_folds, append=len(self.folds))
 
     def sum_by_series(self, by_fold: Floats) -> Floats:
-        return np.add.reduceat(by_fold, self.first_folds)
+        """Series with as many folds are summed together, several times as fast as by `reduceat`."""
+        sums = np.empty((len(self.first_folds), *by_fold.shape[1:]), by_fold.dtype)
+        for series, folds in self._folds_by_count:
+            sums[series] = np.einsum("sf...->s...", by_fold.take(folds, axis=0))
+        return sums
+
+    @cached_property
+    def _folds_by_count(self) -> list[tuple[Ints, Ints]]:
+        """For each number of folds, the series that have it, and a row of folds for each."""
+        groups = {n: np.flatnonzero(self.fold_counts == n) for n in np.unique(self.fold_counts)}
+        return [(own, self.first_folds[own, None] + np.arange(n)) for n, own in groups.items()]
 
     def repeat_by_fold(self, by_series: np.ndarray) -> np.ndarray:
         return np.repeat(by_series, self.fold_counts, axis=0)

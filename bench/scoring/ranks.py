@@ -1,9 +1,10 @@
 """Ranks, win rates, and the Friedman and Nemenyi tests as Demšar (2006) sets them out."""
 
 from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from bench.core.arrays import Bools, Floats, Ints
 
@@ -70,13 +71,17 @@ def friedman_p(losses: Floats) -> float | None:
     return float(friedmanchisquare(*ranks.T).pvalue)
 
 
+@cache
 def _normal_range_quantile(count: int) -> float:
     """The upper ALPHA point of the range of `count` standard normals.
 
     P(range < q) = count * E[(Phi(Z + q) - Phi(Z)) ** (count - 1)]. scipy.stats has this, but
     is slow to import.
     """
-    z, ranges = np.linspace(-8, 8, 81), np.linspace(2.5, 8, 551)
-    density = np.exp(-(z**2) / 2)
-    below = count * (ndtr(z + ranges[:, None]) - ndtr(z)) ** (count - 1) @ density / density.sum()
-    return float(np.interp(1 - ALPHA, below, ranges))
+    z, ranges = np.arange(-800, 801, 20), np.arange(250, 801)  # in hundredths
+    grid = np.arange(z[0], z[-1] + ranges[-1] + 1)
+    phi = np.array(list(map(NormalDist(sigma=100).cdf, grid.tolist())))
+    within = phi[z + ranges[:, None] - grid[0]] - phi[z - grid[0]]
+    density = np.exp(-((z / 100) ** 2) / 2)
+    below = count * within ** (count - 1) @ density / density.sum()
+    return float(np.interp(1 - ALPHA, below, ranges / 100))

@@ -9,6 +9,7 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Backtest, block_spans
+from bench.core.threads import map_in_threads
 from bench.scoring.measures import Measures, Metric, PointMetric, Terms
 from bench.scoring.points import Points, scored_points
 from bench.scoring.references import seasonal_naive
@@ -114,24 +115,33 @@ def score(
     `folds` and `steps` mark the folds and the steps of the horizon to score; by default, all.
     """
     chosen = backtest.folds if folds is None else backtest.folds[np.flatnonzero(folds)]
-    return score_points(scored_points(backtest, models, folds, steps), metrics, chosen)
+    return score_points(scored_points(backtest, models, folds, steps), metrics, chosen, steps)
+
+
+def score_points(
+    blocks: Iterable[Points], metrics: Sequence[Metric], folds: Folds, steps: Bools | None = None
+) -> dict[str, Scores]:
+    """The scores of blocks that together cover `folds`. Only a few numbers are kept for a fold.
+
+    `steps` is that of the blocks.
+    """
+
+    def measure(points: Points) -> dict[str, Measures]:
+        with np.errstate(all="ignore"):
+            return {metric.name: metric.measure(points) for metric in metrics}
+
+    in_threads = all(metric.thread_safe for metric in metrics)
+    parts = list(map_in_threads(measure, blocks) if in_threads else map(measure, blocks))
+    if steps is not None:
+        # Folds overlap only as far as they are scored.
+        folds = replace(folds, horizon=int(np.flatnonzero(steps)[-1]) + 1)
+    return {
+        metric.name: Scores(metric, folds, _joined([part.pop(metric.name) for part in parts]))
+        for metric in metrics
+    }
 
 
 @np.errstate(all="ignore")
-def score_points(
-    blocks: Iterable[Points], metrics: Sequence[Metric], folds: Folds
-) -> dict[str, Scores]:
-    """The scores of blocks that together cover `folds`. Only a few numbers are kept for a fold."""
-    parts: dict[str, list[Measures]] = {metric.name: [] for metric in metrics}
-    for points in blocks:
-        for metric in metrics:
-            parts[metric.name].append(metric.measure(points))
-    if points.steps is not None:
-        # Folds overlap only as far as they are scored.
-        folds = replace(folds, horizon=int(np.flatnonzero(points.steps)[-1]) + 1)
-    return {each.name: Scores(each, folds, _joined(parts.pop(each.name))) for each in metrics}
-
-
 def _joined(parts: list[Measures]) -> Measures:
     return Measures(
         series=Terms.joined([part.series for part in parts]),

@@ -123,6 +123,11 @@ def leading(ranked: list[str], baseline: str, count: int) -> list[str]:
     return [*ranked[: count - 1], baseline] if baseline in ranked[count:] else ranked[:count]
 
 
+def unit_of(metric: str) -> str:
+    builtin = builtin_named(metric)
+    return builtin.unit if builtin else "number"
+
+
 def as_loss(metric: str, scores: Floats) -> Floats:
     """A metric's scores such that lower is better, which is not so of bias or coverage."""
     builtin = builtin_named(metric)

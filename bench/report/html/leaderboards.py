@@ -8,7 +8,7 @@ import pandas as pd
 from bench.core.arrays import Floats
 from bench.core.redaction import Redaction
 from bench.core.text import plural
-from bench.report.formats import DASH, metric_texts, numbers, percent
+from bench.report.formats import DASH, numbers, percent, score_texts
 from bench.report.html.dataset import DatasetResults, as_loss, leading, ranked_models
 from bench.report.html.tables import (
     ModelTable,
@@ -149,7 +149,8 @@ def leaderboards_by_group(results: DatasetResults) -> dict[str, ModelTable]:
         volumes = np.bincount(group[wape.series], wape.volumes, len(groups))
         largest = np.argsort(-volumes, kind="stable")
         kept = np.sort(largest[sizes[largest] > 0][:MAX_GROUP_COLUMNS])
-        texts = np.reshape(metric_texts(metric, by_group[kept][:, shown].ravel()), (len(kept), -1))
+        cells = score_texts(by_group[kept][:, shown].ravel(), scores.metric.unit)
+        texts = np.reshape(cells, (len(kept), -1))
         columns = []
         for index, own_texts in zip(kept, texts.tolist(), strict=True):
             losses = as_loss(metric, by_group[index])

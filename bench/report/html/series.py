@@ -14,8 +14,8 @@ import pandas as pd
 from bench.core.arrays import Floats, Ints
 from bench.core.forecasts import Backtest
 from bench.report.charts import decimals_for, json_numbers, time_coordinates
-from bench.report.formats import column_decimals, metric_format, percent
-from bench.report.html.dataset import ABC, DatasetResults, as_loss, leading
+from bench.report.formats import column_decimals, percent
+from bench.report.html.dataset import ABC, DatasetResults, as_loss, leading, unit_of
 from bench.report.lookup import bands_of, forecasts_of_folds
 from bench.report.palette import model_styles
 from bench.report.templating import COMPACT_JSON
@@ -159,10 +159,10 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
         keys = {"heading": heading, "term": term, "values": values}
         return keys | {"format": "", "hidden": False, "isShare": False} | more
 
-    def figures(heading: str, term: str, values: Floats, style: str, decimals: int) -> _Json:
+    def figures(heading: str, term: str, values: Floats, unit: str, decimals: int) -> _Json:
         # Three more decimals than are shown keep the order, and the sum of the shares.
         rounded = json_numbers(values, decimals + 3)
-        return column(heading, term, rounded, format=style, decimals=decimals)
+        return column(heading, term, rounded, format=unit, decimals=decimals)
 
     id_heading = " / ".join(dataset.id_columns) or "series"
     columns = [column(id_heading, "", dataset.ids[series].tolist())]
@@ -184,12 +184,12 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
         | {"isShare": True},
         figures("bias", "bias", results.scores["bias"].by_series[rows, 0], "signed", 1),
     ]
-    style = metric_format(metric)
-    decimals = column_decimals(scores[:, 0], 3) if style == "number" else 1
+    unit = unit_of(metric)
+    decimals = column_decimals(scores[:, 0], 3) if unit == "number" else 1
     for model in dict.fromkeys([results.ranked[0], results.baseline]):
         if model in results.ranked:
             own = scores[:, results.ranked.index(model)]
-            columns.append(figures(f"{model} {metric}", metric, own, style, decimals))
+            columns.append(figures(f"{model} {metric}", metric, own, unit, decimals))
     losses = as_loss(metric, scores)
     best = np.where(np.isnan(losses).all(1), np.nan, np.nan_to_num(losses, nan=np.inf).argmin(1))
     return [*columns, column("best model", "best model", json_numbers(best), labels=results.ranked)]

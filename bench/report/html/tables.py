@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bench.core.arrays import Floats
-from bench.report.formats import metric_texts, percent
-from bench.report.html.dataset import as_loss
+from bench.report.formats import percent, score_texts
+from bench.report.html.dataset import as_loss, unit_of
 
 OFF_SCALE = 3.0
 """A bar stops at this many times the median, so that one wild score does not flatten the rest."""
@@ -58,7 +58,8 @@ def number_column(heading: str, texts: list[str], order: ArrayLike, term: str = 
 def metric_column(metric: str, scores: ArrayLike, heading: str | None = None) -> TableColumn:
     """Scores, which sort from best to worst. With no heading, the metric's name and its term."""
     values = np.asarray(scores, float)
-    column = number_column(metric, metric_texts(metric, values), as_loss(metric, values), metric)
+    texts = score_texts(values, unit_of(metric))
+    column = number_column(metric, texts, as_loss(metric, values), metric)
     return column if heading is None else replace(column, heading=heading, term="")
 
 
