@@ -115,8 +115,9 @@ def as_text(cell: object, decimal: str | None) -> str:
             return f"{cell:.16e}".replace(".", decimal or ".")  # Its last digits are lost.
         if cell.is_integer():
             return str(int(cell))
+        text = str(cell)
         # A fourth decimal keeps 1.234 from looking like a thousand and more.
-        return re.sub(r"(\.\d{3})$", r"\g<1>0", str(cell)).replace(".", decimal or ".")
+        return (f"{text}0" if text[-4:-3] == "." else text).replace(".", decimal or ".")
     if isinstance(cell, date | time):
         return cell.isoformat().removesuffix("T00:00:00")
     return "" if cell is None else str(cell)

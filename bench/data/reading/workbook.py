@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -36,6 +37,7 @@ _MARKS_OF_1904 = {
 """How .xlsx and .ods say that they count days from 1904."""
 _XLS_MARK_OF_1904 = b"\x22\x00\x02\x00\x01\x00\x0e\x00\x02\x00"
 """The record Date1904 with the value 1, and the start of the record that follows it."""
+_REMEMBERED_CELLS = 100_000
 _LEAST_DATA_ROWS = 4
 """A sheet with fewer rows of numbers is a cover or a page of notes."""
 
@@ -152,7 +154,15 @@ def _cells(sheet: Any, label: str, spec: DatasetSpec) -> list[list[str]]:
         raise _too_large(label)  # Calamine counts from the first cell in use, and we from A1.
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     _mend_midnights(cells)
-    rows = [row if row.count("") == len(row) else [_text(c, spec) for c in row] for row in cells]
+    # Most cells repeat another, such as an id or a date, so each distinct one is converted once.
+    text_of = lru_cache(_REMEMBERED_CELLS, typed=True)(partial(_text, decimal=spec.decimal))
+    # An error such as #DIV/0! keeps its text, and so is not taken for an empty cell.
+    rows = [
+        row
+        if row.count("") == len(row)
+        else [cell.value if type(cell) is CellError else text_of(cell) for cell in row]
+        for row in cells
+    ]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         # A label merged down a column belongs to each of its rows; a number is there only once.
         inside = top < len(rows) and left == right < len(rows[top])
@@ -171,7 +181,9 @@ def _mend_midnights(rows: list[list[Any]]) -> None:
                 row[at] = timedelta(days=1)
 
 
-def _text(cell: Any, spec: DatasetSpec) -> str:
+def _text(cell: Any, decimal: str | None) -> str:
+    if isinstance(cell, float):
+        return as_text(cell, decimal)
     # Times that were dragged down a column drift by milliseconds, so they are rounded.
     if isinstance(cell, datetime) and cell.microsecond:
         cell = (cell + timedelta(milliseconds=500)).replace(microsecond=0)
@@ -180,8 +192,7 @@ def _text(cell: Any, spec: DatasetSpec) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    # An error such as #DIV/0! keeps its text, and so is not taken for an empty cell.
-    return as_text(cell.value if isinstance(cell, CellError) else cell, spec.decimal)
+    return as_text(cell, decimal)
 
 
 def _count_data(rows: list[list[str]]) -> int:
