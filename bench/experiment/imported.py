@@ -23,7 +23,8 @@ from bench.data.load import load_forecast_column
 from bench.data.splits import make_folds
 
 if TYPE_CHECKING:
-    from bench.data.imported import ForecastSource, ImportedForecasts
+    from bench.data.imported.forecasts import ImportedForecasts
+    from bench.data.imported.rows import ForecastSource
 
 _OWN_PARAMS = ("column", "cutoff", "made_on")
 _READING_PARAMS = (
@@ -108,7 +109,7 @@ def _read_for_each(
 ) -> dict[str, "ImportedForecasts"]:
     """The entry's forecasts of each dataset that they match. They must match at least one."""
     # Imported here, so that a run with no such entry does not load the reader.
-    from bench.data.imported import from_own_column, read_imported
+    from bench.data.imported.forecasts import from_own_column, read_imported
     from bench.data.reading.advice import NoMatchError
 
     source, tables, refusals = _source(spec), {}, list[InputError]()
@@ -130,7 +131,7 @@ def _read_for_each(
 
 def _source(spec: ModelSpec) -> "ForecastSource":
     """The entry's `params`, checked."""
-    from bench.data.imported import ForecastSource
+    from bench.data.imported.rows import ForecastSource
 
     for key in stated_keys(spec).keys() - {"name", "model", "params"}:
         raise spec.where.at(key).error(f"imported forecasts are not fitted, so take no `{key}`.")
@@ -193,7 +194,7 @@ def folds_with_imports(
         if table := entry.by_dataset.get(dataset.name):
             tables.setdefault(id(table), (table, []))[1].append(entry.name)
     if tables and not stated_keys(spec.split):
-        from bench.data.imported_folds import folds_of
+        from bench.data.imported.folds import folds_of
 
         leading, _ = min(tables.values(), key=lambda each: each[0].end is None)
         folds = folds_of(leading, dataset, spec.split)
@@ -218,7 +219,8 @@ def _notes(table: "ImportedForecasts", names: list[str], folds: Folds, config: C
     if not (rows >= 0).any():
         notes.append(
             f"{table.label}: none of its forecasts lies in a fold. To let them set the folds, give "
-            "no key of `split`, and no other imported forecasts."
+            "no key of `split`, and no other imported forecasts. To join several exports of one "
+            "forecast, name them with a pattern in quotes, such as 'erp_*.csv'."
         )
     elif unused := len(table.target) - len(np.unique(rows[rows >= 0])):
         notes.append(

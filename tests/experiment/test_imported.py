@@ -130,7 +130,10 @@ def test_with_a_split_a_cutoff_that_the_file_lacks_is_a_failed_fold(run):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda rows: pd.concat([rows, rows[3:4]]), "rows 5 and 38: .* two forecasts"),
+        (
+            lambda rows: pd.concat([rows, rows[3:4].assign(erp=0)]),
+            "rows 5 and 38: .* two forecasts",
+        ),
         (lambda rows: rows.assign(made=later(rows.month, 1)), "row 2: .* is after the time"),
         (lambda rows: rows.assign(sku="x" + rows.sku), "no forecast to score.* not in the data"),
         (lambda rows: rows.drop(columns="sku"), "names the series"),
@@ -203,6 +206,64 @@ def test_last_months_forecast_is_scored_and_then_passed_over(forebench, here):
     assert "passing over 'october'" in forebench("forecast", "new", "--out", "next.csv").output
     assert set(pd.read_csv("next.csv").model) == {"naive"}
     assert "imported" in forebench("forecast", "new", "--model", "october", status=2).output
+
+
+def stack(exports, form, folder):
+    """Saves the exports as a planner might, and returns the `path` that names them."""
+    texts = [export.to_csv(index=False) for export in exports]
+    if form == "files":
+        for number, text in enumerate(texts[::-1]):
+            (folder / f"erp_{number}.csv").write_text(text)
+        return "erp_*.csv"
+    whole = "".join(texts) if form == "headers" else pd.concat(exports).to_csv(index=False)
+    (folder / "stacked.csv").write_text(whole)
+    return "stacked.csv"
+
+
+@pytest.mark.parametrize("form", ["files", "headers", "rows"])
+@pytest.mark.parametrize("kind", ["undated", "wide", "own", "cumulative"])
+def test_monthly_exports_that_overlap_are_each_scored_from_their_own_cutoff(run, here, kind, form):
+    rows = vintages(MONTHS[[42, 43, 44, 47]]).sort_values(["cutoff", "sku", "month"])
+    rows["made"] = later(rows.cutoff, 1)
+    exports = [each[["sku", "month", "erp"]] for _, each in rows.groupby("cutoff")]
+    if kind == "wide":
+        exports = [e.pivot(index="sku", columns="month", values="erp") for e in exports]
+        exports = [export.reset_index() for export in exports]
+    elif kind == "own":
+        exports = [e.set_axis(["unique_id", "ds", "forecast"], axis=1) for e in exports]
+        exports = [export.assign(model="ets") for export in exports]
+    elif kind == "cumulative":
+        dated = rows[["sku", "made", "month", "erp"]]
+        exports = [dated[dated.made <= made] for made in dated.made.unique()]
+    result = run(params={"path": stack(exports, form, here)})
+    assert cutoffs(result) == MONTHS[42:45].tolist()
+    assert board(result).loc["erp", ["mae", "failed"]].tolist() == [2, 0]
+
+
+@pytest.mark.parametrize("order", [["sku", "month"], ["month"], ["erp"]])
+def test_exports_that_were_sorted_together_are_refused_with_a_fix_that_works(run, order):
+    rows = vintages(MONTHS[[43, 44]]).sort_values(order)
+    with pytest.raises(bench.InputError, match="add a column `made`"):
+        run(rows[["sku", "month", "erp"]])
+    result = run(rows[["sku", "month", "erp"]].assign(made=later(rows.cutoff, 1)))
+    assert board(result).mae["erp"] == 2
+
+
+def test_our_own_forecasts_keep_their_cutoffs_when_stacked_end_to_end_or_sorted(run):
+    rows = vintages(MONTHS[[41, 44]]).sort_values(["cutoff", "sku", "month"])
+    own = pd.DataFrame(
+        {"unique_id": rows.sku, "ds": rows.month, "model": "x", "forecast": rows.erp}
+    )
+    assert cutoffs(run(own)) == MONTHS[[41, 44]].tolist()
+    for order in ("ds", "forecast"):
+        assert cutoffs(run(own[9:].sort_values(order))) == [MONTHS[44]]
+
+
+def test_a_correction_below_a_plan_is_not_taken_for_an_export(run):
+    plan = ACTUALS[ACTUALS.month >= "2023"]
+    for row in (plan[3:4], plan[11:12], plan[3:6]):
+        with pytest.raises(bench.InputError, match="two forecasts for one period"):
+            run(pd.concat([plan, row.assign(units=0)]))
 
 
 def test_imported_forecasts_join_the_default_roster(here):

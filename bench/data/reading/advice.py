@@ -29,14 +29,19 @@ class NoMatchError(InputError):
     """Imported forecasts are not of this dataset. They may be of another in the same run."""
 
 
-def second_table(label: str, row: int, why: str, last_row: int, header: int = 0) -> KeyNeededError:
-    """The refusal of a file in which another table starts at `row`, under its `header` if any."""
-    other = f", or `header: {header}` to read the second" if header else ""
-    return KeyNeededError(
-        f"{label}, row {row}: a second table starts here, {why}. Set `last_row: {last_row}` to "
-        f"read the first{other}. If it is all one table, delete the rows that divide it.",
-        last_row=last_row,
-    )
+class SecondTableError(KeyNeededError):
+    """Another table starts at `row` of a file, and has its names in row `header` if it has any."""
+
+    def __init__(
+        self, label: str, row: int, why: str, last_row: int, header: int | None = None
+    ) -> None:
+        other = f", or `header: {header}` to read the second" if header else ""
+        super().__init__(
+            f"{label}, row {row}: a second table starts here, {why}. Set `last_row: {last_row}` to "
+            f"read the first{other}. If it is all one table, delete the rows that divide it.",
+            last_row=last_row,
+        )
+        self.header = header
 
 
 def naming_every_key(read: Callable[[DatasetSpec], Result], spec: DatasetSpec) -> Result:

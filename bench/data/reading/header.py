@@ -17,7 +17,7 @@ from bench.core.arrays import Ints
 from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.core.text import plural
-from bench.data.reading.advice import KeyNeededError, second_table
+from bench.data.reading.advice import KeyNeededError, SecondTableError
 from bench.data.reading.cells import (
     JOINER,
     Kind,
@@ -28,7 +28,7 @@ from bench.data.reading.cells import (
     kind_of,
     period_of,
 )
-from bench.data.reading.table import Column, Table, matches, trimmed
+from bench.data.reading.table import Column, Table, flags, matches, trimmed
 from bench.data.reading.times import is_time_name
 from bench.data.reading.totals import is_only_total, is_total, is_total_row
 from bench.data.wording import quoted
@@ -461,11 +461,14 @@ def _check_one_table(
     # Only a few rows can be headings: those after an empty row, and those with no digit where
     # the body has its data. A header of times has digits, but then starts like the first header.
     wide = bool(names) and body.names_periods(names)
-    unlike = np.arange(stop - start)
-    for at in list(body.kinds)[-3:]:
-        column = cells.column(at, start, stop)
-        column = column if len(unlike) == len(column) else column.take(unlike)
-        unlike = unlike[matches(column, f"^{re.escape(names[at])}$" if wide else r"^\D*$")]
+    if wide:
+        unlike = np.flatnonzero(flags(pc.equal(cells.column(0, start, stop), names[0])))
+    else:
+        unlike = np.arange(stop - start)
+        for at in list(body.kinds)[-3:]:
+            column = cells.column(at, start, stop)
+            column = column if len(unlike) == len(column) else column.take(unlike)
+            unlike = unlike[matches(column, r"^\D*$")]
     suspects = np.union1d(np.flatnonzero(after_gap)[:_MOST_SUSPECTS], unlike[:_MOST_SUSPECTS])
     for at, row in zip(suspects, cells.peek(start + suspects), strict=True):
         if wide:
@@ -490,7 +493,7 @@ def _second_table_at(cells: _Cells, body: _Body, index: int) -> KeyNeededError:
     """The refusal for a second table whose title or header is at this index."""
     above = cells.peek(slice(max(index - _EDGE_ROWS, 0), index))
     first = index - next((n for n, row in enumerate(above[::-1]) if body.has_data(row)), 0)
-    header = 0
+    header = None
     for at, row in enumerate(cells.peek(slice(index, index + _EDGE_ROWS)), index):
         if not body.is_heading(row):
             break
@@ -498,4 +501,4 @@ def _second_table_at(cells: _Cells, body: _Body, index: int) -> KeyNeededError:
             header = cells.number(at)
             break
     why = f"with {cells.quoted(first)}"
-    return second_table(cells.label, cells.number(first), why, cells.number(first - 1), header)
+    return SecondTableError(cells.label, cells.number(first), why, cells.number(first - 1), header)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from bench.core.arrays import Bools, Ints, offsets_of
 from bench.core.specs import DatasetSpec
-from bench.data.reading.advice import KeyNeededError, second_table
+from bench.data.reading.advice import KeyNeededError, SecondTableError
 from bench.data.reading.cells import JOINER, period_of
 from bench.data.reading.grid import Observations
 from bench.data.reading.ids import (
@@ -107,7 +107,7 @@ def _check_blocks(table: Table, found: Observations, is_data: Bools, spec: Datas
     first = int(table.rows[table.rows > last].min())
     name = as_strings(table.columns[0])[int((table.rows == first).argmax())].as_py()
     why = f"with {quoted(name)}, and repeats the series and times of the rows above"
-    raise second_table(table.label, first, why, last)
+    raise SecondTableError(table.label, first, why, last)
 
 
 def _describe(table: Table, times: RowTimes, opening: str, roles: dict[str, Sequence[str]]) -> str:

@@ -17,7 +17,7 @@ from bench.core.calendar import DATE, MONTH, TIME, Calendar
 from bench.core.errors import InputError, suggest
 from bench.core.specs import DatasetSpec
 from bench.core.text import plural
-from bench.data.reading.advice import KeyNeededError, second_table
+from bench.data.reading.advice import KeyNeededError, SecondTableError
 from bench.data.reading.cells import (
     MISSING_MARKS,
     MONTH_NAME,
@@ -467,7 +467,7 @@ def _check_no_other_table(table: Table, timeless: Bools) -> None:
     first = len(timeless) - int(timeless[::-1].argmin())
     if first < len(timeless) and table.rows[first] > table.rows[first - 1] + 1:
         row, last_row = int(table.rows[first]), int(table.rows[first - 1])
-        raise second_table(table.label, row, "with times unlike those above", last_row)
+        raise SecondTableError(table.label, row, "with times unlike those above", last_row)
 
 
 def _unreadable(

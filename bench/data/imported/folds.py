@@ -9,7 +9,7 @@ from bench.core.dataset import Dataset, Folds, origins_from_end
 from bench.core.specs import SplitSpec
 from bench.core.text import plural
 from bench.data.default_split import Sizes, least_sizes, usual_sizes
-from bench.data.imported import ImportedForecasts
+from bench.data.imported.forecasts import ImportedForecasts
 from bench.data.splits import Placement, folds_at
 from bench.data.wording import left_out
 

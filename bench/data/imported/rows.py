@@ -1,12 +1,12 @@
-"""Reading forecasts that were made elsewhere, and matching them to a dataset by id and time.
+"""Reading tables of forecasts, and placing their rows in a dataset by id and time.
 
-Whatever its shape, a table of forecasts is first made long: a row for each series, target time
-and, where the file gives one, cutoff.
+Whatever its shape, a table is first made long: a row for each series, target time and, where the
+file gives one, cutoff.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,6 @@ from bench.core.arrays import Bools, Floats, Ints, Texts
 from bench.core.calendar import ONE_DAY
 from bench.core.contract import bounds_of
 from bench.core.dataset import Dataset
-from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.core.text import plural
 from bench.data.matching import (
@@ -25,7 +24,7 @@ from bench.data.matching import (
     read_times_like,
     steps_ahead,
 )
-from bench.data.reading.advice import KeyNeededError, NoMatchError
+from bench.data.reading.advice import KeyNeededError, NoMatchError, SecondTableError
 from bench.data.reading.cells import folded, is_id_name, period_of, words_of
 from bench.data.reading.ids import read_ids, with_groups_filled_down
 from bench.data.reading.layouts import period_columns
@@ -66,67 +65,49 @@ class ForecastSource:
 
 
 @dataclass(frozen=True)
-class ImportedForecasts:
-    """The forecasts of one table that fall on a dataset's rows, sorted by `end` and `target`."""
+class ForecastRows:
+    """The rows of a long table that hold a forecast, and where each falls in a dataset."""
 
-    label: str
-    target: Ints
-    """The position in the dataset's arrays of the value that each row forecasts."""
-    end: Ints | None
-    """The position after the last value that was known to it. None if the table does not say."""
-    points: Mapping[str, Floats]
-    """Each column of forecasts, by its name. NaN is no forecast."""
-    quantiles: Mapping[str, Mapping[float, Floats]] = field(default_factory=dict)
-    """For each of those columns, the quantiles that came with it, by probability."""
-    notes: tuple[str, ...] = ()
-    names_models: bool = False
-    """Whether its columns are named for the models that made them, as Nixtla's are."""
-
-    def rows_for(self, target: Ints, end: Ints) -> Ints:
-        """The row that forecasts each target from its cutoff, or -1. The arguments broadcast."""
-        own, wanted = self.target, target
-        if self.end is not None:
-            size = max(own.max(), wanted.max(initial=0)) + 1
-            own, wanted = self.end * size + own, end * size + wanted
-        rows = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
-        return np.where(own[rows] == wanted, rows, -1)
-
-
-def from_own_column(name: str, values: Floats, dataset: Dataset) -> ImportedForecasts:
-    """The forecasts in a column of the dataset's own file, given as one for each of its values."""
-    target = np.flatnonzero(~np.isnan(values))
-    if not len(target):
-        raise NoMatchError(f"column {quoted(name)} has no forecast of a value of '{dataset.name}'.")
-    return ImportedForecasts(f"column {quoted(name)}", target, None, {name: values[target]})
-
-
-@dataclass(frozen=True)
-class _ForecastRows:
-    """Where each row of a long table of forecasts falls in a dataset."""
-
-    table: Table
-    given: Bools
-    """Whether the row has a forecast at all."""
+    files: Texts
+    """Each row's file, as messages name it."""
+    numbers: Ints
+    """Its number in that file."""
     ids: Texts
     series: Ints
     """Its series in the dataset, or -1."""
     position: Ints
     """The place of its target in that series, from 0. It may lie before or after the series."""
     on_calendar: Bools
+    actuals: Floats
+    """What the table itself gives as the target's actual, in a column `y`, or NaN."""
+    points: Mapping[str, Floats]
+    quantiles: Mapping[str, Mapping[float, Floats]]
+    """For each column of points, the quantiles that came with it, by probability."""
     trained: Ints | None = None
     """How many of the series' values were known to it, if the table says."""
     made: Ints | None = None
     """When it was made, as a number that orders the snapshots of one period."""
+    notes: tuple[str, ...] = ()
+    names_models: bool = False
+    """Whether the columns are named for the models that made them, as Nixtla's are."""
+    is_own: bool = False
+    """Whether `forebench forecast` wrote the table."""
 
-    @property
-    def counted(self) -> Bools:
-        return self.given & (self.series >= 0)
+
+def read_rows(source: ForecastSource, dataset: Dataset, own: DatasetSpec) -> list[ForecastRows]:
+    """The rows of each table in the source, for this dataset, which `own` describes."""
+    return [
+        _place_rows(table, source, dataset, own)
+        for spec in _each_file(source.spec)
+        for table in _tables(spec)
+    ]
 
 
-def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) -> ImportedForecasts:
-    """The forecasts that a file or a frame has for this dataset, which `own` describes."""
+def _place_rows(
+    table: Table, source: ForecastSource, dataset: Dataset, own: DatasetSpec
+) -> ForecastRows:
     spec = source.spec
-    table = _rows_of_dataset(with_groups_filled_down(_read_source(spec)), dataset)
+    table = _rows_of_dataset(with_groups_filled_down(table), dataset)
     steps = _step_columns(table)
     table, spec = _as_long(table, steps, dataset, spec)
     spec = replace(spec, time_format=spec.time_format or own.time_format)
@@ -144,53 +125,71 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
     free = [at for at in free if at not in id_columns]
     points, quantiles = _read_forecasts(table, free, dataset, spec, own)
 
-    given = np.any([~np.isnan(column) for column in points.values()], axis=0)
-    placed = _ForecastRows(table, given, ids, series, np.zeros_like(series), np.ones_like(given))
-    notes = list(table.notes)
+    given = np.flatnonzero(np.any([~np.isnan(column) for column in points.values()], axis=0))
+    if not len(given):
+        raise NoMatchError(f"{table.label} has no forecast to score. Every cell is empty.")
+    table, series, notes = table.take(given), series[given], table.notes
+    trained = made_at = None
     if steps:
         trained = dataset.lengths[series] - _published_horizon(table, len(steps), dataset, own)
-        position = trained + table.columns[time[0]].to_numpy() - 1
-        placed = replace(placed, position=position, trained=trained)
+        position, exact = trained + table.columns[time[0]].to_numpy() - 1, np.ones(len(given), bool)
     else:
-        placed, spec = _with_targets(placed, time, dataset, spec)
+        position, exact, spec = _targets(table, time, series, dataset, spec)
         if made is not None:
-            placed = _with_cutoffs(placed, made, is_cutoff, dataset, spec)
-            notes += [] if is_cutoff else [_made_on_note(table.names[made])]
-        elif all(map(table.find, _OWN_COLUMNS)):
-            placed = _from_one_origin(placed, dataset)
-
-    rows, unmatched = _matching_rows(placed, dataset)
-    if not len(rows):
-        why = unmatched or "Every cell is empty."
-        if (series < 0).all():
-            why += f" The data's series have ids such as {listed(dataset.ids, 2)}."
-        raise NoMatchError(f"{table.label} has no forecast to score on '{dataset.name}'. {why}")
-    start = dataset.offsets[series[rows]]
-    target = start + placed.position[rows]
-    notes += [unmatched, _compare_actuals(table, rows, dataset.values[target], points, spec)]
-    return ImportedForecasts(
-        table.label,
-        target,
-        None if placed.trained is None else start + placed.trained[rows],
-        {name: column[rows] for name, column in points.items()},
-        {name: {p: q[rows] for p, q in each.items()} for name, each in quantiles.items()},
-        tuple(f"{table.label}: {note}" for note in notes if note),
+            trained, made_at = _cutoffs(table, made, is_cutoff, series, position, dataset, spec)
+            notes += () if is_cutoff else (_made_on_note(table.names[made]),)
+    actuals = np.full(len(given), np.nan)
+    if "y" not in map(folded, points) and (column := table.find("y")[:1]):
+        actuals = read_numbers(table, column, spec)[0][0]
+    return ForecastRows(
+        files=np.array([table.label], object).repeat(len(given)),
+        numbers=table.rows,
+        ids=ids[given],
+        series=series,
+        position=position,
+        on_calendar=exact,
+        actuals=actuals,
+        points={name: column[given] for name, column in points.items()},
+        quantiles={name: {p: q[given] for p, q in qs.items()} for name, qs in quantiles.items()},
+        trained=trained,
+        made=made_at,
+        notes=notes,
         names_models=not spec.value and _is_nixtla(table),
+        is_own=all(map(table.find, _OWN_COLUMNS)),
     )
 
 
-# The shape of the table
+# The tables, and their shape
 
 
-def _read_source(spec: DatasetSpec) -> Table:
-    """The table of forecasts. In a workbook such as ours, that is the first sheet, 'Forecast'."""
-    source = spec.frame if spec.path is None else spec.path
-    try:
-        return read_table(source, spec, "path")
-    except KeyNeededError as error:
-        if error.example != {"sheet": "Forecast"}:
-            raise
-        return read_table(source, replace(spec, **error.example), "path")
+def _each_file(spec: DatasetSpec) -> list[DatasetSpec]:
+    """The keys for each file that a name such as erp_*.csv matches, or else the keys as given."""
+    if spec.path is None or "*" not in spec.path.name or spec.path.exists():
+        return [spec]
+    # Spreadsheets keep a lock file such as ~$erp.xlsx beside one that is open.
+    paths = sorted(p for p in spec.path.parent.glob(spec.path.name) if p.name[0] not in ".~")
+    return [replace(spec, path=path) for path in paths] or [spec]
+
+
+def _tables(spec: DatasetSpec) -> Iterator[Table]:
+    """The file's table, or each of several that were pasted below each other with their headers.
+
+    In a workbook such as ours, the forecasts are on the first sheet, 'Forecast'.
+    """
+    source, is_bounded = spec.frame if spec.path is None else spec.path, bool(spec.last_row)
+    while True:
+        try:
+            yield read_table(source, spec, "path")
+            return
+        except SecondTableError as error:
+            if is_bounded or not error.header:
+                raise
+            yield read_table(source, replace(spec, **error.example), "path")
+            spec = replace(spec, header=(error.header,))
+        except KeyNeededError as error:
+            if error.example != {"sheet": "Forecast"}:
+                raise
+            spec = replace(spec, **error.example)
 
 
 def _rows_of_dataset(table: Table, dataset: Dataset) -> Table:
@@ -369,26 +368,33 @@ def _forecast_columns(
 # Targets and cutoffs
 
 
-def _with_targets(
-    placed: _ForecastRows, columns: Sequence[int], dataset: Dataset, spec: DatasetSpec
-) -> tuple[_ForecastRows, DatasetSpec]:
-    """The rows with the place of each target, and keys with the format in which it was written."""
+def _targets(
+    table: Table, columns: Sequence[int], series: Ints, dataset: Dataset, spec: DatasetSpec
+) -> tuple[Ints, Bools, DatasetSpec]:
+    """Each target's place in its series, whether it is exactly on one, and keys with its format."""
 
     def fit(steps: Ints, exact: Bools) -> float:
         # The right reading gives each time a step of its own, with none left out between them.
         return len(np.unique(steps[exact])) / max(int(np.ptp(steps)) + 1, len(steps))
 
-    times = read_times_like(placed.table, columns, dataset, spec, fit)
-    _check_dated(placed.table, placed.given & (times.codes < 0), columns[0])
-    distinct = np.unique(times.codes[times.codes >= 0])
+    times = read_times_like(table, columns, dataset, spec, fit)
+    _check_dated(table, times.codes < 0, columns[0])
+    distinct = np.unique(times.codes)
     periods, _ = steps_ahead(dataset, 0 * distinct, times.parsed, distinct)
     if len(distinct) > 2 * len(np.unique(periods)):
-        raise _other_frequency_error(placed.table, dataset)
-    steps, exact = steps_ahead(dataset, placed.series, times.parsed, np.maximum(times.codes, 0))
+        raise other_frequency_error(table.label, dataset)
+    steps, exact = steps_ahead(dataset, series, times.parsed, times.codes)
     if times.parsed.description and times.parsed.time_format:
         spec = replace(spec, time_format=times.parsed.time_format)
-    position = dataset.lengths[placed.series] - 1 + steps
-    return replace(placed, position=position, on_calendar=exact), spec
+    return dataset.lengths[series] - 1 + steps, exact, spec
+
+
+def other_frequency_error(label: str, dataset: Dataset) -> NoMatchError:
+    (example,) = dataset.calendar.labels(dataset.times[-1:])
+    return NoMatchError(
+        f"{label}: its times do not go by the periods of '{dataset.name}', which are "
+        f"{dataset.calendar.name} and dated like {example}. Give one forecast for each."
+    )
 
 
 def _check_dated(table: Table, undated: Bools, column: int) -> None:
@@ -408,30 +414,28 @@ def _published_horizon(table: Table, steps: int, dataset: Dataset, own: DatasetS
     )
 
 
-def _from_one_origin(placed: _ForecastRows, dataset: Dataset) -> _ForecastRows:
-    """The rows as one forecast of each series, made just before its first target."""
-    first, counted = np.full(len(dataset.ids), np.iinfo(np.int64).max), placed.counted
-    np.minimum.at(first, placed.series[counted], placed.position[counted])
-    return replace(placed, trained=first[placed.series])
-
-
-def _with_cutoffs(
-    placed: _ForecastRows, column: int, is_cutoff: bool, dataset: Dataset, spec: DatasetSpec
-) -> _ForecastRows:
-    """The rows with what was known to each, from a column of cutoffs or of dates of making."""
-    table = placed.table
-    times = read_times_like(table, [column], dataset, spec)
-    _check_dated(table, placed.counted & (times.codes < 0), column)
+def _cutoffs(
+    table: Table,
+    column: int,
+    is_cutoff: bool,
+    series: Ints,
+    position: Ints,
+    dataset: Dataset,
+    spec: DatasetSpec,
+) -> tuple[Ints, Ints | None]:
+    """`ForecastRows.trained` and `made`, from a column of cutoffs or of dates of making."""
+    times, matched = read_times_like(table, [column], dataset, spec), series >= 0
+    _check_dated(table, matched & (times.codes < 0), column)
     codes = np.maximum(times.codes, 0)
-    steps, ended = _period_of(dataset, placed.series, times.parsed, codes)
-    period = dataset.lengths[placed.series] - 1 + steps
+    steps, ended = _period_of(dataset, series, times.parsed, codes)
+    period = dataset.lengths[series] - 1 + steps
     if is_cutoff:
         trained, made = period + 1, None
     else:
         # A period that a snapshot of its last day still forecasts had not ended for the planner.
-        ended &= not (placed.counted & ended & (placed.position == period)).any()
+        ended &= not (matched & ended & (position == period)).any()
         trained, made = period + ended, times.parsed.exact.astype(np.int64)[codes]
-    if (late := placed.counted & (placed.position < trained)).any():
+    if (late := matched & (position < trained)).any():
         row = int(late.argmax())
         cell = quoted(table.columns[column][row].as_py())
         relation = "is not before" if is_cutoff else "is after"
@@ -440,7 +444,7 @@ def _with_cutoffs(
             "forecasts, so it is no forecast. Remove such rows.",
             row,
         )
-    return replace(placed, trained=trained, made=made)
+    return trained, made
 
 
 def _period_of(
@@ -464,82 +468,4 @@ def _made_on_note(name: str) -> str:
         f"{quoted(name)} is read as the date on which each forecast was made, so the other models "
         "train on the periods that had ended by then. If it is the last period with an actual, "
         f"set `cutoff: {name}` in `params`."
-    )
-
-
-# What is scored
-
-
-def _matching_rows(placed: _ForecastRows, dataset: Dataset) -> tuple[Ints, str]:
-    """The rows to score, in order of cutoff and target, and a sentence on the others."""
-    table, position = placed.table, placed.position
-    trained = np.ones_like(position) if placed.trained is None else placed.trained
-    made = np.zeros_like(position) if placed.made is None else placed.made
-    rows = np.flatnonzero(placed.counted & placed.on_calendar)
-    rows = rows[np.lexsort([key[rows] for key in (made, position, trained, placed.series)])]
-    same_fold = (np.diff(placed.series[rows]) == 0) & (np.diff(trained[rows]) == 0)
-    strides = np.diff(position[rows])
-    _check_frequency(placed, strides[same_fold], dataset)
-    repeats = same_fold & (strides == 0)
-    if (twice := repeats & (np.diff(made[rows]) == 0)).any():
-        one, other = sorted(rows[twice.argmax() :][:2])
-        fix = "" if placed.trained is not None else ", or set `made_on` to a column that dates them"
-        raise InputError(
-            f"{table.label}, rows {table.rows[one]} and {table.rows[other]}: series "
-            f"{quoted(placed.ids[one])} has two forecasts for one period. Remove one{fix}."
-        )
-    # Of several snapshots in one period, the first knew least more than the other models do.
-    later_snapshot = np.zeros_like(placed.given)
-    later_snapshot[rows[1:][repeats]] = True
-    reasons = {
-        "for series that are not in the data": placed.series < 0,
-        "for times that are not on the data's calendar": ~placed.on_calendar,
-        "for times after the last actual": position >= dataset.lengths[placed.series],
-        "from before their series starts": (position < 0) | (trained < 1),
-        "from a second snapshot in one period": later_snapshot,
-    }
-    kept, parts = placed.given.copy(), []
-    for reason, applies in reasons.items():
-        if len(lost := np.flatnonzero(kept & applies)):
-            ids = listed(list(dict.fromkeys(placed.ids[lost])), 3)
-            parts.append(f"{len(lost):,} {reason} ({ids}; the first in row {table.rows[lost[0]]})")
-        kept &= ~applies
-    count = f"{(placed.given & ~kept).sum():,} of {plural(int(placed.given.sum()), 'forecast')}"
-    return rows[kept[rows]], f"Not scored, {count}: {'; '.join(parts)}." if parts else ""
-
-
-def _check_frequency(placed: _ForecastRows, strides: Ints, dataset: Dataset) -> None:
-    """Refuse forecasts of days for data in weeks, or the reverse, though some dates would match.
-
-    `strides` are the steps from one target to the next of the same series and cutoff.
-    """
-    stray = placed.counted & ~placed.on_calendar
-    finer = stray.any() and 2 * stray.sum() >= placed.counted.sum()
-    if finer or (len(strides) > 1 and strides.min() > 1):
-        raise _other_frequency_error(placed.table, dataset)
-
-
-def _other_frequency_error(table: Table, dataset: Dataset) -> NoMatchError:
-    (example,) = dataset.calendar.labels(dataset.times[-1:])
-    return NoMatchError(
-        f"{table.label}: its times do not go by the periods of '{dataset.name}', which are "
-        f"{dataset.calendar.name} and dated like {example}. Give one forecast for each."
-    )
-
-
-def _compare_actuals(
-    table: Table, rows: Ints, actuals: Floats, points: Mapping[str, Floats], spec: DatasetSpec
-) -> str:
-    """A warning where the table has its own column `y`, and the data says otherwise."""
-    columns = [at for at in table.find("y")[:1] if table.names[at] not in points]
-    if not columns:
-        return ""
-    own = read_numbers(table, columns, spec)[0][0][rows]
-    # The tolerance is that of single precision, in which some libraries return the actuals.
-    differs = np.abs(own - actuals) > 1e-5 * np.abs(actuals) + 1e-8
-    if not differs.any():
-        return ""
-    return (
-        f"Its 'y' differs from the data in {plural(int(differs.sum()), 'row')}, the first being "
-        f"row {table.rows[rows[differs]].min()}. The data's values are the ones scored."
     )

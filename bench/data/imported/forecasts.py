@@ -1,0 +1,250 @@
+"""The imported forecasts that are scored: one for each series, cutoff and target.
+
+A planner adds an export every month, as a new file or below the last. Exports that are dated by
+a column simply join up. Those that are not are told apart by the periods that they share.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bench.core.arrays import Bools, Floats, Ints
+from bench.core.dataset import Dataset
+from bench.core.errors import InputError
+from bench.core.specs import DatasetSpec
+from bench.core.text import plural
+from bench.data.imported.rows import ForecastRows, ForecastSource, other_frequency_error, read_rows
+from bench.data.reading.advice import NoMatchError
+from bench.data.reading.sources import label_of
+from bench.data.wording import listed, quoted
+
+_ROW_FIELDS = ("files", "numbers", "ids", "series", "position", "on_calendar", "actuals")
+_EXPORTS_NOTE = (
+    "Several exports forecast the same periods, and none is dated. Each is taken as made just "
+    "before the first period that it forecasts. If it was not, add a column `made` with its date."
+)
+
+
+@dataclass(frozen=True)
+class ImportedForecasts:
+    """The forecasts of one table that fall on a dataset's rows, sorted by `end` and `target`."""
+
+    label: str
+    target: Ints
+    """The position in the dataset's arrays of the value that each row forecasts."""
+    end: Ints | None
+    """The position after the last value that was known to it. None if the table does not say."""
+    points: Mapping[str, Floats]
+    """Each column of forecasts, by its name. NaN is no forecast."""
+    quantiles: Mapping[str, Mapping[float, Floats]] = field(default_factory=dict)
+    """For each of those columns, the quantiles that came with it, by probability."""
+    notes: tuple[str, ...] = ()
+    names_models: bool = False
+    """Whether its columns are named for the models that made them, as Nixtla's are."""
+
+    def rows_for(self, target: Ints, end: Ints) -> Ints:
+        """The row that forecasts each target from its cutoff, or -1. The arguments broadcast."""
+        own, wanted = self.target, target
+        if self.end is not None:
+            size = max(own.max(), wanted.max(initial=0)) + 1
+            own, wanted = self.end * size + own, end * size + wanted
+        rows = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+        return np.where(own[rows] == wanted, rows, -1)
+
+
+def from_own_column(name: str, values: Floats, dataset: Dataset) -> ImportedForecasts:
+    """The forecasts in a column of the dataset's own file, given as one for each of its values."""
+    target = np.flatnonzero(~np.isnan(values))
+    if not len(target):
+        raise NoMatchError(f"column {quoted(name)} has no forecast of a value of '{dataset.name}'.")
+    return ImportedForecasts(f"column {quoted(name)}", target, None, {name: values[target]})
+
+
+def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) -> ImportedForecasts:
+    """The forecasts that files or a frame have for this dataset, which `own` describes."""
+    tables = read_rows(source, dataset, own)
+    placed, label = _joined(tables), tables[0].files[0]
+    if source.spec.path and tables[-1].files[0] != label:
+        label = label_of(source.spec.path)
+    if placed.trained is None:
+        table = np.repeat(np.arange(len(tables)), [len(each.series) for each in tables])
+        placed = _with_export_cutoffs(placed, table)
+    rows, unmatched = _matching_rows(placed, label, dataset)
+    if not len(rows):
+        if (placed.series < 0).all():
+            unmatched += f" The data's series have ids such as {listed(dataset.ids, 2)}."
+        raise NoMatchError(f"{label} has no forecast to score on '{dataset.name}'. {unmatched}")
+    start = dataset.offsets[placed.series[rows]]
+    target = start + placed.position[rows]
+    notes = (*placed.notes, unmatched, _compare_actuals(placed, rows, dataset.values[target]))
+    return ImportedForecasts(
+        label,
+        target,
+        None if placed.trained is None else start + placed.trained[rows],
+        {name: column[rows] for name, column in placed.points.items()},
+        {name: {p: q[rows] for p, q in each.items()} for name, each in placed.quantiles.items()},
+        tuple(f"{label}: {note}" for note in notes if note),
+        placed.names_models,
+    )
+
+
+def _joined(tables: Sequence[ForecastRows]) -> ForecastRows:
+    """The tables' rows, end to end, with the quantiles that all of them have."""
+    first = tables[0]
+    for other in tables[1:]:
+        dated_alike = all(
+            (getattr(first, name) is None) == (getattr(other, name) is None)
+            for name in ("trained", "made")
+        )
+        if first.points.keys() != other.points.keys() or not dated_alike:
+            raise InputError(
+                f"{other.files[0]}, row {other.numbers[0]}: this table's columns are not those of "
+                f"the first, in {first.files[0]}. Give every export the same columns, or set "
+                "`last_row` to read one table."
+            )
+    columns = {
+        name: np.concatenate([getattr(table, name) for table in tables])
+        for name in (*_ROW_FIELDS, "trained", "made")
+        if getattr(first, name) is not None
+    }
+    return replace(
+        first,
+        points={name: np.concatenate([t.points[name] for t in tables]) for name in first.points},
+        quantiles={
+            name: {
+                p: np.concatenate([table.quantiles[name][p] for table in tables])
+                for p in own
+                if all(p in table.quantiles[name] for table in tables)
+            }
+            for name, own in first.quantiles.items()
+        },
+        notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+        **columns,
+    )
+
+
+def _with_export_cutoffs(placed: ForecastRows, table: Ints) -> ForecastRows:
+    """Undated rows, with a cutoff just before each export's first period where that is safe.
+
+    It is safe for exports that share periods and roll forward, and for our own forecasts. `table`
+    numbers each row's table.
+    """
+    rows = np.flatnonzero(placed.series >= 0)
+    if not len(rows):
+        return placed
+    rows = rows[np.argsort(placed.series[rows], kind="stable")]
+    series, position = placed.series[rows], placed.position[rows]
+    shares_periods = len(np.unique(series * (np.ptp(position) + 1) + position)) < len(rows)
+    new_table = (np.diff(series) != 0) | (np.diff(table[rows]) != 0)
+    # Within a table, the next export begins where a series goes back in time. Ours keep each
+    # series' rows together, so there it also begins where they resume.
+    new_export = new_table | (np.diff(position) < 0) | (placed.is_own & (np.diff(rows) > 1))
+    for begins in (new_export, new_table) if shares_periods or placed.is_own else ():
+        firsts = np.flatnonzero(np.append(True, begins))
+        is_sole_export = begins is new_table and not shares_periods
+        if is_sole_export or _roll_forward(series, position, firsts):
+            trained, lengths = np.zeros_like(placed.position), np.diff(firsts, append=len(rows))
+            trained[rows] = np.repeat(np.minimum.reduceat(position, firsts), lengths)
+            notes = () if placed.is_own else (_EXPORTS_NOTE,)
+            return replace(placed, trained=trained, notes=(*placed.notes, *notes))
+    return placed
+
+
+def _roll_forward(series: Ints, position: Ints, firsts: Ints) -> bool:
+    """Whether the runs of rows that begin at `firsts` are like one export after another.
+
+    Each covers several periods in a row, begins after its series' run before, and ends no sooner.
+    """
+    first, last = np.minimum.reduceat(position, firsts), np.maximum.reduceat(position, firsts)
+    if (last - first + 1 != np.diff(firsts, append=len(series))).any():
+        return False
+    order = np.lexsort((first, series[firsts]))
+    first, last, follows = first[order], last[order], np.diff(series[firsts][order]) == 0
+    return bool(((np.diff(first) > 0) & (np.diff(last) >= 0) & (last > first)[1:])[follows].all())
+
+
+def _matching_rows(placed: ForecastRows, label: str, dataset: Dataset) -> tuple[Ints, str]:
+    """The rows to score, in order of cutoff and target, and a sentence on the others."""
+    position = placed.position
+    trained = np.ones_like(position) if placed.trained is None else placed.trained
+    made = np.zeros_like(position) if placed.made is None else placed.made
+    rows = np.flatnonzero((placed.series >= 0) & placed.on_calendar)
+    rows = rows[np.lexsort([key[rows] for key in (made, position, trained, placed.series)])]
+    same_fold = (np.diff(placed.series[rows]) == 0) & (np.diff(trained[rows]) == 0)
+    strides = np.diff(position[rows])
+    if _has_other_frequency(placed, strides[same_fold]):
+        raise other_frequency_error(label, dataset)
+    repeats = same_fold & (strides == 0)
+    twice = repeats & (np.diff(made[rows]) == 0)
+    _check_copies(placed, rows[:-1][twice], rows[1:][twice])
+
+    def among(chosen: Bools) -> Bools:
+        return np.isin(np.arange(len(position)), rows[1:][chosen])
+
+    reasons = {
+        "for series that are not in the data": placed.series < 0,
+        "for times that are not on the data's calendar": ~placed.on_calendar,
+        "that repeat another row": among(twice),
+        "for times after the last actual": position >= dataset.lengths[placed.series],
+        "from before their series starts": (position < 0) | (trained < 1),
+        # Of several snapshots in one period, the first is nearest to what the other models know.
+        "from a second snapshot in one period": among(repeats),
+    }
+    kept, parts = np.ones(len(position), bool), []
+    for reason, applies in reasons.items():
+        if len(lost := np.flatnonzero(kept & applies)):
+            ids = listed(list(dict.fromkeys(placed.ids[lost])), 3)
+            parts.append(f"{len(lost):,} {reason} ({ids}; the first in {_row(placed, lost[0])})")
+        kept &= ~applies
+    count = f"{(~kept).sum():,} of {plural(len(kept), 'forecast')}"
+    return rows[kept[rows]], f"Not scored, {count}: {'; '.join(parts)}." if parts else ""
+
+
+def _row(placed: ForecastRows, at: int) -> str:
+    """Such as 'row 5', with its file if there are several."""
+    several = placed.files[0] != placed.files[-1]
+    return f"row {placed.numbers[at]}" + f" of {placed.files[at]}" * several
+
+
+def _has_other_frequency(placed: ForecastRows, strides: Ints) -> bool:
+    """Whether these are days for data in weeks, or the reverse, though some dates would match.
+
+    `strides` are the steps from one target to the next of the same series and cutoff.
+    """
+    stray = ~placed.on_calendar[placed.series >= 0]
+    return bool((stray.any() and stray.mean() >= 0.5) or (len(strides) > 1 and strides.min() > 1))
+
+
+def _check_copies(placed: ForecastRows, earlier: Ints, later: Ints) -> None:
+    """Refuse these pairs of rows of one series, cutoff and target, unless each pair agrees."""
+    points = np.column_stack(list(placed.points.values()))
+    differs = ~np.isclose(points[earlier], points[later], equal_nan=True).all(axis=1)
+    if not differs.any():
+        return
+    one, other = sorted((earlier[differs.argmax()], later[differs.argmax()]))
+    place = f"rows {placed.numbers[one]} and {placed.numbers[other]}"
+    if placed.files[one] != placed.files[other]:
+        place = f"row {placed.numbers[one]} and {placed.files[other]}, row {placed.numbers[other]}"
+    fix = " from one cutoff. Remove one, or correct its date."
+    if placed.trained is None:
+        fix = (
+            ". If they are from different exports, add a column `made` with the date of each, or "
+            "set `made_on` to one that has it. Otherwise, remove one."
+        )
+    raise InputError(
+        f"{placed.files[one]}, {place}: series {quoted(placed.ids[one])} has two forecasts for "
+        f"one period{fix}"
+    )
+
+
+def _compare_actuals(placed: ForecastRows, rows: Ints, actuals: Floats) -> str:
+    """A warning where the table has its own column `y`, and the data says otherwise."""
+    # The tolerance is that of single precision, in which some libraries return the actuals.
+    differs = np.abs(placed.actuals[rows] - actuals) > 1e-5 * np.abs(actuals) + 1e-8
+    if not differs.any():
+        return ""
+    return (
+        f"Its 'y' differs from the data in {plural(int(differs.sum()), 'row')}, the first being "
+        f"{_row(placed, rows[differs].min())}. The data's values are the ones scored."
+    )
