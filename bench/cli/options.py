@@ -20,8 +20,10 @@ _LIST_ITEM = re.compile(r"(?:\([^)]*\)|[^,])+")
 
 def _split_at_commas(
     _: click.Context, __: click.Parameter, texts: tuple[str, ...]
-) -> tuple[str, ...]:
-    return tuple(item.strip() for text in texts for item in _LIST_ITEM.findall(text) or [text])
+) -> tuple[str, ...] | None:
+    """The callback of a flag that takes a list. None says that the flag was not given."""
+    items = (item.strip() for text in texts for item in _LIST_ITEM.findall(text) or [text])
+    return tuple(items) or None
 
 
 def _flag(name: str, key: Key) -> Decorator:
@@ -31,7 +33,11 @@ def _flag(name: str, key: Key) -> Decorator:
         return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=key.help)
     option = partial(click.option, flag, name, multiple=key.accepts.is_list)
     if key.accepts is TEXTS:  # A column's name or an id may have a comma in it.
-        return option(metavar=key.metavar, help=f"{key.help} Repeat for several.")
+        return option(
+            metavar=key.metavar,
+            help=f"{key.help} Repeat for several.",
+            callback=lambda _, __, texts: texts or None,
+        )
     if key.accepts.is_list:
         return option(metavar=f"{key.metavar},...", help=key.help, callback=_split_at_commas)
     return option(metavar=key.metavar, help=key.help)

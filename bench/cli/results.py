@@ -129,7 +129,6 @@ def forecast(run: Path, out: Path | None, **options: Any) -> None:
     """
     from bench.runs.csv import as_quantity, csv_chunks
 
-    options |= {key: options[key] or None for key in ("levels", "quantiles")}
     table = bench.load(run).forecast(out=out, **options)
     if out is None:
         for chunk in csv_chunks(table, as_quantity):

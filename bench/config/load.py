@@ -1,14 +1,15 @@
 """From whatever the user names (a YAML file, a data file, a built-in, a dict) to a Config."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench.config.roster import model_specs as model_specs
+from bench.config.roster import model_specs
 from bench.config.schema import validate
 from bench.config.yaml_file import read_yaml
-from bench.core.errors import InputError, Location, suggest
+from bench.core.errors import InputError, KeyPath, Location, suggest
 from bench.core.keys import keys_of
 from bench.core.specs import (
     DEFAULT_CANDIDATES,
@@ -18,6 +19,7 @@ from bench.core.specs import (
     MetricSpec,
     ModelSpec,
     SplitSpec,
+    file_stem,
     imported_name,
 )
 
@@ -29,83 +31,82 @@ def is_yaml(source: Any) -> bool:
     return isinstance(source, str | Path) and Path(source).suffix.lower() in (".yaml", ".yml")
 
 
-def load_config(source: Any) -> Config:
-    return config_for(source, {})
-
-
-def config_for(source: Any, keys: Keys, *, top_level: bool = True) -> Config:
+def load_config(source: Any, keys: Keys | None = None, *, top_level: bool = True) -> Config:
     """The config that `source` stands for, with `keys` in place of its own.
 
     `keys` are flags or keyword arguments: dataset and split keys, which apply to every dataset,
-    and, if `top_level`, the keys at the top of a config.
+    and, if `top_level`, the keys at the top of a config. A key that is None was not given.
     """
-    keys = dict(keys)
-    forecasts = keys.pop("forecasts", None) if top_level else None
-    top_keys, split_keys, dataset_keys = _by_section(keys, top_level)
-    if dataset_keys.get("test_path") and is_yaml(source):
-        dataset_keys["test_path"] = Path(dataset_keys["test_path"]).absolute()
-
+    given = _Overrides.of(keys or {}, top_level)
     raw, where = _raw_config(source)
     base = Path(source).parent if is_yaml(source) else Path()
     top = validate(Config, raw, where)
-    shared_split = top.pop("split", {})
-    validate(SplitSpec, shared_split, where.at("split"))
-    datasets: dict[str, DatasetSpec] = {}
-    for index, entry in enumerate(top["datasets"]):
-        at = where.at("datasets", index)
-        spec = _dataset_spec(entry, dataset_keys, base, at, shared_split, split_keys)
-        if datasets.setdefault(spec.name, spec) is not spec:
-            raise at.error(f"two datasets are named '{spec.name}'. Give each its own `name`.")
+    datasets = _datasets(top["datasets"], top.pop("split", {}), given, base, where)
+
     if _NOT_IN_A_FOLDER_NAME.search(top.get("name", "")):
         raise where.at("name").error(
             f"`name` names a folder, so it cannot be {top['name']!r}. Use --out for another place."
         )
     if is_yaml(source):
         top.setdefault("name", Path(source).stem.encode(errors="replace").decode())
-    top.setdefault("name", _NOT_IN_A_FOLDER_NAME.sub("_", next(iter(datasets))))
+    top.setdefault("name", _NOT_IN_A_FOLDER_NAME.sub("_", datasets[0].name))
 
     def origin_of(key: str) -> tuple[Path, Location]:
         """The folder that the key's paths start from, and its place for messages."""
-        return (Path(), Location(path=(key,))) if key in top_keys else (base, where.at(key))
+        return (Path(), Location(path=(key,))) if key in given.top else (base, where.at(key))
 
     models = model_specs(top.get("models", DEFAULT_CANDIDATES), base, where.at("models"))
-    if "models" in top_keys:
-        named = {model.name: model for model in models if "models" in top}
-        models = model_specs(top_keys["models"], *origin_of("models"), named)
-    top |= top_keys
+    if "models" in given.top:
+        stated = models if "models" in top else ()
+        models = model_specs(given.top["models"], *origin_of("models"), stated)
+    top |= given.top
     if "models" not in top:
         models = tuple(replace(m, is_candidate=m.name != top.get("baseline")) for m in models)
-    models += _imported(forecasts, models)
+    models += _imported(given.forecasts, models)
     metrics_base, metrics_at = origin_of("metrics")
     top["metrics"] = tuple(
         MetricSpec(metric, metrics_base, metrics_at.at(index))
         for index, metric in enumerate(top.get("metrics", ()))
     )
     top["baseline"] = _baseline(top.get("baseline"), models, origin_of("baseline")[1])
-    top["datasets"], top["models"] = tuple(datasets.values()), models
-    return Config(**top)
+    return Config(**top | {"datasets": datasets, "models": models})
 
 
-def _by_section(keys: Keys, top_level: bool) -> tuple[Keys, Keys, Keys]:
-    """The top-level, split and dataset keys among flags or keyword arguments, checked."""
-    rest = {
-        key: value
-        for key, value in keys.items()
-        if value is not None and not (isinstance(value, tuple) and not value)
-    }
-    split = {key: rest.pop(key) for key in keys_of(SplitSpec) if key in rest}
-    # `name` and `split` are dataset keys too, and that is what they mean here.
-    only_at_top = keys_of(Config).keys() - keys_of(DatasetSpec) - {"datasets"} if top_level else ()
-    top = {key: rest.pop(key) for key in only_at_top if key in rest}
-    validate(SplitSpec, split, Location())
-    validate(DatasetSpec, rest, Location())
-    return validate(Config, top, Location(), whole=False), split, rest
+@dataclass(frozen=True)
+class _Overrides:
+    """Flags or keyword arguments, checked, and sorted by the section of a config that has them."""
+
+    top: Keys
+    split: Keys
+    dataset: Keys
+    forecasts: Any
+
+    @staticmethod
+    def of(keys: Keys, top_level: bool) -> "_Overrides":
+        # `name` is a dataset key too, and that is what it means here.
+        at_top = [key for key in keys_of(Config) if key not in ("name", "datasets", "split")]
+        known = [*keys_of(SplitSpec), *keys_of(DatasetSpec)]
+        known += [*at_top, "forecasts"] if top_level else []
+        rest = {key: value for key, value in keys.items() if value is not None}
+        if unknown := [key for key in rest if key not in known]:
+            raise InputError(f"unknown key '{unknown[0]}'. {suggest(unknown[0], known)}")
+
+        forecasts = rest.pop("forecasts", ())
+        top = {key: rest.pop(key) for key in at_top if key in rest}
+        split = validate(SplitSpec, rest.pop("split", {}), Location(path=("split",)))
+        split |= {key: rest.pop(key) for key in keys_of(SplitSpec) if key in rest}
+        return _Overrides(
+            validate(Config, top, Location(), whole=False),
+            validate(SplitSpec, split, Location()),
+            validate(DatasetSpec, rest, Location()),
+            forecasts,
+        )
 
 
 def _imported(sources: Any, roster: tuple[ModelSpec, ...]) -> tuple[ModelSpec, ...]:
     """An imported entry for each file or frame that `--forecasts` names."""
     if not isinstance(sources, list | tuple):
-        sources = () if sources is None else (sources,)
+        sources = (sources,)
     taken, specs = {spec.name for spec in roster}, []
     for source in sources:
         name = imported_name(source)
@@ -149,33 +150,40 @@ def _is_parquet_folder(path: Path) -> bool:
         return False
 
 
+def _datasets(
+    entries: Sequence[Any], shared_split: Keys, given: _Overrides, base: Path, where: Location
+) -> tuple[DatasetSpec, ...]:
+    validate(SplitSpec, shared_split, where.at("split"))
+    by_name: dict[str, DatasetSpec] = {}
+    for index, entry in enumerate(entries):
+        spec = _dataset_spec(entry, shared_split, given, base, where.at("datasets", index))
+        if by_name.setdefault(spec.name, spec) is not spec:
+            raise spec.where.error(
+                f"two datasets are named '{spec.name}'. Give each its own `name`."
+            )
+    return tuple(by_name.values())
+
+
 def _dataset_spec(
-    entry: Any,
-    flags: Keys,
-    base: Path,
-    where: Location,
-    shared_split: Keys,
-    split_flags: Keys,
+    entry: Any, shared_split: Keys, given: _Overrides, base: Path, where: Location
 ) -> DatasetSpec:
     if isinstance(entry, str | Path):
         is_name = not Path(entry).suffix and not _is_parquet_folder(base / entry)
         entry = {"name" if is_name else "path": entry}
     elif hasattr(entry, "shape"):
         entry = {"frame": entry}
-    keys = validate(DatasetSpec, entry | flags if isinstance(entry, dict) else entry, where)
+    keys = validate(DatasetSpec, entry, where) | given.dataset
     if "path" in keys and "frame" in keys:
         raise where.error("a dataset has `path` or `frame`, not both. Remove one.")
     if keys.keys().isdisjoint({"name", "path", "frame"}):
         raise where.error("this dataset has no source. Give a `path`, or a built-in's `name`.")
     for key in keys.keys() & {"path", "test_path"}:
-        keys[key] = base / _at_home(keys[key])
+        keys[key] = (Path() if key in given.dataset else base) / _at_home(keys[key])
     if "name" not in keys:
-        keys["name"] = (
-            Path(keys["path"].name.removesuffix(".gz")).stem if "path" in keys else "data"
-        )
+        keys["name"] = file_stem(keys["path"]) if "path" in keys else "data"
     own_split = keys.pop("split", {})
     validate(SplitSpec, own_split, where.at("split"))
-    layers = {("split",): shared_split, (*where.path, "split"): own_split, (): split_flags}
+    layers = {("split",): shared_split, (*where.path, "split"): own_split, (): given.split}
     return DatasetSpec(**keys, split=_split_spec(layers, where), where=where)
 
 
@@ -187,10 +195,13 @@ def _at_home(text: str) -> Path:
         return Path(text)
 
 
-def _split_spec(layers: dict[Any, dict[str, Any]], dataset: Location) -> SplitSpec:
-    """Later layers override earlier ones key by key, and each key keeps the line that set it."""
-    merged: dict[str, Any] = {}
-    lines: dict[Any, int] = {}
+def _split_spec(layers: dict[KeyPath, Keys], dataset: Location) -> SplitSpec:
+    """A dataset's split, from the `split` sections that bear on it, each under its key path.
+
+    Later layers override earlier ones key by key, and each key keeps the line that set it.
+    """
+    merged: Keys = {}
+    lines: dict[KeyPath, int] = {}
     if dataset.path in dataset.lines:
         lines[("split",)] = dataset.lines[dataset.path]
     for path, layer in layers.items():
@@ -200,8 +211,12 @@ def _split_spec(layers: dict[Any, dict[str, Any]], dataset: Location) -> SplitSp
             raise replace(dataset, path=(*path, "cutoffs")).error(
                 f"`cutoffs` takes the place of `{min(counted)}`. Remove one of them."
             )
-        for key in ("origins", "step") if "cutoffs" in layer else ("cutoffs",) if counted else ():
-            merged.pop(key, None)
+        # Stated cutoffs and counted origins are two ways to place the folds, and the later wins.
+        if "cutoffs" in layer:
+            merged.pop("origins", None)
+            merged.pop("step", None)
+        elif counted:
+            merged.pop("cutoffs", None)
         merged |= layer
         for keys in [(), *((key,) for key in layer)]:
             if (*path, *keys) in dataset.lines:

@@ -1,7 +1,7 @@
 """The `models` of a config as named entries, with grids expanded."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -21,16 +21,16 @@ def model_specs(
     entries: Sequence[Any],
     base: Path = Path(),
     where: Location | None = None,
-    known: Mapping[str, ModelSpec] | None = None,
+    known: Sequence[ModelSpec] = (),
 ) -> tuple[ModelSpec, ...]:
-    """The roster that `entries` describe. The name of a `known` entry stands for that entry."""
+    """The roster that `entries` describe. An entry may name some of the `known` ones."""
     where = where or Location(path=("models",))
     specs: list[ModelSpec] = []
     # A name that spells out its parameters is shown everywhere, so it too must keep their secrets.
     redaction = Redaction({"datasets": [], "models": [], "metrics": []}, base)
     for index, entry in enumerate(entries):
-        if known and isinstance(entry, str) and entry in known:
-            specs.append(known[entry])
+        if isinstance(entry, str) and (picked := _picked(entry, known)):
+            specs += picked
             continue
         raw = entry if isinstance(entry, dict) else {"model": entry}
         spec = ModelSpec(
@@ -42,6 +42,12 @@ def model_specs(
             )
         specs += _expand(spec, redaction)
     return _named(specs, redaction)
+
+
+def _picked(name: str, specs: Sequence[ModelSpec]) -> list[ModelSpec]:
+    """The entry of that name, or else all that add their settings to it, as a grid's entries do."""
+    exact = [spec for spec in specs if spec.name == name]
+    return exact or [spec for spec in specs if spec.name.startswith(f"{name}(")]
 
 
 def _expand(spec: ModelSpec, redaction: Redaction) -> Iterator[ModelSpec]:

@@ -1,14 +1,12 @@
 """Checks one section of a config against the keys that `core/specs.py` declares for it."""
 
-from datetime import date
-from functools import cache
-from pathlib import PurePath
+from collections.abc import Iterable
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import CoreConfig, SchemaValidator, ValidationError
 
 from bench.core.errors import Location, suggest
-from bench.core.keys import ANYTHING, SWITCH, ValueType, keys_of
+from bench.core.keys import ANYTHING, ValueType, keys_of
 from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
 
 _PLACES: dict[type, str] = {
@@ -18,6 +16,7 @@ _PLACES: dict[type, str] = {
     Config: "at the top of the config",
 }
 _LONGEST_SHOWN = 60
+_NUMBERS_SERVE_AS_TEXT = CoreConfig(coerce_numbers_to_str=True)
 
 
 def validate(section: type, raw: Any, where: Location, *, whole: bool = True) -> dict[str, Any]:
@@ -45,12 +44,12 @@ def _checked(name: str, value: Any, accepts: ValueType, where: Location) -> Any:
     if accepts is ANYTHING:
         return value
     if accepts.is_list:
-        single = isinstance(value, str | dict) or not hasattr(value, "__iter__")
-        value = [_as_yaml_gives_it(item) for item in ([value] if single else value)]
-    elif accepts is not SWITCH:
+        value = [_as_yaml_gives_it(item) for item in (value if _is_several(value) else [value])]
+    else:
         value = _as_yaml_gives_it(value)
+    validator = SchemaValidator(accepts.schema, _NUMBERS_SERVE_AS_TEXT)
     try:
-        return accepts.convert(_adapter(accepts).validate_python(value))
+        return accepts.convert(validator.validate_python(value))
     except ValidationError as error:
         first = error.errors()[0]
         item, wrong = first["loc"][:1], first["input"]
@@ -66,14 +65,18 @@ def _checked(name: str, value: Any, accepts: ValueType, where: Location) -> Any:
     raise place.error(f"`{name}` must be {accepts.must_be}, not {_shown(wrong)}.")
 
 
-@cache
-def _adapter(accepts: ValueType) -> TypeAdapter[Any]:
-    return TypeAdapter(accepts.annotation, config=ConfigDict(coerce_numbers_to_str=True))
+def _is_several(value: Any) -> bool:
+    is_scalar_array = getattr(value, "ndim", None) == 0
+    return isinstance(value, Iterable) and not (isinstance(value, str | dict) or is_scalar_array)
 
 
 def _as_yaml_gives_it(value: Any) -> Any:
-    """Dates and paths from Python as text. Booleans too, so that True does not pass for 1."""
-    return str(value) if isinstance(value, bool | date | PurePath) else value
+    """A single value from Python, such as a date, a path or a NumPy number, as a file's text.
+
+    Python's own numbers stay as they are, but for booleans: True must not pass for 1.
+    """
+    is_plain = value is None or isinstance(value, str | int | float | dict) or _is_several(value)
+    return value if is_plain and not isinstance(value, bool) else str(value)
 
 
 def _advice(name: str, section: type) -> str:

@@ -32,9 +32,10 @@ def too_short(what: str, needed: int, have: int, why: str) -> FitError:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """A sentence that offers the choice that `word` abbreviates or misspells, or lists them."""
     by_lower = {choice.lower(): choice for choice in choices}
-    if close := get_close_matches(word.lower(), by_lower, n=1):
+    begun = [choice for choice in by_lower if choice.startswith(word.lower())]
+    if close := begun if len(begun) == 1 else get_close_matches(word.lower(), by_lower, n=1):
         return f"Did you mean '{by_lower[close[0]]}'?"
     if not by_lower:
         return "There are none to choose from."

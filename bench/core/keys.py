@@ -1,14 +1,14 @@
 """The means to declare a config key once, as a field of a class in `specs.py`.
 
 The config's checks, its messages and the command's flags are all derived from these declarations.
-This module does not import pydantic, so that workers and `--help` start quickly.
+Values are checked by pydantic-core, since pydantic itself would delay every command by 0.1 s.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from annotated_types import Interval, MinLen
+from pydantic_core import CoreSchema, core_schema
 
 MOST_STEPS = 1_000_000
 
@@ -17,8 +17,8 @@ MOST_STEPS = 1_000_000
 class ValueType:
     """What a config may write for a key."""
 
-    annotation: Any
-    """The type that pydantic checks."""
+    schema: CoreSchema
+    """What checks the value, and converts it from text."""
     must_be: str
     """Completes "`key` must be ..." in a message."""
     is_list: bool = False
@@ -71,25 +71,39 @@ def stated_keys(spec: Any) -> dict[str, Any]:
     return stated
 
 
-Count = Annotated[int, Interval(ge=1, le=MOST_STEPS)]
-
-ANYTHING = ValueType(Any, "anything")
-COUNT = ValueType(Count, f"a whole number from 1 to {MOST_STEPS:,}")
-TEXT = ValueType(Annotated[str, MinLen(1)], "text")
-TEXTS = ValueType(tuple[str, ...], "text, or a list of texts", is_list=True)
-SWITCH = ValueType(bool, "`true` or `false`")
-SECTION = ValueType(dict[str, Any], "keys and values, such as {key: value}")
+def whole_number(least: int, most: int) -> ValueType:
+    schema = core_schema.int_schema(ge=least, le=most)
+    return ValueType(schema, f"a whole number from {least:,} to {most:,}")
 
 
 def one_of(*words: str) -> ValueType:
     spelled = (word if word.isalpha() else f'"{word}"' for word in words)
-    return ValueType(Literal[words], " or ".join(f"`{word}`" for word in spelled))
+    must_be = " or ".join(f"`{word}`" for word in spelled)
+    return ValueType(core_schema.literal_schema(list(words)), must_be)
 
 
 def count_or(word: str) -> ValueType:
-    return ValueType(Count | Literal[word], f"{COUNT.must_be}, or `{word}`")
+    schema = core_schema.union_schema([COUNT.schema, one_of(word).schema])
+    return ValueType(schema, f"{COUNT.must_be}, or `{word}`")
+
+
+def list_of(
+    item: CoreSchema, must_be: str, convert: Callable[[Any], Any] = tuple, at_least: int = 0
+) -> ValueType:
+    schema = core_schema.list_schema(item, min_length=at_least)
+    return ValueType(schema, must_be, is_list=True, convert=convert)
 
 
 def entries(example: str) -> ValueType:
     """A list whose entries are checked one by one, later."""
-    return ValueType(Annotated[list[Any], MinLen(1)], f"a list such as {example}", is_list=True)
+    return list_of(ANYTHING.schema, f"a list such as {example}", at_least=1)
+
+
+ANYTHING = ValueType(core_schema.any_schema(), "anything")
+COUNT = whole_number(1, MOST_STEPS)
+TEXT = ValueType(core_schema.str_schema(min_length=1), "text")
+TEXTS = list_of(core_schema.str_schema(), "text, or a list of texts")
+SWITCH = ValueType(core_schema.bool_schema(), "`true` or `false`")
+SECTION = ValueType(
+    core_schema.dict_schema(core_schema.str_schema()), "keys and values, such as {key: value}"
+)

@@ -7,9 +7,9 @@ a field made by `key(what it accepts, default, the flag's help, the flag's metav
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from annotated_types import Interval, Len, MinLen
+from pydantic_core import core_schema
 
 from bench.core.errors import Location
 from bench.core.keys import (
@@ -20,14 +20,15 @@ from bench.core.keys import (
     SWITCH,
     TEXT,
     TEXTS,
-    Count,
     ValueType,
     count_or,
     entries,
     key,
     keys_of,
+    list_of,
     one_of,
     stated_keys,
+    whole_number,
 )
 
 CLASSIC_MODELS = (
@@ -36,10 +37,6 @@ CLASSIC_MODELS = (
 )
 DEFAULT_CANDIDATES = (*CLASSIC_MODELS, "auto", "boosted", "mstl", "croston", "tsb", "imapa")
 """The default roster is those of these that suit the data."""
-
-_GAP = ValueType(
-    Annotated[int, Interval(ge=0, le=MOST_STEPS)], f"a whole number from 0 to {MOST_STEPS:,}"
-)
 
 
 @dataclass(frozen=True)
@@ -54,9 +51,11 @@ class SplitSpec:
     window: int | Literal["expanding"] = key(
         count_or("expanding"), "expanding", "The training window.", "N|expanding"
     )
-    gap: int = key(_GAP, 0, "Steps skipped after each cutoff.", "N")
+    gap: int = key(whole_number(0, MOST_STEPS), 0, "Steps skipped after each cutoff.", "N")
     min_train: int | None = key(COUNT, None, "The shortest training window.", "N")
-    cutoffs: tuple[str, ...] = key(TEXTS, ())
+    cutoffs: tuple[str, ...] = key(
+        TEXTS, (), "A last training time, in place of --origins.", "TIME"
+    )
     align: Literal["calendar", "end"] | None = key(
         one_of("calendar", "end"),
         None,
@@ -66,7 +65,7 @@ class SplitSpec:
     where: Location = field(default_factory=Location, compare=False)
 
 
-def _header_rows(rows: tuple[Any, ...]) -> tuple[int, ...] | str:
+def _header_rows(rows: list[Any]) -> tuple[int, ...] | str:
     if "none" not in rows:
         return tuple(sorted(set(rows)))
     if len(rows) > 1:
@@ -74,7 +73,7 @@ def _header_rows(rows: tuple[Any, ...]) -> tuple[int, ...] | str:
     return "none"
 
 
-def _one_or_several(seasons: tuple[int, ...]) -> int | tuple[int, ...]:
+def _one_or_several(seasons: list[int]) -> int | tuple[int, ...]:
     distinct = tuple(dict.fromkeys(seasons))
     return distinct[0] if len(distinct) == 1 else distinct
 
@@ -83,18 +82,10 @@ def _as_tuple(season: int | tuple[int, ...] | None) -> tuple[int, ...]:
     return (season,) if isinstance(season, int) else season or ()
 
 
-_HEADER = ValueType(
-    tuple[Count | Literal["none"], ...],
-    "the number of a row, a list of them, or `none`",
-    is_list=True,
-    convert=_header_rows,
+_HEADER = list_of(
+    count_or("none").schema, "the number of a row, a list of them, or `none`", _header_rows
 )
-_SEASONS = ValueType(
-    Annotated[tuple[Count, ...], MinLen(1)],
-    f"{COUNT.must_be}, or a list of them",
-    is_list=True,
-    convert=_one_or_several,
-)
+_SEASONS = list_of(COUNT.schema, f"{COUNT.must_be}, or a list of them", _one_or_several, at_least=1)
 _file_key = partial(key, for_tables_only=True)
 
 
@@ -149,7 +140,7 @@ class DatasetSpec:
         _HEADER, (), "The row of the column names, from 1, or `none`.", "ROW"
     )
     last_row: int | None = _file_key(
-        ValueType(Annotated[int, Interval(ge=1)], "the number of a row"),
+        ValueType(core_schema.int_schema(ge=1), "the number of a row"),
         None,
         "The row where the table ends.",
         "ROW",
@@ -212,16 +203,23 @@ def _transform_specs(steps: list[Any]) -> tuple[TransformSpec, ...]:
     )
 
 
-_TRANSFORMS = ValueType(
-    list[
-        str | Annotated[dict[str, float | Literal["additive", "multiplicative"] | None], Len(1, 1)]
-    ],
+_TRANSFORM_WITH_ARGUMENT = core_schema.dict_schema(
+    core_schema.str_schema(),
+    core_schema.nullable_schema(
+        core_schema.union_schema(
+            [core_schema.float_schema(), one_of("additive", "multiplicative").schema]
+        )
+    ),
+    min_length=1,
+    max_length=1,
+)
+_TRANSFORMS = list_of(
+    core_schema.union_schema([core_schema.str_schema(), _TRANSFORM_WITH_ARGUMENT]),
     "a name such as `log`, `{boxcox: 0.3}` or `{deseasonalize: additive}`, or a list of them",
-    is_list=True,
-    convert=_transform_specs,
+    _transform_specs,
 )
 _GRID = ValueType(
-    dict[str, Annotated[list[Any], MinLen(1)]],
+    core_schema.dict_schema(core_schema.str_schema(), core_schema.list_schema(min_length=1)),
     "a list of values for each parameter, such as {window: [3, 6]}",
 )
 
@@ -246,16 +244,15 @@ class ModelSpec:
     base: Path = Path()
     """The folder that a plugin's path is relative to."""
     where: Location = field(default_factory=Location, compare=False)
+    is_candidate: bool = field(default=False, compare=False)
+    """Whether it is on the default roster, and so stays only if it suits the data."""
+    member_of: str = field(default="", compare=False)
+    """The `auto` entry that it is fitted for, if it is not on the roster itself."""
 
     @property
     def seasons(self) -> tuple[int, ...]:
         """`season` as a tuple, which is empty if the dataset's apply."""
         return _as_tuple(self.season)
-
-    is_candidate: bool = field(default=False, compare=False)
-    """Whether it is on the default roster, and so stays only if it suits the data."""
-    member_of: str = field(default="", compare=False)
-    """The `auto` entry that it is fitted for, if it is not on the roster itself."""
 
 
 IMPORTED = "imported"
@@ -266,11 +263,14 @@ def is_imported(spec: ModelSpec) -> bool:
     return isinstance(spec.model, str) and spec.model == IMPORTED
 
 
+def file_stem(path: str | Path) -> str:
+    """The 'sales' of 'data/sales.csv.gz', which names what is read from that file."""
+    return Path(Path(path).name.removesuffix(".gz")).stem
+
+
 def imported_name(source: object) -> str:
     """The name of the entry that `--forecasts` makes of a path or a frame."""
-    if not isinstance(source, str | Path):
-        return IMPORTED
-    return Path(Path(source).name.removesuffix(".gz")).stem
+    return file_stem(source) if isinstance(source, str | Path) else IMPORTED
 
 
 @dataclass(frozen=True)
@@ -283,28 +283,23 @@ class MetricSpec:
     where: Location = field(default_factory=Location, compare=False)
 
 
-def _ascending(numbers: tuple[float, ...]) -> tuple[float, ...]:
+def _ascending(numbers: list[float]) -> tuple[float, ...]:
     """Sorted and distinct, with 80.0 as 80, which is how column names spell it."""
     return tuple(int(x) if x.is_integer() else x for x in sorted(set(numbers)))
 
 
-_LEVELS = ValueType(
-    tuple[Annotated[float, Interval(ge=1, lt=100)], ...],
+_LEVELS = list_of(
+    core_schema.float_schema(ge=1, lt=100),
     "percentages from 1 to under 100, such as [80, 95]",
-    is_list=True,
-    convert=_ascending,
+    _ascending,
 )
-_QUANTILES = ValueType(
-    tuple[Annotated[float, Interval(gt=0, lt=1)], ...],
+_QUANTILES = list_of(
+    core_schema.float_schema(gt=0, lt=1),
     "probabilities between 0 and 1, such as [0.1, 0.5, 0.9]",
-    is_list=True,
-    convert=_ascending,
+    _ascending,
 )
 _SECONDS = ValueType(
-    Annotated[float, Interval(gt=0, le=1e6)], "a number of seconds above 0, at most 1,000,000"
-)
-_SEED = ValueType(
-    Annotated[int, Interval(ge=0, lt=2**32)], "a whole number from 0 to 4,294,967,295"
+    core_schema.float_schema(gt=0, le=1e6), "a number of seconds above 0, at most 1,000,000"
 )
 
 
@@ -328,8 +323,8 @@ class Config:
     )
     levels: tuple[float, ...] = key(_LEVELS, (), "Prediction intervals, such as 80,95.", "PERCENT")
     quantiles: tuple[float, ...] = key(_QUANTILES, (), "Quantiles, such as 0.1,0.9.", "P")
-    timeout: float = key(_SECONDS, 300.0)
-    seed: int = key(_SEED, 0)
+    timeout: float = key(_SECONDS, 300.0, "The time for one fit. Default: 300.", "SECONDS")
+    seed: int = key(whole_number(0, 2**32 - 1), 0, "Fixes all that is random. Default: 0.", "N")
 
 
 _STATSFORECAST_IN_FORMAT_1: dict[str, tuple[str, dict[str, Any]]] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.config.load import config_for, is_yaml
+from bench.config.load import is_yaml, load_config
 from bench.core.arrays import Floats
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Status
@@ -35,7 +35,7 @@ class Checked:
 
 def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
     """Validate a config, read its data, and try each of its models once on made-up data."""
-    plan = make_plan(config_for(config, keys))
+    plan = make_plan(load_config(config, keys))
     own_roster = is_yaml(config) or isinstance(config, dict) or bool(keys.get("models"))
     return Checked(
         datasets=[summarise(dataset, folds) for dataset, folds in plan.splits],

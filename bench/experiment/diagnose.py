@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from bench.config.load import config_for
+from bench.config.load import load_config
 from bench.config.plain import plain_config
 from bench.core.dataset import Dataset
 from bench.core.errors import InputError, Location, suggest
@@ -92,7 +92,7 @@ def diagnose(
     file of the user's that has one of the two names.
     """
     say, transforms = narrator(quiet), parse_transforms(transform)
-    config = config_for(_as_source(source), keys, top_level=False)
+    config = load_config(_as_source(source), keys, top_level=False)
     folder = Path("results", legal_name(f"{config.name}-diagnosis")) if out is None else Path(out)
     spec, notes = _pick_dataset(config, dataset)
     if (spec.split.horizon or 0) > MOST_STEPS_AHEAD:

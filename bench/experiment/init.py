@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from bench.config.load import config_for, is_yaml
+from bench.config.load import is_yaml, load_config
 from bench.core.errors import InputError
 from bench.core.files import output_file
 from bench.core.text import legal_name
@@ -19,7 +19,7 @@ def init(
     """
     if is_yaml(data):
         raise InputError(f"{data} is a config already. Name a data file.")
-    config = config_for(Path(data), keys, top_level=False)
+    config = load_config(Path(data), keys, top_level=False)
     path = Path(out or legal_name(f"{config.name}.yaml"))
     if not is_yaml(path):
         raise InputError(f"{path}: a config's name ends in .yaml.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from bench.config.load import config_for
+from bench.config.load import load_config
 from bench.core.errors import InputError
 from bench.core.text import legal_name
 from bench.experiment.narration import narrator
@@ -42,7 +42,7 @@ def run(
     started = perf_counter()
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise InputError(f"`jobs` must be a whole number of at least 1, not {jobs!r}.")
-    resolved = config_for(config, keys)
+    resolved = load_config(config, keys)
     folder = Path(out) if out is not None else Path("results", legal_name(resolved.name))
     local = scheduler is None
     with early_worker(slow_loads(resolved.models)) if local else nullcontext() as worker:

@@ -7,7 +7,7 @@ import pytest
 
 import bench
 from bench import InputError
-from bench.config.load import config_for, load_config
+from bench.config.load import load_config
 from bench.config.plain import plain_config
 
 
@@ -15,7 +15,7 @@ from bench.config.plain import plain_config
 def load(here):
     def read(text, **flags):
         Path("study.yaml").write_text(text, encoding="utf-8", newline="")
-        return config_for("study.yaml", flags)
+        return load_config("study.yaml", flags)
 
     return read
 
@@ -110,6 +110,39 @@ datasets:
     assert {dataset.split.horizon for dataset in load(text, horizon="3").datasets} == {3}
 
 
+@pytest.mark.parametrize("keys", [{"origins": 2}, {"split": {"origins": 2}}])
+def test_a_keyword_changes_one_key_of_a_datasets_own_split(here, keys):
+    config = {"datasets": [{"name": "air_passengers", "split": {"horizon": 3}}], "models": ["mean"]}
+    assert "horizon 3, 2 origins" in "".join(bench.check(config, **keys).lines)
+
+
+@pytest.mark.parametrize("nothing", [[], ()])
+def test_an_empty_keyword_clears_the_configs_value_and_an_absent_flag_keeps_it(
+    load, forebench, make_panel, nothing
+):
+    text = "datasets: [{path: a.csv, value: y, regressors: price}]\nmodels: [mean]"
+    assert load(text, regressors=nothing).datasets[0].regressors == ()
+    make_panel().assign(price=2).to_csv("a.csv", index=False)
+    assert "regressors 'price'" in forebench("check", "study.yaml").stdout
+
+
+def test_numpy_and_pandas_values_serve_as_keywords(load):
+    keys = {"series": np.array([1, 20]), "season": np.array(7), "nonnegative": np.False_}
+    keys |= {"start": np.datetime64("2020-01"), "end": pd.Period("2021-03")}
+    assert load("datasets: [a]", **keys) == load(
+        "datasets: [{name: a, series: [1, 20], season: 7, nonnegative: false, start: 2020-01, "
+        "end: 2021-03}]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("horizion", "horizon"), ("freq", "frequency"), ("metric", "metrics")]
+)
+def test_a_misspelt_keyword_is_matched_against_every_section(typed, meant):
+    with pytest.raises(InputError, match=f"^unknown key '{typed}'. Did you mean '{meant}'"):
+        bench.run("air_passengers", **{typed: "1"})
+
+
 def test_a_grid_gives_one_named_entry_for_each_combination(load):
     config = load(
         """
@@ -162,6 +195,14 @@ def test_paths_are_relative_to_the_config(here):
     assert (dataset.name, dataset.path) == ("sales", Path("sub/data/sales.csv.gz"))
 
 
+def test_paths_in_flags_are_relative_to_the_working_directory(here):
+    Path("sub").mkdir()
+    Path("sub/study.yaml").write_text("datasets: [old.csv]")
+    keys = {"path": "new.csv", "test_path": "~/later.csv"}
+    (dataset,) = load_config("sub/study.yaml", keys).datasets
+    assert (dataset.path, dataset.test_path) == (Path("new.csv"), Path.home() / "later.csv")
+
+
 def test_the_stored_config_loads_to_the_same_config(load):
     config = load(
         """
@@ -202,12 +243,21 @@ def test_flags_replace_the_roster_and_pick_the_configs_own_entries(forebench):
     assert board["skill"]["naive"] == 0
 
 
-def test_a_name_from_a_grid_keeps_its_commas(forebench):
+def test_a_flag_picks_one_entry_of_a_grid_or_all(forebench):
     Path("study.yaml").write_text(
         "datasets: [air_passengers]\nmodels: [{model: arima, grid: {order: [[1,1,0], [0,1,1]]}}]"
     )
     result = forebench("check", "study.yaml", "--models", "naive, arima(order=[1,1,0])")
     assert "Tried 2 models" in result.output
+    assert "Tried 3 models" in forebench("check", "study.yaml", "--models", "naive,arima").output
+
+
+def test_cutoffs_the_seed_and_the_timeout_are_flags_too(forebench):
+    flags = "--cutoffs 1957-12 --cutoffs 1959-06 --seed 7 --timeout 9 --jobs 1 --no-report"
+    forebench("run", "air_passengers", "--models", "naive", *flags.split())
+    run = bench.load("results/air_passengers")
+    assert set(run.fits["cutoff"].astype(str)) == {"1957-12-01", "1959-06-01"}
+    assert (run.manifest["config"]["seed"], run.manifest["config"]["timeout"]) == (7, 9)
 
 
 def test_a_frame_takes_top_level_keys(here, make_panel):
