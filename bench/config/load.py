@@ -69,7 +69,8 @@ def load_config(source: Any, keys: Keys | None = None, *, top_level: bool = True
         for index, metric in enumerate(top.get("metrics", ()))
     )
     top["baseline"] = _baseline(top.get("baseline"), models, origin_of("baseline")[1])
-    return Config(**top | {"datasets": datasets, "models": models})
+    top |= {"datasets": datasets, "models": models}
+    return Config(**top)
 
 
 @dataclass(frozen=True)

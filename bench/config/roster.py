@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.config.schema import validate
-from bench.core.errors import Location
+from bench.core.errors import Location, suggest
 from bench.core.redaction import SECRET, Redaction
 from bench.core.specs import ModelSpec, TransformSpec
 
@@ -27,7 +27,7 @@ def model_specs(
     where = where or Location(path=("models",))
     specs: list[ModelSpec] = []
     # A name that spells out its parameters is shown everywhere, so it too must keep their secrets.
-    redaction = Redaction({"datasets": [], "models": [], "metrics": []}, base)
+    redaction = Redaction({"datasets": [], "models": []}, base)
     for index, entry in enumerate(entries):
         if isinstance(entry, str) and (picked := _picked(entry, known)):
             specs += picked
@@ -58,6 +58,13 @@ def _expand(spec: ModelSpec, redaction: Redaction) -> Iterator[ModelSpec]:
         raise where.error("this entry names no model. Add one, such as `model: ets`.")
     for key in spec.grid.keys() & spec.params.keys():
         raise where.at("grid", key).error(f"'{key}' is in both `params` and `grid`. Keep one.")
+    parameters = [*spec.params, *spec.grid]
+    for secret in spec.secrets:
+        if secret not in parameters:
+            raise where.at("secrets").error(
+                f"`secrets` takes names from `params`, which has no '{secret}'. "
+                f"{suggest(secret, parameters)}"
+            )
     # A bad grid value is reported as a bad parameter, so it needs the grid's line.
     grid_lines = {
         (*where.path, "params", key): where.lines[(*where.path, "grid", key)]
@@ -71,7 +78,7 @@ def _expand(spec: ModelSpec, redaction: Redaction) -> Iterator[ModelSpec]:
         name = spec.name
         if chosen:
             name = name or _with_transform(_plain_name(model), spec.transform)
-            name = _with_params(name, chosen, redaction)
+            name = _with_params(name, redaction.params(chosen, spec.secrets))
         yield replace(
             spec, name=name, model=model, params=spec.params | chosen, grid={}, where=where
         )
@@ -85,7 +92,8 @@ def _named(specs: list[ModelSpec], redaction: Redaction) -> tuple[ModelSpec, ...
     for spec, name in zip(specs, plain, strict=True):
         if not spec.name and uses[name] > 1:
             settings = spec.params | ({"season": spec.season} if spec.season else {})
-            name = _with_params(_with_transform(name, spec.transform), settings, redaction)
+            shown = redaction.params(settings, spec.secrets)
+            name = _with_params(_with_transform(name, spec.transform), shown)
         if name in named and SECRET in name:
             name = f"{name} {len(named) + 1}"
         if name in named:
@@ -110,9 +118,8 @@ def _with_transform(name: str, transform: tuple[TransformSpec, ...]) -> str:
     return "_".join([*steps, name])
 
 
-def _with_params(name: str, params: dict[str, Any], redaction: Redaction) -> str:
-    shown = redaction.parameter(params, "")
-    settings = ", ".join(f"{key}={_spelled(value)}" for key, value in shown.items())
+def _with_params(name: str, params: dict[str, Any]) -> str:
+    settings = ", ".join(f"{key}={_spelled(value)}" for key, value in params.items())
     return f"{name}({settings})" if settings else name
 
 

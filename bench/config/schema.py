@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import CoreConfig, SchemaValidator, ValidationError
 
 from bench.core.errors import Location, suggest
-from bench.core.keys import ANYTHING, ValueType, keys_of
+from bench.core.keys import ValueType, keys_of
 from bench.core.specs import Config, DatasetSpec, ModelSpec, SplitSpec
 
 _PLACES: dict[type, str] = {
@@ -41,12 +41,10 @@ def validate(section: type, raw: Any, where: Location, *, whole: bool = True) ->
 
 
 def _checked(name: str, value: Any, accepts: ValueType, where: Location) -> Any:
-    if accepts is ANYTHING:
-        return value
     if accepts.is_list:
-        value = [_as_yaml_gives_it(item) for item in (value if _is_several(value) else [value])]
-    else:
-        value = _as_yaml_gives_it(value)
+        value = list(value) if _is_several(value) else [value]
+    if not accepts.takes_objects:
+        value = list(map(_as_yaml_gives_it, value)) if accepts.is_list else _as_yaml_gives_it(value)
     validator = SchemaValidator(accepts.schema, _NUMBERS_SERVE_AS_TEXT)
     try:
         return accepts.convert(validator.validate_python(value))

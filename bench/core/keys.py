@@ -5,7 +5,7 @@ Values are checked by pydantic-core, since pydantic itself would delay every com
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from pydantic_core import CoreSchema, core_schema
@@ -25,6 +25,8 @@ class ValueType:
     """A single value then stands for a list of one, and the key's flag can be repeated."""
     convert: Callable[[Any], Any] = lambda value: value
     """Tidies the checked value. It may raise ValueError to refuse it."""
+    takes_objects: bool = False
+    """Whether it may hold a frame, a function or an estimator, which must not become text."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +98,11 @@ def list_of(
 
 def entries(example: str) -> ValueType:
     """A list whose entries are checked one by one, later."""
-    return list_of(ANYTHING.schema, f"a list such as {example}", at_least=1)
+    listed = list_of(ANYTHING.schema, f"a list such as {example}", at_least=1)
+    return replace(listed, takes_objects=True)
 
 
-ANYTHING = ValueType(core_schema.any_schema(), "anything")
+ANYTHING = ValueType(core_schema.any_schema(), "anything", takes_objects=True)
 COUNT = whole_number(1, MOST_STEPS)
 TEXT = ValueType(core_schema.str_schema(min_length=1), "text")
 TEXTS = list_of(core_schema.str_schema(), "text, or a list of texts")

@@ -1,12 +1,13 @@
 """Keeps secrets and absolute paths out of a run folder, which people commit and mail.
 
 In the stored config a secret becomes `<secret>`, and the folder of an absolute path becomes a
-placeholder such as `<folder 1>`. In messages and notes the folder is simply left out.
+placeholder such as `<folder 1>`. In messages and notes the folder is simply left out. A secret is a
+parameter that its entry lists under `secrets`, or that looks like one by its name or its form.
 """
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -55,6 +56,7 @@ class Redaction:
             self.config["metrics"] = [self._with_placeholders(each) for each in config["metrics"]]
 
     def text(self, text: str) -> str:
+        """A message or a note, without the config's secrets and without absolute folders."""
         for secret in sorted(self._secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_IN_PROSE:
                 text = text.replace(secret, SECRET)
@@ -75,32 +77,52 @@ class Redaction:
         return entry
 
     def _model(self, entry: dict[str, Any]) -> dict[str, Any]:
-        params = {"params": self.parameter(entry["params"], "")} if "params" in entry else {}
-        return entry | {"model": self._with_placeholders(entry["model"])} | params
+        entry = dict(entry)
+        if "params" in entry:
+            entry["params"] = self.params(entry["params"], entry.get("secrets", ()))
+        return entry | {"model": self._with_placeholders(entry["model"])}
 
-    def parameter(self, value: Any, name: str) -> Any:
-        """A parameter as it may be stored. All that lies under a secret's name is secret."""
+    def params(self, params: Mapping[str, Any], secrets: Collection[str]) -> dict[str, Any]:
+        """An entry's parameters as they may be stored. `secrets` names those to withhold whole."""
+        return {
+            name: self._withheld(value) if name in secrets else self._parameter(value, name)
+            for name, value in params.items()
+        }
+
+    def _withheld(self, value: Any) -> str:
+        """The mark of a secret. From now on, `text` takes every part of the value out too."""
+        if isinstance(value, dict | list | tuple):
+            for part in value.values() if isinstance(value, dict) else value:
+                self._withheld(part)
+        else:
+            text = str(value)
+            self._secrets |= {text, text.rpartition(" ")[2]}  # as in 'Bearer abc123'
+        return SECRET
+
+    def _parameter(self, value: Any, name: str) -> Any:
+        """The value, less what looks like a secret. All that lies under a secret's name is one."""
         value = str(value) if isinstance(value, PurePath) else value
         named_secret = bool(_SECRET_NAME.search(name))
         if isinstance(value, dict):
             return {
-                k: self.parameter(v, name if named_secret else str(k)) for k, v in value.items()
+                k: self._parameter(v, name if named_secret else str(k)) for k, v in value.items()
             }
         if isinstance(value, list):
-            return [self.parameter(item, name) for item in value]
+            return [self._parameter(item, name) for item in value]
         long_number = type(value) is int and value >= 10**5 and not name.lower().endswith("tokens")
         if not (isinstance(value, str) or named_secret and long_number) or value == "":
             return value
         text = str(value)
         if named_secret or _KEY_NAME.search(name) and len(text) >= _SHORTEST_KEY:
-            self._secrets |= {text, text.rpartition(" ")[2]}  # as in 'Bearer abc123'
-            return SECRET
+            return self._withheld(text)
         for match in _SECRET_INSIDE.finditer(text):
             self._secrets.add(secret := match[match.lastindex or 0])
             text = text.replace(secret, SECRET)
         return self._with_placeholders(text)
 
     def _with_placeholders(self, text: str) -> str:
+        """The text with a placeholder for each absolute folder, which `folders` then explains."""
+
         def placeholder(found: str) -> str:
             inside = self._inside_base(Path(found))
             folder = str(Path(found) if inside is None else self._base)

@@ -232,6 +232,8 @@ class ModelSpec:
     model: Any = key(ANYTHING)
     """A built-in's name, a reference such as `file.py:name`, a function or an estimator."""
     params: dict[str, Any] = key(SECTION, {})
+    secrets: tuple[str, ...] = key(TEXTS, ())
+    """The parameters to keep out of the run folder, besides those that look like secrets."""
     transform: tuple[TransformSpec, ...] = key(_TRANSFORMS, ())
     bias_adjust: bool = key(SWITCH, False)
     intervals: Literal["model", "bootstrap"] = key(one_of("model", "bootstrap"), "model")

@@ -74,6 +74,30 @@ def test_a_name_that_spells_out_parameters_reveals_nothing(here, make_panel):
         assert KEY not in text and here.name not in text
 
 
+def test_a_listed_secret_is_withheld_whatever_its_name_and_type(here, make_panel):
+    (here / "mine.py").write_text(
+        "import warnings\n"
+        "def remote(task, login, pin):\n"
+        "    warnings.warn(f'signed in as {login} with {pin}')\n"
+        "    return [pin % 100 + len(login['phrase'])] * task.horizon\n"
+    )
+    make_panel().to_csv("sales.csv", index=False)
+    entry = {"model": "mine.py:remote", "secrets": ["login", "pin"]}
+    entry |= {"params": {"login": {"phrase": "opensesame"}}, "grid": {"pin": [73519046282]}}
+    config = {"datasets": ["sales.csv"], "models": [entry], "split": {"origins": 1}}
+    (here / "study.yaml").write_text(yaml.safe_dump(config))
+    run = bench.run("study.yaml", quiet=True, jobs=1)
+    assert set(run.fits["message"].str.count("<secret>")) == {2}
+    for path in run.folder.iterdir():
+        text = pd.read_parquet(path).to_csv() if path.suffix == ".parquet" else path.read_text()
+        assert "opensesame" not in text and "73519046282" not in text, path.name
+    assert set(bench.load(run.folder).forecast(quiet=True, jobs=1)["forecast"]) == {92}
+
+    entry["secrets"] = ["logon"]
+    with pytest.raises(bench.InputError, match="has no 'logon'. Did you mean 'login'"):
+        bench.check(config)
+
+
 def stored(params):
     config = {"datasets": [], "metrics": [], "models": [{"model": "m", "params": params}]}
     return Redaction(config, Path()).config["models"][0]["params"]
