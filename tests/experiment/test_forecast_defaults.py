@@ -6,10 +6,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.utils.escape import unescape
 
 import bench
 from bench.core.dataset import Dataset
 from bench.experiment.review import series_to_review
+from bench.runs.xlsx import Sheet, save_workbook
 
 MONTHS = pd.date_range("2021-01-01", periods=30, freq="MS")
 LINES = {
@@ -106,6 +108,28 @@ def test_the_workbook_has_text_ids_totals_that_add_up_and_the_series_to_review(l
     review = {row[1]: row[3] for row in book["To review"].values}
     assert "left out" in review["gone/south"] and "all zeros" in review["=1+1/north"]
     assert [path.name for path in Path().iterdir()] == ["plan.xlsx"]
+
+
+def test_any_text_and_every_digit_come_back_from_a_workbook(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.runs.xlsx._CELLS_AT_ONCE", 1)
+    names = [
+        " a ",
+        "a&b<c>",
+        "a\rb\nc",
+        "\x1b[0m",
+        "_x0041_",
+        "=1+1",
+        "日本",
+        *map(str, range(200)),
+    ]
+    numbers = np.random.default_rng(0).normal(size=len(names)) * 10.0 ** np.arange(-100, 107)
+    numbers[3] = np.nan
+    table = pd.DataFrame({"<id>": names, "2024-01-01": numbers})
+    save_workbook([Sheet("a/b", table.iloc[:, :1], table.iloc[:, 1:])], tmp_path / "a.xlsx")
+    read = pd.read_excel(tmp_path / "a.xlsx", "a_b", dtype=object, keep_default_na=False)
+    assert read.columns.tolist() == table.columns.tolist()
+    assert list(map(unescape, read["<id>"])) == names
+    assert read["2024-01-01"].tolist() == ["" if np.isnan(each) else each for each in numbers]
 
 
 @pytest.mark.parametrize(
