@@ -10,7 +10,6 @@ import click
 import bench
 from bench.cli.options import PATH, force_option, format_option, interval_options, jobs_option
 from bench.cli.output import print_data, tell
-from bench.core.errors import InputError
 from bench.core.text import legal_name, plural
 
 
@@ -47,7 +46,7 @@ def show(
     from bench.report.terminal.wide import wide_table
     from bench.scoring.cuts import Cut
 
-    stored, cut = bench.load(run).stored, Cut.of(by, sum_to, _steps(steps))
+    stored, cut = bench.load(run).stored, Cut.of(by, sum_to, steps)
     names = [name.strip() for each in metrics for name in each.split(",")]
     as_stored = not (cut or names)
     # In a wide table, each metric has a best model and ties of its own.
@@ -65,17 +64,6 @@ def show(
         click.echo(run_text(stored))
     else:
         click.echo(cut_text(results[0], cut, stored.manifest["baseline"]))
-
-
-def _steps(text: str | None) -> list[int]:
-    """'1,3' or '1-3,6' as numbers."""
-    steps: list[int] = []
-    for part in [] if text is None else text.split(","):
-        if not (match := re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part)):
-            raise InputError(f"--steps takes whole numbers, such as 1,3 or 1-6, not '{text}'.")
-        first, last = sorted((int(match[1]), int(match[2] or match[1])))
-        steps += range(first, last + 1)
-    return steps
 
 
 @click.command()

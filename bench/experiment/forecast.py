@@ -22,7 +22,7 @@ from bench.core.specs import Config, DatasetSpec
 from bench.core.text import plural
 from bench.data.extend import extend
 from bench.data.future import with_future
-from bench.data.splits import steps_before_latest_end
+from bench.data.splits import STRAY_SHARE, steps_before_latest_end
 from bench.data.wording import left_out, listed
 from bench.experiment.forecast_tables import DatasetForecast, long_table, workbook_sheets
 from bench.experiment.narration import Say, narrator
@@ -170,7 +170,7 @@ def _prepare(
             f"{spec.name}: the backtest used a sliding window; this forecast uses all the data."
         )
     series = np.arange(len(dataset.ids))
-    behind = steps_before_latest_end(dataset) if entry["shared_end"] else np.zeros_like(series)
+    behind = _steps_behind(dataset) if entry["shared_end"] else np.zeros_like(series)
     steps = horizon + behind[behind <= horizon].max()
     ranked = board.loc[(board["dataset"] == spec.name) & board["rank"].notna(), "model"]
     if not request.model and (passed_over := list(takewhile(roster.rests_on_imports, ranked))):
@@ -190,6 +190,20 @@ def _prepare(
         forecasts=Forecasts.empty(series, steps, settings.probabilities, Status.ABANDONED),
         keeps_closed_times=bool(spec.frequency and spec.missing),
     )
+
+
+def _steps_behind(dataset: Dataset) -> Ints:
+    """By how many steps each series stops before the data does. Negative for a stray.
+
+    The data ends at its latest value, unless a few series have values far ahead, as a pre-order or
+    a mistyped year is: so far that most of the periods up to them have no value in any series.
+    """
+    behind = steps_before_latest_end(dataset)
+    most_strays = max(int(STRAY_SHARE * len(behind)), 1) if len(behind) > 2 else 0
+    last = np.argsort(behind)[most_strays]
+    later = (dataset.times > dataset.last_times[last]) & ~np.isnan(dataset.values)
+    mostly_empty = 2 * len(np.unique(dataset.times[later])) < behind[last]
+    return behind - behind[last] if mostly_empty else behind
 
 
 def _try_next_entry(
@@ -246,7 +260,7 @@ def _workloads(part: DatasetForecast, model: Model) -> list[tuple[Ints, Workload
     if model.panel:
         dataset, folds = extended(np.arange(len(whole.ids)), part.most_steps)
         live = np.flatnonzero(part.live)
-        cutoffs = whole.times.max(keepdims=True) if part.shared_end else None
+        cutoffs = whole.last_times[live].max(keepdims=True) if part.shared_end else None
         return [(live, Workload(dataset, replace(folds[live], cutoffs=cutoffs), (model,)))]
     waiting = part.waiting
     groups = {int(n): waiting[part.behind[waiting] == n] for n in np.unique(part.behind[waiting])}
@@ -316,8 +330,11 @@ def _conclude(part: DatasetForecast, say: Say) -> None:
             f"{listed(dataset.ids[closed])} never had a value."
         )
     ended = f"having ended more than {plural(part.horizon, 'period')} before the data does"
+    stray = "having a value long after all the others end"
+    own_end = " `align: end` forecasts each from its own end."
     for why, series, advice in (
-        (ended, np.flatnonzero(~part.live), " `align: end` forecasts each from its own end."),
+        (ended, np.flatnonzero(part.behind > part.horizon), own_end),
+        (stray, np.flatnonzero(part.behind < 0), " Correct its date, or drop it with `end`."),
         ("as no model could fit", part.waiting, ""),
     ):
         if len(series):

@@ -44,8 +44,8 @@ class DatasetForecast:
 
     @property
     def live(self) -> Bools:
-        """The series to forecast. The others ended more than a horizon ago."""
-        return self.behind <= self.horizon
+        """The series to forecast. The others ended more than a horizon ago, or are strays."""
+        return (self.behind >= 0) & (self.behind <= self.horizon)
 
     @property
     def waiting(self) -> Ints:

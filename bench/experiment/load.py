@@ -74,21 +74,21 @@ class Run:
         self,
         by: str | Sequence[str] | None = None,
         sum_to: str | Sequence[str] | None = None,
-        steps: int | Sequence[int] | None = None,
+        steps: int | str | Sequence[int] | None = None,
         metrics: Any = None,
     ) -> pd.DataFrame:
         """The leaderboard of any cut of the stored forecasts, with no refit.
 
         `by` gives a leaderboard for each value of an attribute or an id column, or for each class
         of "abc" or "xyz". `sum_to` first sums forecasts and actuals to such groups, or to "total".
-        `steps` keeps these steps from the cutoff. `metrics` replaces the run's; the first ranks.
+        `steps` keeps these steps from the cutoff, such as [1, 3] or "1-7". `metrics` replaces the
+        run's; the first ranks.
         """
         from bench.experiment.score import rescore
         from bench.scoring.cuts import Cut, as_tuple
 
-        return rescore(
-            self.stored, self._config, Cut.of(by, sum_to, steps), as_tuple(metrics)
-        ).table
+        cut = Cut.of(by, sum_to, steps)
+        return rescore(self.stored, self._config, cut, as_tuple(metrics)).table
 
     def forecast(
         self,

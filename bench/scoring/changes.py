@@ -134,9 +134,8 @@ def _same_values(older: Backtest, newer: Backtest, before: Ints, after: Ints) ->
 
     old, new = older.dataset.values[old_rows], newer.dataset.values[rows]
     differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
-    differs |= older.dataset.times[old_rows].view(np.int64) != newer.dataset.times[rows].view(
-        np.int64
-    )
+    old_times, new_times = (each.dataset.times.view(np.int64) for each in (older, newer))
+    differs |= old_times[old_rows] != new_times[rows]
     running, offset = offsets_of(differs), (offsets_of(lengths)[:-1] - starts)[stretch]
 
     def same(first: Ints, stop: Ints) -> Bools:

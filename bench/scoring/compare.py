@@ -83,6 +83,13 @@ class _Leaderboard:
     run: StoredRun | None
     """None for a bare CSV."""
 
+    def leaders(self, dataset: str) -> str:
+        """Such as 'ets (mase 0.8123)'. Only a run folder says which metric ranks."""
+        assert self.run
+        scores, metric = self.datasets[dataset], self.run.manifest["findings"][dataset]["metric"]
+        best = scores.loc[scores["rank"] == 1, metric]
+        return f"{listed(best.index)} ({metric} {best.iloc[0]:.4g})"
+
 
 class _Side(NamedTuple):
     """One run's backtest of a dataset, and the part of it that its leaderboard stands on."""
@@ -133,6 +140,11 @@ def compare_runs(older: Path, newer: Path) -> Comparison:
         if _ranked(pair.older) and _ranked(pair.newer):
             gate_metrics[name] = _gate_metric(pair)
             notes += _basis_notes(name, pair)
+            if pair.rescored and not pair.rescored.like_for_like:
+                notes.append(
+                    f"{name}: on each run's own folds, the lead was held by {old.leaders(name)} "
+                    f"and is now held by {new.leaders(name)}."
+                )
     return Comparison(pd.DataFrame(rows, columns=ScoreChange._fields), notes, gate_metrics)
 
 

@@ -1,8 +1,8 @@
 """Leaderboards of a finished run for other groups, sums, steps and metrics, with no refit."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from bench.scoring.groups import Sums, labels, numbered
 from bench.scoring.leaderboard import (
     OUTCOME_COLUMNS,
     Leaderboard,
-    failed_fits,
     rank_models,
     score_overall,
     set_aside,
@@ -23,6 +22,7 @@ from bench.scoring.leaderboard import (
     typed,
 )
 from bench.scoring.measures import Metric
+from bench.scoring.points import failed_fits
 from bench.scoring.scores import Scores, score, score_points
 
 
@@ -38,14 +38,20 @@ class Cut:
     @classmethod
     def of(cls, by: Any = None, sum_to: Any = None, steps: Any = None) -> "Cut":
         """From a user's arguments, each of which may be None, one value or several."""
-        for step in (steps := as_tuple(steps)):
-            if not isinstance(step, Integral) or isinstance(step, bool):
-                raise InputError(f"`steps` takes whole numbers, such as [1, 3], not {step!r}.")
-        names = (tuple(dict.fromkeys(map(str, as_tuple(each)))) for each in (by, sum_to))
-        return cls(next(names), next(names), steps)
+        by, sum_to = (tuple(dict.fromkeys(map(str, as_tuple(each)))) for each in (by, sum_to))
+        return cls(by, sum_to, tuple(step for each in as_tuple(steps) for step in _steps(each)))
 
     def __bool__(self) -> bool:
         return bool(self.by or self.sum_to or self.steps)
+
+
+def _steps(given: Any) -> Iterator[int]:
+    """The steps that a number stands for, or text such as '1,3' or '1-3,6'."""
+    for part in str(given).split(","):
+        if not (match := re.fullmatch(r"\s*(\d{1,6})(?:-(\d{1,6}))?\s*", part)):
+            raise InputError(f"`steps` takes whole numbers, such as 1,3 or 1-6, not '{given}'.")
+        first, last = sorted((int(match[1]), int(match[2] or match[1])))
+        yield from range(first, last + 1)
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bench.core.arrays import Bools, Floats, Ints, Texts, offsets_of, ranges
 from bench.core.dataset import Dataset, Folds
 from bench.core.errors import InputError, suggest
 from bench.core.forecasts import Backtest, Forecasts, Status
-from bench.scoring.points import Points, scored_points
+from bench.scoring.points import Points, failed_fits, scored_points
 from bench.scoring.references import has_gaps, training_values
 
 TOTAL = "total"
@@ -21,18 +23,21 @@ XYZ_VARIATION = (0.5, 1.0)
 """The largest coefficients of variation of classes X and Y."""
 
 
-def grouping_names(dataset: Dataset) -> list[str]:
-    return list(dict.fromkeys([*dataset.attributes, *dataset.id_columns, *CLASSES]))
-
-
 def has_grouping(dataset: Dataset, name: str) -> bool:
-    return name in grouping_names(dataset) or name.lower() in (*CLASSES, TOTAL)
+    return name.lower() in (*CLASSES, TOTAL) or _column(dataset, name) is not None
+
+
+def _column(dataset: Dataset, name: str) -> NDArray[Any] | None:
+    """In any letter case. Only a column's exact name wins over a class of the same name."""
+    columns = {**dataset.id_columns, **dataset.attributes}
+    if name in columns or name.lower() in (*CLASSES, TOTAL):
+        return columns.get(name)
+    return {each.casefold(): column for each, column in columns.items()}.get(name.casefold())
 
 
 def labels(backtest: Backtest, name: str) -> Texts:
-    """Each series' label, as text. A column of the data wins over a class of the same name."""
-    dataset = backtest.dataset
-    column = {**dataset.id_columns, **dataset.attributes}.get(name)
+    """Each series' label as text: by an attribute, an id column or a class, or as `total`."""
+    dataset, column = backtest.dataset, _column(backtest.dataset, name)
     if column is not None and column.dtype.kind == "f":
         return np.array(["" if np.isnan(x) else f"{x:.15g}" for x in column.tolist()], object)
     if column is not None:
@@ -41,9 +46,10 @@ def labels(backtest: Backtest, name: str) -> Texts:
         return _classes(dataset, backtest.folds, name.lower())
     if name.lower() == TOTAL:
         return np.full(len(dataset.ids), TOTAL, object)
+    known = dict.fromkeys([*dataset.attributes, *dataset.id_columns, *CLASSES, TOTAL])
     raise InputError(
         f"dataset '{dataset.name}' has no attribute or id column '{name}'. "
-        f"{suggest(name, [*grouping_names(dataset), TOTAL])} To use another column, list it "
+        f"{suggest(name, known)} To use another column, list it "
         "under `attributes` and run again."
     )
 
@@ -120,8 +126,7 @@ class Sums:
 
     def failed(self) -> Bools:
         """(sums, models): whether any fit in the sum failed."""
-        columns = [self.backtest.models.index(model) for model in self.models]
-        failed = self.backtest.status[:, columns] != Status.OK
+        failed = failed_fits(self.backtest, self.models)
         return np.column_stack([np.bincount(self.sum_of_fold, each) > 0 for each in failed.T])
 
     def forecasts(self, in_value: bool) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from bench.core.text import listed, plural
 from bench.runs.csv import with_column_types
 from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import Metric
+from bench.scoring.points import failed_fits
 from bench.scoring.ranks import ALPHA, RankSummary, rank, summarise_ranks
 from bench.scoring.scores import Scores, score, skill
 from bench.scoring.verdict import judge, overall_verdict, percent, verdict
@@ -244,11 +245,6 @@ def set_aside(backtest: Backtest) -> dict[str, str]:
             count = f"failed {failed:,} of {plural(folds, 'fold')}"
             notes[model] = ": ".join(filter(None, ("set aside", count, reason)))
     return notes
-
-
-def failed_fits(backtest: Backtest, models: Sequence[str]) -> Bools:
-    """(folds, models)"""
-    return np.asarray(backtest.status[:, list(map(backtest.models.index, models))] != Status.OK)
 
 
 def _fallback_note(failed: int, folds: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.forecasts import Backtest, Forecasts
+from bench.core.forecasts import Backtest, Forecasts, Status
 from bench.scoring import references
 
 ROUNDING = 1e-13
@@ -151,6 +151,11 @@ class Points:
         series = folds.series[self.first_folds]
         sizes = references.mean_size(dataset, dataset.offsets[series], dataset.offsets[series + 1])
         return ROUNDING * self.repeat_by_fold(sizes)
+
+
+def failed_fits(backtest: Backtest, models: Sequence[str]) -> Bools:
+    """(folds, models): whether each fit gave no forecast."""
+    return np.asarray(backtest.status[:, list(map(backtest.models.index, models))] != Status.OK)
 
 
 def scored_points(

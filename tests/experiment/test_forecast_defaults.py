@@ -58,6 +58,17 @@ def test_forecasts_end_together_a_year_on_and_ended_series_are_named(lines, fore
     assert table.query("sku != 'returns'")["lo_90"].min() == 0
 
 
+@pytest.mark.parametrize("model", ["drift", lambda panel: np.ones((len(panel.ids), panel.horizon))])
+def test_one_value_dated_far_ahead_does_not_end_the_other_series(here, capsys, model):
+    keys = config(models=[model])
+    frame = keys["datasets"][0]["frame"]
+    preorder = frame[:1].assign(ds=pd.Timestamp("2024-10-01"))
+    keys["datasets"][0]["frame"] = pd.concat([frame, preorder])
+    ends = run(keys).forecast(jobs=1).groupby("sku")["ds"].max()
+    assert ends.to_dict() == dict.fromkeys(["<r>late</r>", "=1+1", "returns"], MONTHS.shift(12)[-1])
+    assert "long after all the others end: '007/north'" in capsys.readouterr().err
+
+
 def test_align_end_and_nonnegative_false_give_each_series_its_own_unclipped_forecast(here):
     table = run(config(), align="end", nonnegative=False, horizon=2).forecast(quiet=True)
     last = table.groupby("sku").last()

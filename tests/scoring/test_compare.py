@@ -68,6 +68,8 @@ def test_revised_and_reordered_data_is_rescored_on_the_untouched_folds(run, base
     assert set(comparison.table["result"]) == {"same"}
     assert any("87 folds in common" in note for note in comparison.notes)
     assert any("The data of d changed" in note for note in comparison.notes)
+    leader = bench.load(base).leaderboard.iloc[0]
+    assert f"({leader.index[3]} {leader.iloc[3]:.4g}) and is now held by" in comparison.notes[-1]
 
     points = bench.load(base).forecasts.query("model == 'naive' and unique_id != 's00'")
     kept = points[(points["unique_id"] != "s01") | (points["cutoff"] < points["cutoff"].max())]

@@ -118,7 +118,7 @@ def test_classes_come_from_the_volume_and_variation_before_the_first_cutoff(run)
     [
         ({"by": "knd"}, "Did you mean 'kind'"),
         ({"steps": 1}, "steps 2 to 5"),
-        ({"steps": "2,3"}, "whole numbers"),
+        ({"steps": 2.5}, "whole numbers"),
         ({"sum_to": "total", "metrics": "coverage_80"}, "not the sums"),
         ({"metrics": "sql"}, "did not forecast"),
         ({"metrics": "wap"}, "Did you mean 'wape'"),
@@ -142,6 +142,8 @@ def test_show_prints_the_same_cut_and_runs_no_plugin_unasked(run, forebench):
         "show", run.folder, *cut, "--metrics", "wape,bias", "--format", "csv"
     ).stdout
     expected = run.score(by="kind", steps=[2, 3, 5], metrics=["wape", "bias"])
+    spelt = run.score(by="KIND", steps="2-3,5", metrics=["wape", "bias"])
+    pd.testing.assert_frame_equal(spelt.rename(columns=str.lower), expected)
     assert_agree(pd.read_csv(io.StringIO(printed)), expected.set_index(["kind", "model"])[["wape"]])
     text = " ".join(forebench("show", run.folder, *cut).stdout.split())
     assert "d, kind Coffee, at steps 2, 3 and 5: ranked by mase" in text

@@ -66,7 +66,8 @@ def cells(column: pd.Series) -> list[str]:
     """A column as short text: three decimals, fewer for large numbers and more for small ones."""
     if column.dtype.kind != "f":
         return ["" if pd.isna(value) else str(value) for value in column]
-    return ["" if pd.isna(value) else _number_text(value) for value in column]
+    decimals = 4 if 0 < column.abs().min() < 0.1 and column.abs().max() < 1 else 3
+    return ["" if pd.isna(value) else _number_text(value, decimals) for value in column]
 
 
 def with_intervals(overall: pd.DataFrame, name: str) -> pd.Series:
@@ -81,8 +82,8 @@ def with_intervals(overall: pd.DataFrame, name: str) -> pd.Series:
     return pd.Series([text(row) for _, row in overall.iterrows()], overall.index, object)
 
 
-def _number_text(value: float) -> str:
+def _number_text(value: float, decimals: int) -> str:
     size = abs(value)
     if size >= 1e10 or 0 < size < 0.01:
         return f"{value:.3g}"
-    return f"{value:.{0 if size >= 1e4 else 1 if size >= 1e3 else 3}f}"
+    return f"{value:.{0 if size >= 1e4 else 1 if size >= 1e3 else decimals}f}"

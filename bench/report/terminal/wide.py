@@ -41,11 +41,10 @@ def wide_table(cuts: Sequence[ScoredCut], style: str) -> tuple[str, str]:
         dict.fromkeys([*cuts[0].overall.get("model", ()), *cuts[0].table["model"]]), name="model"
     )
     # With several cuts there is one for each metric, which then tells their overall columns apart.
+    suffixes = [f" ({cut.table.columns[3]})" if len(cuts) > 1 else "" for cut in cuts]
     overall = {
-        f" ({cut.table.columns[3]})" if len(cuts) > 1 else "": cut.overall.set_index(
-            "model"
-        ).reindex(models)
-        for cut in cuts
+        suffix: cut.overall.set_index("model").reindex(models)
+        for suffix, cut in zip(suffixes, cuts, strict=True)
         if len(cut.overall)
     }
     metrics = {column.metric for column in columns}
@@ -61,14 +60,24 @@ def wide_table(cuts: Sequence[ScoredCut], style: str) -> tuple[str, str]:
     for (suffix, each), (name, title) in product(overall.items(), _OVERALL.items()):
         if each[name].notna().any():
             texts[f"overall {title}{suffix}"] = with_intervals(each, name)
-    table = pd.DataFrame(texts, dtype=object).reindex(models).fillna("")
+    table = pd.DataFrame(texts, dtype=object).reindex(models)
+    if table.isna().any(axis=None):
+        legend += " n/a: not ranked there."
+    table = table.fillna("n/a")
     table.insert(0, "model", models)
-    notes = [" ".join([*notes, legend])]
+    notes = [" ".join([*notes, legend, *_why_unranked(cuts)])]
     if style == "table":
         return f"{aligned(table, keys=1)}\n{wrapped(notes[0])}\n", ""
     if style == "latex":
         table.iloc[:, 1:] = table.iloc[:, 1:].replace({"%": r"\\%", r"(?<!e)-": "$-$"}, regex=True)
     return export(table, notes, style, preformatted=list(texts))
+
+
+def _why_unranked(cuts: Sequence[ScoredCut]) -> list[str]:
+    """A sentence for each model that is not ranked somewhere, with its first reason."""
+    unranked = pd.concat(cut.table.loc[cut.table["rank"].isna(), ["model", "note"]] for cut in cuts)
+    reasons = unranked.drop_duplicates("model").itertuples(index=False)
+    return [f"{model}: {note.rstrip('.')}." for model, note in reasons]
 
 
 def _columns(cuts: Sequence[ScoredCut]) -> list[_ScoreColumn]:
@@ -106,15 +115,9 @@ def _plain(
     for suffix, shares in overall.items():
         for name in shares.columns.drop(["rank", "mean_rank"]):
             table[f"overall_{name}{suffix}"] = shares[name]
-    for heading, is_best in (("best_on", True), ("tied_on", False)):
-        marked = [
-            (
-                each.title,
-                each.board.index[
-                    each.board["tied_with_best"] & ((each.board["rank"] == 1) == is_best)
-                ],
-            )
-            for each in columns
+    for heading, rule in (("best_on", "rank == 1"), ("tied_on", "rank > 1 and tied_with_best")):
+        marked = {each.title: each.board.query(rule, engine="python").index for each in columns}
+        table[heading] = [
+            "; ".join(title for title in marked if m in marked[title]) for m in models
         ]
-        table[heading] = ["; ".join(title for title, those in marked if m in those) for m in models]
     return table
