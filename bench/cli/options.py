@@ -67,7 +67,8 @@ def roster_options(command: Command) -> Command:
         "--forecasts",
         multiple=True,
         metavar="FILE",
-        help="Forecasts made elsewhere, to rank beside the models. Repeat for several.",
+        help="Forecasts made elsewhere, to rank beside the models. Repeat for several. A pattern "
+        "in quotes, such as 'erp_*.csv', joins the exports of one system.",
     )
     return _flags_of(Config)(forecasts(command))
 

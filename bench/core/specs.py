@@ -271,8 +271,11 @@ def file_stem(path: str | Path) -> str:
 
 
 def imported_name(source: object) -> str:
-    """The name of the entry that `--forecasts` makes of a path or a frame."""
-    return file_stem(source) if isinstance(source, str | Path) else IMPORTED
+    """The name of the entry that `--forecasts` makes of a path, a pattern or a frame."""
+    stem = file_stem(source) if isinstance(source, str | Path) else ""
+    if "*" in stem:
+        stem = stem.replace("*", "").strip("_-. ")
+    return stem or IMPORTED
 
 
 @dataclass(frozen=True)

@@ -203,6 +203,13 @@ def test_paths_in_flags_are_relative_to_the_working_directory(here):
     assert (dataset.path, dataset.test_path) == (Path("new.csv"), Path.home() / "later.csv")
 
 
+def test_an_imported_entry_is_named_after_its_file_or_pattern():
+    config = load_config(
+        "a", {"models": "mean", "forecasts": ["june.csv.gz", "erp_*.csv", "*.csv"]}
+    )
+    assert [model.name for model in config.models] == ["mean", "june", "erp", "imported"]
+
+
 def test_the_stored_config_loads_to_the_same_config(load):
     config = load(
         """
