@@ -18,6 +18,7 @@ MONTH = "datetime64[M]"
 ONE_DAY = np.timedelta64(1, "D")
 ONE_WEEK = np.timedelta64(7, "D")
 WEEKS_IN_YEAR = 52
+WEEKDAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 SHORTEST_DAY = np.timedelta64(20, "h")
 """Times that usually lie this far apart are days, whatever their time of day."""
 
@@ -146,6 +147,15 @@ class Calendar:
         return self.unit in ("second", "minute", "hour")
 
     @property
+    def by_day(self) -> bool:
+        """Whether each step is one day, though some days may have none."""
+        return self.unit in ("day", "business_day") and self.every == 1
+
+    @property
+    def by_week(self) -> bool:
+        return self.unit == "week" and self.every == 1
+
+    @property
     def changes_clock(self) -> bool:
         """Whether the times are instants whose local clock may be put forward or back."""
         return self.timezone not in (None, "UTC") or len(self.utc_offsets) > 1
@@ -153,7 +163,7 @@ class Calendar:
     @property
     def retail_steps(self) -> RetailPeriods | None:
         """The retail periods, where each step is one of them and not a week."""
-        return None if (self.unit, self.every) == ("week", 1) else self.retail
+        return None if self.by_week else self.retail
 
     @property
     def step(self) -> np.timedelta64:
@@ -170,13 +180,13 @@ class Calendar:
         and the year for longer steps. A step that does not divide its cycle has no season."""
         if self.open_steps and self.within_day:
             steps = self._open_steps()
-            by_day = np.unique(steps // (ONE_DAY // self.step), return_counts=True)[1]
-            day, week = int(by_day[0]), len(steps)
+            each_day = np.unique(steps // (ONE_DAY // self.step), return_counts=True)[1]
+            day, week = int(each_day[0]), len(steps)
             # With a short Saturday, only the week repeats.
-            return (day, week) if (by_day == day).all() and 1 < day < week else (week,)
+            return (day, week) if (each_day == day).all() and 1 < day < week else (week,)
         cycles = (c for c in _SHORTEST_CYCLES.get(self.unit, ()) if c % self.every == 0)
         first = next((c // self.every for c in cycles if c <= _LONGEST_SEASON * self.every), 1)
-        if self.unit in ("day", "business_day") and self.every == 1:
+        if self.by_day:
             week = len(self._open_steps()) if self.open_steps else first
             return week, round(365.25 * week / 7)
         if self.within_day and first > 1 and first * self.step == ONE_DAY:

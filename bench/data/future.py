@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.core.arrays import Bools, Floats, Ints, offsets_of, ranges
-from bench.core.dataset import Categories, Dataset, FutureRows
+from bench.core.arrays import Bools, Ints, offsets_of, ranges
+from bench.core.dataset import Dataset, FutureRows
 from bench.core.errors import InputError, Location
 from bench.core.specs import DatasetSpec
 from bench.data.holidays import count_holidays
@@ -20,8 +20,7 @@ from bench.data.reading.cells import JOINER
 from bench.data.reading.grid import merged_regressors
 from bench.data.reading.ids import read_ids
 from bench.data.reading.layouts import positions_in
-from bench.data.reading.numbers import read_numbers
-from bench.data.reading.regressors import codes_among, merge_rules, read_category
+from bench.data.reading.regressors import codes_among, merge_rules, read_regressors
 from bench.data.reading.roles import keyed_columns
 from bench.data.reading.sources import read_table
 from bench.data.reading.table import Table
@@ -46,7 +45,7 @@ def with_future(dataset: Dataset, spec: DatasetSpec, source: Any, horizon: int) 
 
 
 def _with_file(dataset: Dataset, spec: DatasetSpec, source: Any) -> Dataset:
-    """A table with no id column gives every series the same regressors."""
+    """The dataset with `future` from a table. With no id column, its rows serve every series."""
     names = dataset.regressor_names[: len(spec.regressors)]
     # This file was saved on its own, so the keys that say where the data's table lies do not apply.
     spec = replace(spec, regressors=names, where=Location(), sheet=None)
@@ -75,7 +74,7 @@ def _with_file(dataset: Dataset, spec: DatasetSpec, source: Any) -> Dataset:
             f"{quoted(dataset.ids[series[at]])} has two rows for {when}. Remove one."
         )
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    matrix, labels = _read_like(table, dict(zip(names, columns, strict=True)), dataset, spec)
+    matrix, labels = read_regressors(table, columns, spec, like=dataset)
     merged = merged_regressors(matrix[rows], firsts, spec.duplicates, merge_rules(names, labels))
     categories = dict(dataset.categories)
     for name, own in labels.items():
@@ -87,19 +86,6 @@ def _with_file(dataset: Dataset, spec: DatasetSpec, source: Any) -> Dataset:
         merged = np.column_stack((merged, count_holidays(times[firsts], dataset, spec)))
     future = FutureRows(series[firsts], times[firsts], merged)
     return replace(dataset, future=future, categories=categories)
-
-
-def _read_like(
-    table: Table, columns: dict[str, int], dataset: Dataset, spec: DatasetSpec
-) -> tuple[Floats, Categories]:
-    """The regressors as numbers, or as the codes of labels where the dataset has them as text."""
-    matrix, labels = np.empty((len(table.rows), len(columns))), {}
-    for index, (name, column) in enumerate(columns.items()):
-        if name in dataset.categories:
-            matrix[:, index], labels[name] = read_category(table, column, spec)
-        else:
-            matrix[:, index] = read_numbers(table, [column], spec, booleans=True)[0][0]
-    return matrix, labels
 
 
 def _match_series(

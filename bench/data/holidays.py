@@ -54,7 +54,7 @@ def count_holidays(times: Times, dataset: Dataset, spec: DatasetSpec) -> Floats:
 def _days_covered(times: Times, calendar: Calendar, by_end: bool) -> tuple[Times, Times]:
     """The first day of each time's period, and the day after its last."""
     days = calendar.to_local(times).astype(DATE)
-    if calendar.within_day or (calendar.unit in ("day", "business_day") and calendar.every == 1):
+    if calendar.within_day or calendar.by_day:
         return days, days + ONE_DAY
     if by_end:
         return calendar.advance(times, np.array([-1])).astype(DATE) + ONE_DAY, days + ONE_DAY

@@ -13,6 +13,7 @@ from bench.core.text import printable
 from bench.data.load import load_dataset
 from bench.data.reading import read_observations
 from bench.data.reading.advice import as_yaml
+from bench.data.reading.cells import is_id_name
 from bench.data.reading.times import part_named
 from bench.data.splits import make_folds
 from bench.data.summary import describe
@@ -42,8 +43,8 @@ _MODELS = """
 #   - {name: log_airline, model: airline, transform: log}
 #   - {name: theta, model: "statsforecast:AutoTheta"}
 
-# metrics: [wape, bias]                    # the first one ranks; by default the data decides
-# levels: [80, 95]                         # also score prediction intervals
+# metrics: [wape, bias]                 # the first one ranks; by default the data decides
+# levels: [80, 95]                      # also score prediction intervals
 """
 
 
@@ -70,7 +71,7 @@ def _dataset_lines(spec: DatasetSpec, dataset: Dataset, folder: Path) -> list[st
         given = {"path": given["path"], **found.keys, **given}
         if spec.layout == "columns" and not spec.value:
             given.pop("value", None)  # So that columns added later are series too.
-        spare = [name for name in found.unused if not part_named(name)]
+        spare = [name for name in found.unused if not (part_named(name) or is_id_name(name))]
         if spare and "value" in found.keys:
             offered = {"regressors": spare[:1], **offered}
     if len(dataset.ids) > 100:

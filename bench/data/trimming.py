@@ -3,7 +3,7 @@
 A week that holds one day's sales looks like a collapse, and every model would forecast from it.
 But a log also has days without a row, so a period is not incomplete just because its last day is
 absent. It is incomplete where so long a silence would be a surprise, given how often the same
-weekdays and hours are silent in the rest of the data.
+weekdays and hours are silent in the year of data beside it.
 """
 
 from dataclasses import dataclass, replace
@@ -27,13 +27,18 @@ _CHANCE_FOR_ONE_DEVIATION = {"first": 0.003, "last": 0.03}
 """How unlikely a silence must be that costs its period one standard deviation of its rows. This
 grows with the square of the cost. A short first period does less harm, as no forecast starts there.
 """
+_NEAREST_CYCLES, _NEAREST_FILLED = 52, 30
+"""An end is judged by this many weeks or other cycles, or by as many as hold this many slots with
+rows. A whole year favours no season."""
 _DOUBTFUL = 0.2
 """A last period that is kept is still named, if its silence is rarer than this and it lacks more
 than this share of its rows."""
 _TRICKLE = 0.1
 """A day or an hour with under this share of the recent median of rows holds only stragglers."""
 _RECENT_PERIODS = 6
+"""That median is taken over this many periods."""
 _LONG_WEEKEND = 4 * ONE_DAY
+"""A yearly shutdown is longer than this, and may begin this much sooner or later."""
 _SELDOM = 0.1
 """A single series can show an incomplete period of its own only if it is silent less than this."""
 _NEGLIGIBLE = 0.01
@@ -183,8 +188,9 @@ def incomplete_periods(
 def _judge_edge(
     rows: RollUp, used: Ints, slots: _Slots, side: Side, stated: tuple[Any, Any] | None, cut: Times
 ) -> tuple[Bools, bool, str]:
-    """On the first or last period of the `used` times, which are in order: the values whose fate
-    this settles, whether they are left out, and a note.
+    """Decide on the first or last period of the `used` times, which are in order.
+
+    Returns the values that the decision covers, whether they are left out, and a note.
     """
     key, edge = _KEYS[side], used[0 if side == "first" else -1]
     begin, end = rows.begins[edge], rows.ends[edge]
@@ -196,7 +202,7 @@ def _judge_edge(
     if ((cut >= begin) & (cut < end)).any():
         return settled, True, f"{left_out_note}: `{key}` cuts it short."
 
-    silence = _silences(replace(rows, series=0 * used, codes=used), slots)[side]
+    silence = _silence_at_edge(rows, used, slots, side)
     habitual = _is_habitual(rows, used, side)
     incomplete = silence.incomplete[0] and not habitual
     fact = f"the data {key}s at {seen}"
@@ -227,7 +233,7 @@ def _without_stragglers(rows: RollUp, used: Ints, slots: _Slots) -> Ints:
     busy = used[counts[slot] >= _TRICKLE * np.median(counts[recent])]
     if busy[-1] == used[-1] or rows.begins[busy[-1]] < periods[-2:][0]:
         return used
-    silence = _silences(replace(rows, series=0 * busy, codes=busy), slots)["last"]
+    silence = _silence_at_edge(rows, busy, slots, "last")
     cut_short = silence.incomplete[0] and silence.shortfall[0] > _DOUBTFUL
     return busy if cut_short and not _is_habitual(rows, busy, "last") else used
 
@@ -279,6 +285,18 @@ def _slots_within(times: Times, period: np.timedelta64) -> _Slots:
         # It takes a few weeks to tell each weekday's hours apart.
         return _Slots("h", 7 * 24 if times[-1] - times[0] > 21 * ONE_DAY else 24)
     return _Slots("m" if gap >= np.timedelta64(1, "m") else "s", 60)
+
+
+def _silence_at_edge(rows: RollUp, used: Ints, slots: _Slots, side: Side) -> _Silence:
+    """The whole data's silence at one end, judged by the `used` times that lie nearest that end.
+
+    Orders grow and dwindle, so the far end of a log says little about how busy this one is.
+    """
+    slot = slots.of(rows.local[used])
+    distance = np.abs(slot - slot[0 if side == "first" else -1])
+    filled = np.unique(distance)[:_NEAREST_FILLED]
+    near = used[distance <= max(filled[-1], _NEAREST_CYCLES * slots.cycle)]
+    return _silences(replace(rows, series=0 * near, codes=near), slots)[side]
 
 
 def _silences(rows: RollUp, slots: _Slots, most_silent: float = 1) -> dict[Side, _Silence]:

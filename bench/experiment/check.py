@@ -1,4 +1,4 @@
-"""`bench.check`: all that a run would refuse, in seconds."""
+"""`bench.check`: find what a run would refuse, without running the backtest."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -29,6 +29,7 @@ class Checked:
     lines: list[str]
     """The same, in words."""
     tried: list[str]
+    """The models that were fitted once on made-up data. The default roster needs no trial."""
     problems: dict[str, str]
     """For each model that failed its trial, the message and any traceback."""
 
@@ -46,7 +47,7 @@ def check(config: Any, *, quiet: bool = False, **keys: Any) -> Checked:
 
 
 def _try_models(plan: Plan, quiet: bool) -> dict[str, str]:
-    """Each failed model's message, on data like the dataset that has the most to offer."""
+    """Each failed model's message, on data shaped like the dataset with the most columns."""
 
     def richness(split: tuple[Dataset, Folds]) -> tuple[int, bool]:
         dataset = split[0]

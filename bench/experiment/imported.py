@@ -207,6 +207,8 @@ def folds_with_imports(
 
 
 def _notes(table: "ImportedForecasts", names: list[str], folds: Folds, config: Config) -> list[str]:
+    from bench.data.imported.forecasts import counted
+
     notes = list(table.notes)
     if table.end is None:
         steps = f"{folds.gap + 1} to {folds.steps} steps" if folds.horizon > 1 else ""
@@ -216,17 +218,18 @@ def _notes(table: "ImportedForecasts", names: list[str], folds: Folds, config: C
             f"{steps or plural(folds.steps, 'step')} ahead. Set `horizon` and `gap` to match it."
         )
     rows = table.rows_for(folds.test_rows, folds.end[:, None])
-    if not (rows >= 0).any():
+    scored, others = len(np.unique(rows[rows >= 0])), dict(table.left_out)
+    if scored < len(table.target):
+        others["in no fold"] = len(table.target) - scored
+    if not scored:
         notes.append(
             f"{table.label}: none of its forecasts lies in a fold. To let them set the folds, give "
             "no key of `split`, and no other imported forecasts. To join several exports of one "
             "forecast, name them with a pattern in quotes, such as 'erp_*.csv'."
         )
-    elif unused := len(table.target) - len(np.unique(rows[rows >= 0])):
-        notes.append(
-            f"{table.label}: {unused:,} of the {plural(len(table.target), 'forecast')} that match "
-            "the data lie in no fold, and are not scored."
-        )
+    elif others:
+        whole = plural(scored + sum(others.values()), "forecast")
+        notes.append(f"{table.label}: scored {scored:,} of {whole}. The rest: {counted(others)}.")
     given = {p for quantiles in table.quantiles.values() for p in quantiles}
     if given and given.isdisjoint(all_quantiles(config.levels, config.quantiles)):
         notes.append(

@@ -228,3 +228,45 @@ def test_one_special_opening_gets_the_advice_that_keeps_sundays_empty(read):
     text = pd.DataFrame({"day": days, "y": 5}).to_csv(index=False)
     assert "Sundays seldom" in read(text).notes[0] and "`missing: zero`" in read(text).notes[0]
     assert read(text, missing="zero").values[6::7].sum() == 5
+
+
+@pytest.mark.parametrize(
+    ("zone", "end"),
+    [("Africa/Cairo", "2024-11-01 12:00"), ("America/Santiago", "2024-04-07 12:00")],
+)
+def test_a_clock_change_in_opening_hours_on_any_day_moves_no_peak(backtest, zone, end):
+    times = pd.date_range(pd.Timestamp(end) - pd.Timedelta("30D"), periods=800, freq="h", tz=zone)
+    times = times[times.hour >= 2]
+    past = times[times <= end]
+    run = backtest(pd.DataFrame({"ds": past, "y": past.hour}), origins=2)
+    forecast = run.forecast(horizon=30, quiet=True)
+    assert forecast.ds.tolist() == times[len(past) :][: len(forecast)].tolist()
+    assert forecast.forecast.tolist() == forecast.ds.dt.hour.tolist()
+
+
+def test_a_weekend_that_moved_over_a_year_ago_gets_no_forecast(backtest):
+    days = pd.date_range("2021-01-01", "2023-03-01")
+    days = days[np.where(days < "2022", ~days.dayofweek.isin([4, 5]), days.dayofweek < 5)]
+    forecast = backtest(pd.DataFrame({"ds": days, "y": days.day})).forecast(quiet=True)
+    assert set(forecast.ds.dt.dayofweek) == {0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("zone", ["Australia/Sydney", "Pacific/Auckland"])
+def test_southern_midnights_that_were_saved_in_utc_keep_their_dates(read, refusal, zone):
+    days = pd.date_range("2024-01-01", periods=200, tz=zone)
+    text = pd.DataFrame({"ds": days.tz_convert("UTC"), "y": 1}).to_csv(index=False)
+    assert "`timezone`" in refusal(text)
+    assert read(text, timezone=zone).times.tolist() == days.tz_localize(None).tolist()
+
+
+def test_a_local_hour_that_repeats_in_autumn_is_not_advised_to_be_summed(refusal):
+    times = hours("2024-10-20", "2024-10-30").tz_localize(None)
+    text = pd.DataFrame({"ds": times, "y": 1}).to_csv(index=False)
+    assert "clocks went back then, set `duplicates: mean`" in refusal(text)
+
+
+def test_empty_cells_on_closed_days_are_not_said_to_lie_outside_the_series(read):
+    days = pd.date_range("2024-01-01", periods=70)
+    frame = pd.DataFrame({"ds": days, "y": np.where(days.dayofweek == 4, np.nan, 5)})
+    (note,) = read(frame.to_csv(index=False)).notes
+    assert "Fridays" in note

@@ -118,7 +118,8 @@ def test_rows_that_match_nothing_are_counted_and_shown(run):
     rows = pd.concat([rows, rows[:2].assign(sku="gone")])[["sku", "month", "cutoff", "erp"]]
     said = notes(run(rows))
     assert "2 for series that are not in the data ('gone'; the first in row 38)" in said
-    assert "6 for times after the last actual" in said and "3 of the 30 forecasts" in said
+    assert "6 for times after the last actual" in said and "3 in no fold" in said
+    assert "scored 27 of 38 forecasts" in said
 
 
 def test_with_a_split_a_cutoff_that_the_file_lacks_is_a_failed_fold(run):
@@ -238,6 +239,14 @@ def test_monthly_exports_that_overlap_are_each_scored_from_their_own_cutoff(run,
     result = run(params={"path": stack(exports, form, here)})
     assert cutoffs(result) == MONTHS[42:45].tolist()
     assert board(result).loc["erp", ["mae", "failed"]].tolist() == [2, 0]
+    assert "Skipped" not in notes(result)
+
+
+def test_a_second_table_with_a_title_is_not_taken_for_an_export(run, here):
+    plan, sold = (ACTUALS[ACTUALS.month.dt.year == y].to_csv(index=False) for y in (2023, 2022))
+    (here / "plan.csv").write_text(f"{plan}\nLast year's sales\n{sold}")
+    with pytest.raises(bench.InputError, match="`last_row: 37`"):
+        run(params={"path": "plan.csv"})
 
 
 @pytest.mark.parametrize("order", [["sku", "month"], ["month"], ["erp"]])

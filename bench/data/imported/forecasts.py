@@ -6,6 +6,7 @@ a column simply join up. Those that are not are told apart by the periods that t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from bench.data.reading.sources import label_of
 from bench.data.wording import listed, quoted
 
 _ROW_FIELDS = ("files", "numbers", "ids", "series", "position", "on_calendar", "actuals")
+_NO_ACTUAL_YET = "for times after the last actual"
 _EXPORTS_NOTE = (
     "Several exports forecast the same periods, and none is dated. Each is taken as made just "
     "before the first period that it forecasts. If it was not, add a column `made` with its date."
@@ -42,6 +44,8 @@ class ImportedForecasts:
     notes: tuple[str, ...] = ()
     names_models: bool = False
     """Whether its columns are named for the models that made them, as Nixtla's are."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many of the table's other forecasts cannot be scored, by a phrase that says why."""
 
     def rows_for(self, target: Ints, end: Ints) -> Ints:
         """The row that forecasts each target from its cutoff, or -1. The arguments broadcast."""
@@ -70,14 +74,15 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
     if placed.trained is None:
         table = np.repeat(np.arange(len(tables)), [len(each.series) for each in tables])
         placed = _with_export_cutoffs(placed, table)
-    rows, unmatched = _matching_rows(placed, label, dataset)
+    rows, left_out = _matching_rows(placed, label, dataset)
     if not len(rows):
+        why = f"It has {counted(left_out)}."
         if (placed.series < 0).all():
-            unmatched += f" The data's series have ids such as {listed(dataset.ids, 2)}."
-        raise NoMatchError(f"{label} has no forecast to score on '{dataset.name}'. {unmatched}")
+            why += f" The data's series have ids such as {listed(dataset.ids, 2)}."
+        raise NoMatchError(f"{label} has no forecast to score on '{dataset.name}'. {why}")
     start = dataset.offsets[placed.series[rows]]
     target = start + placed.position[rows]
-    notes = (*placed.notes, unmatched, _compare_actuals(placed, rows, dataset.values[target]))
+    notes = (*placed.notes, _compare_actuals(placed, rows, dataset.values[target]))
     return ImportedForecasts(
         label,
         target,
@@ -86,7 +91,13 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
         {name: {p: q[rows] for p, q in each.items()} for name, each in placed.quantiles.items()},
         tuple(f"{label}: {note}" for note in notes if note),
         placed.names_models,
+        left_out,
     )
+
+
+def counted(reasons: Mapping[str, int]) -> str:
+    """Such as '3 that repeat another row; 12 in no fold'."""
+    return "; ".join(f"{count:,} {reason}" for reason, count in reasons.items())
 
 
 def _joined(tables: Sequence[ForecastRows]) -> ForecastRows:
@@ -103,7 +114,7 @@ def _joined(tables: Sequence[ForecastRows]) -> ForecastRows:
                 f"the first, in {first.files[0]}. Give every export the same columns, or set "
                 "`last_row` to read one table."
             )
-    columns = {
+    columns: dict[str, Any] = {
         name: np.concatenate([getattr(table, name) for table in tables])
         for name in (*_ROW_FIELDS, "trained", "made")
         if getattr(first, name) is not None
@@ -164,8 +175,10 @@ def _roll_forward(series: Ints, position: Ints, firsts: Ints) -> bool:
     return bool(((np.diff(first) > 0) & (np.diff(last) >= 0) & (last > first)[1:])[follows].all())
 
 
-def _matching_rows(placed: ForecastRows, label: str, dataset: Dataset) -> tuple[Ints, str]:
-    """The rows to score, in order of cutoff and target, and a sentence on the others."""
+def _matching_rows(
+    placed: ForecastRows, label: str, dataset: Dataset
+) -> tuple[Ints, dict[str, int]]:
+    """The rows to score, in order of cutoff and target, and the others' counts by reason."""
     position = placed.position
     trained = np.ones_like(position) if placed.trained is None else placed.trained
     made = np.zeros_like(position) if placed.made is None else placed.made
@@ -186,19 +199,20 @@ def _matching_rows(placed: ForecastRows, label: str, dataset: Dataset) -> tuple[
         "for series that are not in the data": placed.series < 0,
         "for times that are not on the data's calendar": ~placed.on_calendar,
         "that repeat another row": among(twice),
-        "for times after the last actual": position >= dataset.lengths[placed.series],
+        _NO_ACTUAL_YET: position >= dataset.lengths[placed.series],
         "from before their series starts": (position < 0) | (trained < 1),
         # Of several snapshots in one period, the first is nearest to what the other models know.
         "from a second snapshot in one period": among(repeats),
     }
-    kept, parts = np.ones(len(position), bool), []
+    kept, left_out = np.ones(len(position), bool), {}
     for reason, applies in reasons.items():
         if len(lost := np.flatnonzero(kept & applies)):
             ids = listed(list(dict.fromkeys(placed.ids[lost])), 3)
-            parts.append(f"{len(lost):,} {reason} ({ids}; the first in {_row(placed, lost[0])})")
+            # Every current forecast runs past the actuals, so those need no example.
+            example = f" ({ids}; the first in {_row(placed, lost[0])})"
+            left_out[reason if reason == _NO_ACTUAL_YET else reason + example] = len(lost)
         kept &= ~applies
-    count = f"{(~kept).sum():,} of {plural(len(kept), 'forecast')}"
-    return rows[kept[rows]], f"Not scored, {count}: {'; '.join(parts)}." if parts else ""
+    return rows[kept[rows]], left_out
 
 
 def _row(placed: ForecastRows, at: int) -> str:

@@ -7,6 +7,7 @@ file gives one, cutoff.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -174,18 +175,25 @@ def _each_file(spec: DatasetSpec) -> list[DatasetSpec]:
 def _tables(spec: DatasetSpec) -> Iterator[Table]:
     """The file's table, or each of several that were pasted below each other with their headers.
 
-    In a workbook such as ours, the forecasts are on the first sheet, 'Forecast'.
+    A table under a title of its own may hold anything, so it is refused. In a workbook such as
+    ours, the forecasts are on the first sheet, 'Forecast'.
     """
-    source, is_bounded = spec.frame if spec.path is None else spec.path, bool(spec.last_row)
+    source, is_first = spec.frame if spec.path is None else spec.path, True
+
+    def read(**keys: Any) -> Table:
+        table = read_table(source, replace(spec, **keys), "path")
+        # The rows above a later table were read already, so they are not noted as skipped.
+        return table if is_first else replace(table, notes=())
+
     while True:
         try:
-            yield read_table(source, spec, "path")
+            yield read()
             return
         except SecondTableError as error:
-            if is_bounded or not error.header:
+            if spec.last_row or error.header != error.row:
                 raise
-            yield read_table(source, replace(spec, **error.example), "path")
-            spec = replace(spec, header=(error.header,))
+            yield read(**error.example)
+            spec, is_first = replace(spec, header=(error.row,)), False
         except KeyNeededError as error:
             if error.example != {"sheet": "Forecast"}:
                 raise
@@ -427,7 +435,7 @@ def _cutoffs(
     times, matched = read_times_like(table, [column], dataset, spec), series >= 0
     _check_dated(table, matched & (times.codes < 0), column)
     codes = np.maximum(times.codes, 0)
-    steps, ended = _period_of(dataset, series, times.parsed, codes)
+    steps, ended = _periods_holding(dataset, series, times.parsed, codes)
     period = dataset.lengths[series] - 1 + steps
     if is_cutoff:
         trained, made = period + 1, None
@@ -447,15 +455,13 @@ def _cutoffs(
     return trained, made
 
 
-def _period_of(
+def _periods_holding(
     dataset: Dataset, series: Ints, parsed: ParsedTimes, codes: Ints
 ) -> tuple[Ints, Bools]:
     """The period that holds each time, in steps after its series' end, and whether it ends then."""
     calendar = dataset.calendar
     steps, exact = steps_ahead(dataset, series, parsed, codes)
-    if not calendar.dated or calendar.within_day:
-        return steps, exact
-    if calendar.unit in ("day", "business_day") and calendar.every == 1:
+    if not calendar.dated or calendar.within_day or calendar.by_day:
         return steps, exact  # A day off counts as the start of the next working day.
     if is_dated_by_end(calendar, dataset.times) and (calendar.unit == "week" or calendar.retail):
         return steps + ~exact, exact

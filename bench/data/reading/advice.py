@@ -41,7 +41,7 @@ class SecondTableError(KeyNeededError):
             f"read the first{other}. If it is all one table, delete the rows that divide it.",
             last_row=last_row,
         )
-        self.header = header
+        self.row, self.header = row, header
 
 
 def naming_every_key(read: Callable[[DatasetSpec], Result], spec: DatasetSpec) -> Result:

@@ -5,20 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from bench.core.arrays import Bools, Ints, Times, remainder_counts
-from bench.core.calendar import ONE_DAY, ONE_WEEK, Calendar
+from bench.core.calendar import ONE_DAY, TIME, WEEKDAY_NAMES, Calendar
 from bench.core.dataset import Dataset
 from bench.core.specs import DatasetSpec
 from bench.core.text import listed
 from bench.data.reading.frequency import TimeGrid, without_closed_times
 
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _FEWEST_CHANCES = 3
 """A weekday or an hour has to pass this often without a value to be closed."""
 _BY_CHANCE = 0.001
 """And that has to be less likely than this, given how many of the other times have none."""
 _SELDOM = 0.25
+"""A weekday that has a value in under this share of weeks gets a note."""
 _FINEST_STEP = np.timedelta64(1, "m")
-_HOUR = np.timedelta64(1, "h")
+_HALF_HOUR = np.timedelta64(30, "m")
+"""Clocks change at multiples of this, and by multiples of it."""
+_YEAR = 371 * ONE_DAY
+"""In whole weeks, so that an opening that comes once a year lies within it."""
 
 
 def close_unused_times(
@@ -28,11 +31,12 @@ def close_unused_times(
     calendar = grid.calendar
     if calendar.unit == "business_day" and not stated:
         calendar = replace(calendar, unit="day")
-    if not (calendar.within_day or calendar.unit == "day") or not _can_close(
-        grid, calendar, valued
-    ):
+    if not _divides_day(calendar):
         return grid, []
-    steps = np.unique(calendar.steps_since_monday(calendar.to_local(grid.times[valued])))
+    local = calendar.to_local(grid.times[valued])
+    if ((local - local[0]) % calendar.step).any():
+        return grid, []
+    steps = np.unique(calendar.steps_since_monday(local))
     closed = _closed_steps(steps, int(ONE_DAY // calendar.step))
     if grid.calendar.unit == "business_day":
         if not closed[:5].any():
@@ -40,7 +44,7 @@ def close_unused_times(
         closed[5:] = True
     if not closed.any() and calendar.step == ONE_DAY and spec.missing is None:
         return grid, _seldom_open_notes(steps)
-    if not closed.any() or (calendar.changes_clock and _open_as_clocks_change(closed, calendar)):
+    if not closed.any() or _is_open_as_clocks_change(closed, calendar, grid.times[valued]):
         return grid, []
     edges = np.flatnonzero(np.diff(closed, prepend=True, append=True)).reshape(-1, 2)
     calendar = replace(calendar, open_steps=tuple((first, stop) for first, stop in edges.tolist()))
@@ -58,19 +62,20 @@ def close_unused_times(
 
 
 def closed_for_series(dataset: Dataset, times: Times) -> Bools:
-    """Which of `times`, a row for each series, fall where that series itself never has a value.
+    """Which of `times`, a row for each series, fall where it has had no value for a year.
 
-    A shop that shuts on Sundays keeps them in its calendar if other shops are open.
+    Sundays stay in the calendar of a shop that shuts then, if it once opened or others still do.
     """
     calendar, closed = dataset.calendar, np.zeros(times.shape, bool)
     if calendar.unit == "business_day":
         calendar = replace(calendar, unit="day")
-    if not (calendar.within_day or calendar.unit == "day") or not _divides_day(calendar):
+    if not _divides_day(calendar):
         return closed
     gaps = np.add.reduceat(np.isnan(dataset.values), dataset.offsets[:-1], dtype=np.int64)
     for row in np.flatnonzero(gaps >= _FEWEST_CHANCES).tolist():
         own = dataset.rows(row)
         valued = dataset.times[own][~np.isnan(dataset.values[own])]
+        valued = valued[valued >= valued[-1] - _YEAR]
         past, ahead = (
             calendar.steps_since_monday(calendar.to_local(t)) for t in (valued, times[row])
         )
@@ -101,42 +106,52 @@ def _closed_steps(steps: Ints, steps_in_day: int) -> Bools:
 
 
 def _seldom_open_notes(days: Ints) -> list[str]:
-    """On weekdays that a few special openings keep in the calendar. `days` count from a Monday."""
+    """A note on weekdays that only special openings keep open. `days` count from a Monday."""
     passed = remainder_counts(days.min(), days.max() + 1, 7)
     seldom = np.bincount(days % 7, minlength=7) < _SELDOM * passed
     if not seldom.any() or passed.min() < _FEWEST_CHANCES:
         return []
     return [
-        f"{listed([f'{_WEEKDAYS[day]}s' for day in np.flatnonzero(seldom)])} seldom have a value, "
+        f"{_weekdays_in_words(seldom)} seldom have a value, "
         "and are forecast as if open. If no row means no sale, set `missing: zero`."
     ]
 
 
 def _divides_day(calendar: Calendar) -> bool:
+    """Whether a day holds a whole number of steps, each a minute or longer."""
+    if not (calendar.within_day or calendar.unit == "day"):
+        return False
     return bool(calendar.step >= _FINEST_STEP and not ONE_DAY % calendar.step)
 
 
-def _can_close(grid: TimeGrid, calendar: Calendar, valued: Bools) -> bool:
-    """Whether the step divides a day, and all the local times lie on one grid of such steps."""
-    if not _divides_day(calendar):
+def _is_open_as_clocks_change(closed: Bools, calendar: Calendar, times: Times) -> bool:
+    """Whether a local time that repeats or is skipped, among `times` or a year on, is an open one.
+
+    Open steps are counted on the local clock, which has no room for those.
+    """
+    if not calendar.changes_clock:
         return False
-    local = calendar.to_local(grid.times[valued])
-    return not ((local - local[0]) % calendar.step).any()
-
-
-def _open_as_clocks_change(closed: Bools, calendar: Calendar) -> bool:
-    """Whether local hours that repeat or are skipped, early on a Sunday, would be open ones."""
-    since_sunday = np.flatnonzero(~closed) * calendar.step - (ONE_WEEK - ONE_DAY)
-    return bool(((since_sunday >= _HOUR) & (since_sunday < 4 * _HOUR)).any())
+    first = times.min().astype("datetime64[h]")
+    local = calendar.to_local(np.arange(first, times.max() + _YEAR, _HALF_HOUR).astype(TIME))
+    for before in np.flatnonzero(np.diff(local) != _HALF_HOUR):
+        begin, end = sorted((local[before] + _HALF_HOUR, local[before + 1]))
+        steps = calendar.steps_since_monday(np.arange(begin, end, _FINEST_STEP))
+        if not closed[steps % len(closed)].all():
+            return True
+    return False
 
 
 def _closed_in_words(closed: Bools, calendar: Calendar) -> str:
     """Such as 'on Saturdays and Sundays'."""
-    by_day = closed.reshape(7, -1)
-    is_closed = by_day.all(axis=1)
+    each_day = closed.reshape(7, -1)
+    is_closed = np.asarray(each_day.all(axis=1))
     parts = []
     if is_closed.any():
-        parts.append(f"on {listed([f'{_WEEKDAYS[day]}s' for day in np.flatnonzero(is_closed)])}")
-    if by_day[~is_closed].any():
+        parts.append(f"on {_weekdays_in_words(is_closed)}")
+    if each_day[~is_closed].any():
         parts.append(f"outside the usual hours ({(~closed).sum():,} steps a week)")
     return " or ".join(parts)
+
+
+def _weekdays_in_words(chosen: Bools) -> str:
+    return listed([f"{WEEKDAY_NAMES[day]}s" for day in np.flatnonzero(chosen)])

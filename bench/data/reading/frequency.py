@@ -13,6 +13,7 @@ from bench.core.calendar import (
     ONE_WEEK,
     SHORTEST_DAY,
     TIME,
+    WEEKDAY_NAMES,
     Calendar,
     Unit,
     last_days,
@@ -24,7 +25,7 @@ from bench.data.reading.time_formats import ParsedTimes
 from bench.data.wording import quoted
 
 _NAMED = ("yearly", "quarterly", "monthly", "weekly", "daily", "business days", "hourly", "none")
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAYS = tuple(name[:3].lower() for name in WEEKDAY_NAMES)
 _SPELLINGS: dict[str, tuple[Unit, int]] = {
     "years?|yearly|annual(ly)?|[ya][se]?": ("month", 12),
     "half ?year(ly)?|semi ?annual(ly)?": ("month", 6),
@@ -44,7 +45,9 @@ _MICROSECONDS: dict[Unit, int] = {"hour": 3_600_000_000, "minute": 60_000_000, "
 _FIRST_MONDAY = 4
 """In days since 1970."""
 _NEARLY_ALL = 0.9
+"""The share of gaps that must fit a step. The others are reported as out of step."""
 _MOST = 0.8
+"""The share of dates that must fall on one weekday, or day of the month, for it to date periods."""
 
 Neighbours = tuple[Ints, Ints]
 """Pairs of times that follow each other in a series: the earlier ones, and the later ones."""
@@ -148,7 +151,7 @@ def fit_grid(
     if stated.within_day if stated else len(gaps) and np.median(gaps) < SHORTEST_DAY:
         return _grid_within_day(parsed, neighbours, stated)
     calendar = _calendar_of_days(local.astype(DATE), used, neighbours, stated)
-    if parsed.years and (calendar.unit, calendar.every) == ("week", 1):
+    if parsed.years and calendar.by_week:
         calendar = replace(calendar, retail=parsed.years)
     return _grid_of_days(local, used, neighbours, calendar, rolls_up=stated is not None)
 

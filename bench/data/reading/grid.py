@@ -220,7 +220,8 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
         notes.append(
             f"Merged {plural(count, 'row')} into others of the same time, by {spec.duplicates}."
         )
-    notes += _unused_rows_notes(empty[~inside], future if spec.regressors else None)
+    is_open = ~empty.grid.outside[empty.codes]
+    notes += _unused_rows_notes(empty[~inside & is_open], future if spec.regressors else None)
     if calendar.utc_offsets:
         notes.append(
             "The times have offsets but no named zone, so they are written in UTC, and no coming "
@@ -500,6 +501,11 @@ def _repeated_time_error(placed: _Placed) -> InputError:
             f"If another column ({listed(placed.source.unused)}) tells the rows apart, add it to "
             "`id` or `time`. Otherwise, set `duplicates: sum`, `mean` or `last`."
         )
+    elif _may_be_clock_change(placed, at):
+        fix = (
+            "If the clocks went back then, set `duplicates: mean`, which keeps the hour at its "
+            "usual level. Otherwise, set `duplicates: sum` or `last`."
+        )
     elif last_row := _end_of_first_block(placed):
         fix = (
             f"If a second table starts after row {last_row}, set `last_row: {last_row}`. If the "
@@ -507,6 +513,13 @@ def _repeated_time_error(placed: _Placed) -> InputError:
         )
     why = f"{placed.name(at)} has two values {when}{more}. {fix}"
     return KeyNeededError(placed.error([at, at + 1], why), duplicates="sum")
+
+
+def _may_be_clock_change(placed: _Placed, at: int) -> bool:
+    """Whether this repeated time is a local one in the small hours, and few others repeat."""
+    calendar, time = placed.grid.calendar, placed.grid.times[placed.codes[at]]
+    is_local = calendar.within_day and not calendar.timezone and placed.grid.bounds is None
+    return bool(is_local and time.item().hour <= 3 and placed.repeats.mean() < 0.01)
 
 
 def _end_of_first_block(placed: _Placed) -> int | None:

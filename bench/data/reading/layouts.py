@@ -32,6 +32,7 @@ from bench.data.reading.regressors import with_further_columns
 from bench.data.reading.roles import find_roles, keyed_columns
 from bench.data.reading.table import Table, as_strings
 from bench.data.reading.times import (
+    NO_TIME,
     RowTimes,
     find_time,
     is_row_numbers,
@@ -88,10 +89,10 @@ def _check_blocks(table: Table, found: Observations, is_data: Bools, spec: Datas
     starts = rows[1:][gaps > (gaps.min() if len(gaps) > 2 else 1)]  # Rows may be double spaced.
     if not len(starts):
         return
-    valued = np.flatnonzero(~np.isnan(found.values) & (found.series >= 0))
+    valued = np.flatnonzero(found.valued)
     valued = valued[np.argsort(found.rows[valued], kind="stable")]
     block = np.searchsorted(starts, found.rows[valued], side="right")
-    keys = found.series[valued] * (found.times.codes.max() + 3) + found.times.codes[valued]
+    keys = found.series[valued] * (found.times.codes.max() + 1) + found.times.codes[valued]
     _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
     repeats, in_earlier_block = firsts[same] != np.arange(len(keys)), block > block[firsts][same]
     again = 2 * np.bincount(block, in_earlier_block) > np.bincount(block) + 1
@@ -153,7 +154,7 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
     if len(names) > 1:
         found = _series_for_each_column(found, names)
     if roles.time:
-        _check_blocks(table, found, times.codes != -1, spec)
+        _check_blocks(table, found, times.codes != NO_TIME, spec)
     return found
 
 

@@ -22,19 +22,27 @@ from bench.data.wording import listed, quoted
 
 
 def read_regressors(
-    table: Table, columns: Sequence[int], spec: DatasetSpec
+    table: Table, columns: Sequence[int], spec: DatasetSpec, like: Dataset | None = None
 ) -> tuple[Floats, Categories]:
-    """A column of numbers for each of these columns, and the labels of those that are text."""
+    """A column of numbers for each of these columns, and the labels of those that are text.
+
+    With `like`, they are that dataset's regressors, and have its names and its kinds.
+    """
     matrix, categories = np.empty((len(table.rows), len(columns))), {}
     for index, column in enumerate(columns):
-        if table.kind(column) == "text" and not is_boolean(table.factorized(column)[1], spec):
-            matrix[:, index], categories[table.names[column]] = read_category(table, column, spec)
+        name = like.regressor_names[index] if like else table.names[column]
+        if name in like.categories if like else _is_category(table, column, spec):
+            matrix[:, index], categories[name] = _read_category(table, column, spec)
         else:
             matrix[:, index] = read_numbers(table, [column], spec, booleans=True)[0][0]
     return matrix, categories
 
 
-def read_category(table: Table, column: int, spec: DatasetSpec) -> tuple[Ints, tuple[str, ...]]:
+def _is_category(table: Table, column: int, spec: DatasetSpec) -> bool:
+    return table.kind(column) == "text" and not is_boolean(table.factorized(column)[1], spec)
+
+
+def _read_category(table: Table, column: int, spec: DatasetSpec) -> tuple[Ints, tuple[str, ...]]:
     """A code for each row, and the labels in alphabetical order. An empty cell is 0, with label "".
 
     Where rows are merged the highest code wins, so a week with an event on one day has that event.
@@ -52,7 +60,7 @@ def codes_among(cells: Sequence[str], labels: Sequence[str]) -> Ints:
     return np.array([places[cell] for cell in cells])
 
 
-def read_weights(table: Table, column: int, spec: DatasetSpec) -> Floats:
+def _read_weights(table: Table, column: int, spec: DatasetSpec) -> Floats:
     weights: Floats = read_numbers(table, [column], spec)[0][0]
     if (negative := weights < 0).any():
         why = f"the weight {weights[negative][0]:g} in {quoted(table.names[column])} is negative."
@@ -67,13 +75,13 @@ def with_further_columns(
     weight: Sequence[int],
     spec: DatasetSpec,
 ) -> Observations:
-    """The observations with these columns, of a table whose every row gave as many of them."""
+    """The observations with these columns of the table. In a wide one, a row serves several."""
     if not regressors and not weight:
         return found
     matrix, categories = read_regressors(table, regressors, spec)
     rules = merge_rules(table.named(regressors), categories)
     for column in weight:
-        matrix = np.column_stack((matrix, read_weights(table, column, spec)))
+        matrix = np.column_stack((matrix, _read_weights(table, column, spec)))
         rules += ("weighted",)
     return replace(
         found,

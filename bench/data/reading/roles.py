@@ -111,10 +111,15 @@ def _header_with(table: Table, name: str) -> str:
     return ""
 
 
+def _rows_of_names(table: Table) -> list[int]:
+    """The numbers of the rows that could be joined as one header."""
+    return sorted({*table.other_headers, *table.header_rows})[-_MOST_LEVELS:]
+
+
 def _two_columns(table: Table, name: str, columns: Sequence[int]) -> str:
     if len(set(table.named(columns))) > 1:
         return f"{quoted(name)} could mean {listed(table.named(columns))}. Give the whole name."
-    rows = sorted({*table.other_headers, *table.header_rows})[-_MOST_LEVELS:]
+    rows = _rows_of_names(table)
     joined = f", or set `header: {rows}` to join the names in those rows" * (len(rows) > 1)
     return f"{table.label} has two columns named {quoted(name)}. Rename one{joined}."
 
@@ -156,7 +161,7 @@ def _find_value(
         "to the one to forecast, or to a list; `layout: columns` makes a series of each."
     )
     if table.other_headers:
-        rows = sorted({*table.other_headers, *table.header_rows})[-_MOST_LEVELS:]
+        rows = _rows_of_names(table)
         message += f" If the names run over several rows, also set `header: {rows}`."
     if not time:
         raise table.error(f"{message} If each row is a series, set `layout: rows`.")

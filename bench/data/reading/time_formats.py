@@ -243,7 +243,7 @@ def parse_formatted(texts: Column, time_format: str) -> ParsedTimes:
     return parsed
 
 
-def parse_numbers(numbers: Floats, name: str, weekly: bool, day_zero: str) -> list[ParsedTimes]:
+def parse_numeric(numbers: Floats, name: str, weekly: bool, day_zero: str) -> list[ParsedTimes]:
     """The readings of a column's distinct numbers as times. There are none if they are not times.
 
     They are years, packed dates such as 202401, a spreadsheet's days since `day_zero`, Unix times,

@@ -46,7 +46,7 @@ from bench.data.reading.time_formats import (
     ParsedTimes,
     parse_dates,
     parse_formatted,
-    parse_numbers,
+    parse_numeric,
     time_of_day,
 )
 from bench.data.wording import listed, quoted
@@ -85,8 +85,9 @@ _PERIOD_PATTERNS = {
 """How statistics offices, which put all three in one column, write each."""
 _MOST_PERIODS = 20_000
 """The years, quarters and months of over a millennium. A longer column is not such a mix."""
-_MIDNIGHTS_IN_UTC = ({0, 23}, {22, 23}, {21, 22})
-"""The hours in UTC at which days begin in western, central and eastern Europe, through a year."""
+_MIDNIGHTS_IN_UTC = ({0, 23}, {22, 23}, {21, 22}, {13, 14}, {11, 12})
+"""The hours in UTC at which days begin through a year: in western, central and eastern Europe,
+south-eastern Australia and New Zealand. West of Greenwich, midnight keeps its date in UTC."""
 
 Judge = Callable[[ParsedTimes], float]
 """How well a reading fits, from 0 to 1."""
@@ -407,7 +408,7 @@ def _read_column(
 ) -> list[ParsedTimes]:
     """The readings of a single column: as dates, as numbers, or as steps such as 'Week 12'."""
     weekly = bool(re.search(rf"\b({WEEK})\b|^y\w*(week|woche)", words_of(name)))
-    weekly |= stated is not None and (stated.unit, stated.every) == ("week", 1)
+    weekly |= stated is not None and stated.by_week
     # A year and a number are a year and a month, unless the name or the numbers say otherwise.
     for likely, pattern, period in (
         (weekly, r"^(?:(\d{4})[-/ ](\d\d?)|(\d\d?)[-/. ](\d{4}))$", r"\1\4 w\2\3"),
@@ -421,7 +422,7 @@ def _read_column(
     except pa.ArrowInvalid:
         pass
     else:
-        return parse_numbers(numbers, name, weekly, day_zero) or parse_dates(texts)
+        return parse_numeric(numbers, name, weekly, day_zero) or parse_dates(texts)
     step = r"(?i)^(?:week|wk|month|day|period|[wmdpt])[ _]?(?P<n>\d{1,4})$"
     if all_match(texts, step):
         return [ParsedTimes(pc.extract_regex(texts, step).field("n").cast(pa.int64()).to_numpy())]
