@@ -29,30 +29,32 @@ def months_kept(orders: Times) -> Times:
     return load_dataset(spec).times.astype("datetime64[M]")
 
 
-def errors(kind: str, rng: np.random.Generator) -> tuple[bool, bool, bool]:
-    """Whether a whole log loses its first month or its last, and whether a cut one keeps it."""
+def errors(kind: str, rng: np.random.Generator) -> list[bool]:
+    """Whether a whole log loses its first month and its last, and whether a cut one keeps them."""
     first = np.datetime64("2019-01") + rng.integers(24)
     days = np.arange(first, first + MONTHS, dtype="datetime64[D]")
     level = np.exp(rng.uniform(*np.log(ORDERS_A_WEEKDAY)))
     rates = level * RATES[kind](np.linspace(-0.5, 0.5, len(days)), rng)
     orders = days.repeat(rng.poisson(rates * np.is_busday(days)))
+    late, early = rng.integers(*DAYS_CUT, size=2)
     whole, cut = (
         months_kept(orders),
-        months_kept(orders[orders <= days[-1] - rng.integers(*DAYS_CUT)]),
+        months_kept(orders[(orders >= days[late]) & (orders < days[-early])]),
     )
     ends = orders[[0, -1]].astype("datetime64[M]")
-    return whole[0] > ends[0], whole[-1] < ends[1], cut[-1] == first + MONTHS - 1
+    return [*(whole[[0, -1]] != ends), cut[0] == first, cut[-1] == first + MONTHS - 1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=500, help="of each kind")
     logs = parser.parse_args().logs
-    print(f"{'orders':22}{'first lost':>12}{'last lost':>12}{'partial kept':>14}")
+    titles = ("whole first lost", "whole last lost", "partial first kept", "partial last kept")
+    print(f"{'orders':22}", *(f"{title:>19}" for title in titles))
     for kind in RATES:
         rng = np.random.default_rng(2024)
-        first, last, partial = np.mean([errors(kind, rng) for _ in range(logs)], axis=0)
-        print(f"{kind:22}{first:12.1%}{last:12.1%}{partial:14.1%}")
+        shares = np.mean([errors(kind, rng) for _ in range(logs)], axis=0)
+        print(f"{kind:22}", *(f"{share:19.1%}" for share in shares))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 A week that holds one day's sales looks like a collapse, and every model would forecast from it.
 But a log also has days without a row, so a period is not incomplete just because its last day is
 absent. It is incomplete where so long a silence would be a surprise, given how often the same
-weekdays and hours are silent in the year of data beside it.
+weekdays and hours are silent in the rest of the data.
 """
 
 from dataclasses import dataclass, replace
@@ -27,9 +27,6 @@ _CHANCE_FOR_ONE_DEVIATION = {"first": 0.003, "last": 0.03}
 """How unlikely a silence must be that costs its period one standard deviation of its rows. This
 grows with the square of the cost. A short first period does less harm, as no forecast starts there.
 """
-_NEAREST_CYCLES, _NEAREST_FILLED = 52, 30
-"""An end is judged by this many weeks or other cycles, or by as many as hold this many slots with
-rows. A whole year favours no season."""
 _DOUBTFUL = 0.2
 """A last period that is kept is still named, if its silence is rarer than this and it lacks more
 than this share of its rows."""
@@ -288,15 +285,8 @@ def _slots_within(times: Times, period: np.timedelta64) -> _Slots:
 
 
 def _silence_at_edge(rows: RollUp, used: Ints, slots: _Slots, side: Side) -> _Silence:
-    """The whole data's silence at one end, judged by the `used` times that lie nearest that end.
-
-    Orders grow and dwindle, so the far end of a log says little about how busy this one is.
-    """
-    slot = slots.of(rows.local[used])
-    distance = np.abs(slot - slot[0 if side == "first" else -1])
-    filled = np.unique(distance)[:_NEAREST_FILLED]
-    near = used[distance <= max(filled[-1], _NEAREST_CYCLES * slots.cycle)]
-    return _silences(replace(rows, series=0 * near, codes=near), slots)[side]
+    """The silence at one end of the `used` times, taken together as one series."""
+    return _silences(replace(rows, series=0 * used, codes=used), slots)[side]
 
 
 def _silences(rows: RollUp, slots: _Slots, most_silent: float = 1) -> dict[Side, _Silence]:

@@ -67,7 +67,10 @@ class ImportedEntry:
         np.maximum(result.quantiles, floors[:, None, None], out=result.quantiles)
         result.spec[:] = IMPORTED if table.end is not None else f"{IMPORTED}, lead time unknown"
         lacking = (np.isnan(result.point) & ~np.isnan(dataset.values[own.test_rows])).any(axis=1)
-        why = f"{table.label} lacks a forecast that this fold needs"
+        why = (
+            f"{table.label} lacks a forecast that this fold needs. With no key of `split`, such as "
+            "`origins`, the first imported entry sets folds that suit it"
+        )
         result.fail(np.flatnonzero(lacking), Status.ERROR, why)
         return result
 

@@ -91,19 +91,6 @@ def test_the_usual_quiet_days_of_a_log_do_not_make_a_period_incomplete(read):
 LOG = {"frequency": "monthly", "duplicates": "sum", "missing": "zero"}
 
 
-def test_the_last_month_is_judged_by_how_busy_the_log_has_lately_been(read):
-    busy, quiet = (
-        pd.date_range("2018", "2022-12-31"),
-        pd.date_range("2023", "2024-06-21", freq="9D"),
-    )
-    dwindled = busy.append(quiet)
-    assert read(rows(dwindled), **LOG).times[-1] == np.datetime64("2024-06-01")
-    grown = pd.date_range("2018", "2022-12-31", freq="9D").append(
-        pd.date_range("2023", "2024-06-26")
-    )
-    assert read(rows(grown), **LOG).times[-1] == np.datetime64("2024-05-01")
-
-
 def test_a_shutdown_that_comes_every_year_leaves_its_month_complete(read):
     days = pd.bdate_range("2021-01-01", "2023-12-22")
     days = days[(days.month < 12) | (days.day <= 22)]

@@ -152,8 +152,9 @@ def read_attributes(
             raise table.error(
                 f"series {quoted(series.ids[series.codes[row]])} has {quoted(other)} as its "
                 f"{quoted(table.names[column])} here, but {quoted(one)} in row "
-                f"{table.rows[first]}. An attribute has one value for each series: correct it, "
-                "or add the column to `id`.",
+                f"{table.rows[first]}. An attribute has one value for each series. If it has "
+                "changed, give the old rows the new value, or leave them empty. If these are two "
+                "series, add the column to `id`.",
                 row,
             )
         if _holds_amounts(table.names[column], labels.ids):
