@@ -58,17 +58,21 @@ def _beats(ours: Floats, theirs: Floats) -> Bools:
 def friedman_p(losses: Floats) -> float | None:
     """The p-value of Friedman's test that all models rank alike, over the rows with no NaN.
 
-    None with too few of those cases, or under three models. Only the report asks for it, since
-    scipy.stats takes longer to import than most runs take to score.
+    None with too few of those cases, or under three models. With k models whose ranks have the
+    sums R and the variance V within a case, sum((R - mean R)^2) / (n V) over n cases is chi-squared
+    with k - 1 degrees of freedom, ties or not. scipy.stats takes a second to import.
     """
-    ranks = rank(losses[~np.isnan(losses).any(axis=1)])
-    if len(ranks) < FRIEDMAN_FEWEST_CASES or ranks.shape[1] < 3:
+    complete = losses[~np.isnan(losses).any(axis=1)]
+    cases, models = complete.shape
+    if cases < FRIEDMAN_FEWEST_CASES or models < 3:
         return None
-    if (ranks == 1).all():
+    centred = summarise_ranks(complete).ranks - (models + 1) / 2
+    if not centred.any():
         return 1.0
-    from scipy.stats import friedmanchisquare
+    from scipy.special import chdtrc
 
-    return float(friedmanchisquare(*ranks.T).pvalue)
+    statistic = (models - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
+    return float(chdtrc(models - 1, statistic))
 
 
 @cache

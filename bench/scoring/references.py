@@ -62,18 +62,30 @@ def naive2(dataset: Dataset, folds: Folds) -> Floats:
     aligned = may_be_uneven(dataset.calendar, dataset.season)
     inputs = Inputs(regressors=False, past_regressors=False, aligned=aligned)
     plain, lengths = history.is_plain(own, inputs), own.end - own.start
-    for length in np.unique(lengths[plain]).tolist():
-        alike = np.flatnonzero(plain & (lengths == length))
-        at_once = ceil(BLOCK_POINTS / length)
+    for length in np.unique(lengths).tolist():
+        alike, at_once = np.flatnonzero(lengths == length), ceil(BLOCK_POINTS / length)
         for some in np.split(alike, np.arange(at_once, len(alike), at_once)):
-            stack = history.stack(own.end[some], length, folds.steps)
-            forecast[inside[some]] = _naive2(stack.y, stack.season, stack.horizon)
-    for fold in np.flatnonzero(~plain):
-        window = int(own.start[fold]), int(own.end[fold]), folds.steps
-        task = history.task(*window, 0, inputs)
-        (point,) = _naive2(task.y[None], task.season, task.horizon)
-        forecast[inside[fold]] = history.restore(Forecast(point), *window, inputs).mean
+            if len(stacked := some[plain[some]]):
+                y = history.stack(own.end[stacked], length, folds.steps).y
+                forecast[inside[stacked]] = _naive2(y, dataset.season, folds.steps)
+            if len(others := some[~plain[some]]):
+                forecast[inside[others]] = _naive2_of_tasks(history, own[others], inputs)
     return np.maximum(forecast[:, folds.gap :], dataset.floors(folds.start, folds.end)[:, None])
+
+
+def _naive2_of_tasks(history: History, folds: Folds, inputs: Inputs) -> Floats:
+    """(folds, steps), for windows whose gaps must be filled, or that go on the even clock."""
+    spans = zip(folds.start.tolist(), folds.end.tolist(), strict=True)
+    windows = [(start, end, folds.steps) for start, end in spans]
+    tasks = [history.task(*window, 0, inputs) for window in windows]
+    forecast, lengths = np.empty((len(folds), folds.steps)), np.array([len(t.y) for t in tasks])
+    for length in np.unique(lengths):
+        alike = np.flatnonzero(lengths == length)
+        y, steps = np.array([tasks[at].y for at in alike]), max(tasks[at].horizon for at in alike)
+        for at, point in zip(alike, _naive2(y, tasks[0].season, steps), strict=True):
+            own = Forecast(point[: tasks[at].horizon])
+            forecast[at] = history.restore(own, *windows[at], inputs).mean
+    return forecast
 
 
 @np.errstate(all="ignore")
