@@ -242,6 +242,16 @@ def test_monthly_exports_that_overlap_are_each_scored_from_their_own_cutoff(run,
     assert "Skipped" not in notes(result)
 
 
+def test_launches_and_blanks_do_not_shift_the_cutoffs_of_undated_exports(run):
+    rows = vintages(MONTHS[42:45]).sort_values(["cutoff", "sku", "month"])
+    # One series has a shorter history, and its first export lacks its first month.
+    rows = rows[(rows.sku != "7") | (rows.month > MONTHS[43])]
+    result = run(rows[["sku", "month", "erp"]], data=ACTUALS.drop(range(48, 58)))
+    assert board(result).loc["erp", ["mae", "failed"]].tolist() == [2, 0]
+    folds = result.forecasts.groupby("unique_id").cutoff.nunique()
+    assert folds.to_dict() == {"007": 3, "7": 2, "=b": 3}
+
+
 def test_a_second_table_with_a_title_is_not_taken_for_an_export(run, here):
     plan, sold = (ACTUALS[ACTUALS.month.dt.year == y].to_csv(index=False) for y in (2023, 2022))
     (here / "plan.csv").write_text(f"{plan}\nLast year's sales\n{sold}")

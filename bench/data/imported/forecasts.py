@@ -16,8 +16,10 @@ from bench.core.errors import InputError
 from bench.core.specs import DatasetSpec
 from bench.core.text import plural
 from bench.data.imported.rows import ForecastRows, ForecastSource, other_frequency_error, read_rows
+from bench.data.matching import steps_ahead
 from bench.data.reading.advice import NoMatchError
 from bench.data.reading.sources import label_of
+from bench.data.reading.time_formats import ParsedTimes
 from bench.data.wording import listed, quoted
 
 _ROW_FIELDS = ("files", "numbers", "ids", "series", "position", "on_calendar", "actuals")
@@ -73,7 +75,7 @@ def read_imported(source: ForecastSource, dataset: Dataset, own: DatasetSpec) ->
         label = label_of(source.spec.path)
     if placed.trained is None:
         table = np.repeat(np.arange(len(tables)), [len(each.series) for each in tables])
-        placed = _with_export_cutoffs(placed, table)
+        placed = _with_export_cutoffs(placed, table, dataset)
     rows, left_out = _matching_rows(placed, label, dataset)
     if not len(rows):
         why = f"It has {counted(left_out)}."
@@ -135,44 +137,80 @@ def _joined(tables: Sequence[ForecastRows]) -> ForecastRows:
     )
 
 
-def _with_export_cutoffs(placed: ForecastRows, table: Ints) -> ForecastRows:
+def _with_export_cutoffs(placed: ForecastRows, table: Ints, dataset: Dataset) -> ForecastRows:
     """Undated rows, with a cutoff just before each export's first period where that is safe.
 
     It is safe for exports that share periods and roll forward, and for our own forecasts. `table`
     numbers each row's table.
     """
     rows = np.flatnonzero(placed.series >= 0)
-    if not len(rows):
+    series, table = placed.series[rows], table[rows]
+    # Positions count from each series' own start, and periods from one time for all.
+    latest = ParsedTimes(dataset.last_times.max(keepdims=True))
+    behind, _ = steps_ahead(dataset, series, latest, np.zeros_like(series))
+    period = placed.position[rows] - dataset.lengths[series] - behind
+    shares_periods = _has_repeats(series, period)
+    if not len(rows) or not (shares_periods or placed.is_own):
         return placed
-    rows = rows[np.argsort(placed.series[rows], kind="stable")]
-    series, position = placed.series[rows], placed.position[rows]
-    shares_periods = len(np.unique(series * (np.ptp(position) + 1) + position)) < len(rows)
-    new_table = (np.diff(series) != 0) | (np.diff(table[rows]) != 0)
-    # Within a table, the next export begins where a series goes back in time. Ours keep each
-    # series' rows together, so there it also begins where they resume.
-    new_export = new_table | (np.diff(position) < 0) | (placed.is_own & (np.diff(rows) > 1))
-    for begins in (new_export, new_table) if shares_periods or placed.is_own else ():
-        firsts = np.flatnonzero(np.append(True, begins))
-        is_sole_export = begins is new_table and not shares_periods
-        if is_sole_export or _roll_forward(series, position, firsts):
-            trained, lengths = np.zeros_like(placed.position), np.diff(firsts, append=len(rows))
-            trained[rows] = np.repeat(np.minimum.reduceat(position, firsts), lengths)
-            notes = () if placed.is_own else (_EXPORTS_NOTE,)
-            return replace(placed, trained=trained, notes=(*placed.notes, *notes))
-    return placed
+    export = _exports(series, period, table, placed.is_own)
+    if shares_periods and not _roll_forward(export, period):
+        return placed
+    if not shares_periods and not _is_series_by_series(series, period):
+        export = table  # One forecast of ours, whose rows were sorted.
+    # In our own, a series whose data stopped early is forecast from there.
+    first = _least_in_group(period, export * len(dataset.ids) + series if placed.is_own else export)
+    if _has_repeats(series, period, first):
+        return placed
+    trained = np.zeros_like(placed.position)
+    trained[rows] = placed.position[rows] - (period - first)
+    notes = () if placed.is_own else (_EXPORTS_NOTE,)
+    return replace(placed, trained=trained, notes=(*placed.notes, *notes))
 
 
-def _roll_forward(series: Ints, position: Ints, firsts: Ints) -> bool:
-    """Whether the runs of rows that begin at `firsts` are like one export after another.
+def _exports(series: Ints, period: Ints, table: Ints, is_own: bool) -> Ints:
+    """A number for each row's export, in a file that has them one below the other.
 
-    Each covers several periods in a row, begins after its series' run before, and ends no sooner.
+    The next begins with a new table, or where a series goes back in time. Our own keep each
+    series' rows together, so the next also begins where those resume.
     """
-    first, last = np.minimum.reduceat(position, firsts), np.maximum.reduceat(position, firsts)
-    if (last - first + 1 != np.diff(firsts, append=len(series))).any():
-        return False
-    order = np.lexsort((first, series[firsts]))
-    first, last, follows = first[order], last[order], np.diff(series[firsts][order]) == 0
-    return bool(((np.diff(first) > 0) & (np.diff(last) >= 0) & (last > first)[1:])[follows].all())
+    order = np.argsort(series, kind="stable")
+    same_series = np.diff(series[order]) == 0
+    before, row = order[:-1][same_series], order[1:][same_series]
+    again = (period[row] < period[before]) | (is_own & (row > before + 1))
+    again &= table[row] == table[before]
+    begins, latest = np.diff(table, prepend=0) != 0, 0
+    for this, previous in sorted(zip(row[again].tolist(), before[again].tolist(), strict=True)):
+        if previous >= latest:
+            begins[this], latest = True, this
+    return np.cumsum(begins)
+
+
+def _roll_forward(export: Ints, period: Ints) -> bool:
+    """Whether each export covers several periods, and none that begins later ends sooner."""
+    firsts = np.flatnonzero(np.diff(export, prepend=-1))
+    first, last = np.minimum.reduceat(period, firsts), np.maximum.reduceat(period, firsts)
+    return bool((last > first).all() and (np.diff(last[np.lexsort((last, first))]) >= 0).all())
+
+
+def _is_series_by_series(series: Ints, period: Ints) -> bool:
+    """Whether the rows go series by series, each through several periods in order, as ours do."""
+    goes_on = np.diff(series) == 0
+    lengths = np.diff(np.flatnonzero(np.concatenate(([True], ~goes_on, [True]))))
+    return bool((lengths > 1).all() and (np.diff(period)[goes_on] > 0).all())
+
+
+def _least_in_group(values: Ints, groups: Ints) -> Ints:
+    """For each value, the least of those in its group."""
+    distinct, group = np.unique(groups, return_inverse=True)
+    least = np.full(len(distinct), values.max())
+    np.minimum.at(least, group, values)
+    return least[group]
+
+
+def _has_repeats(*keys: Ints) -> bool:
+    """Whether two rows agree in all these keys."""
+    order = np.lexsort(keys)
+    return bool(np.all([np.diff(key[order]) == 0 for key in keys], axis=0).any())
 
 
 def _matching_rows(
