@@ -235,13 +235,21 @@ def test_one_special_opening_gets_the_advice_that_keeps_sundays_empty(read):
     [("Africa/Cairo", "2024-11-01 12:00"), ("America/Santiago", "2024-04-07 12:00")],
 )
 def test_a_clock_change_in_opening_hours_on_any_day_moves_no_peak(backtest, zone, end):
-    times = pd.date_range(pd.Timestamp(end) - pd.Timedelta("30D"), periods=800, freq="h", tz=zone)
-    times = times[times.hour >= 2]
+    times = pd.date_range(pd.Timestamp(end) - pd.Timedelta("30D"), periods=900, freq="h", tz=zone)
+    times = times[times.hour >= 10]
     past = times[times <= end]
     run = backtest(pd.DataFrame({"ds": past, "y": past.hour}), origins=2)
     forecast = run.forecast(horizon=30, quiet=True)
     assert forecast.ds.tolist() == times[len(past) :][: len(forecast)].tolist()
     assert forecast.forecast.tolist() == forecast.ds.dt.hour.tolist()
+
+
+@pytest.mark.parametrize("end", ["2024-04-20", "2024-10-20"])
+def test_offsets_that_change_while_a_shop_is_closed_leave_it_closed(read, end):
+    times = pd.date_range(end=end, periods=2000, freq="30min", tz="Australia/Sydney")
+    times = times[times.hour.isin([9, 10, 11, 15, 16])]
+    dataset = read(pd.DataFrame({"ds": times, "y": 1}).to_csv(index=False))
+    assert dataset.seasons == (10, 70) and len(dataset.values) == len(times)
 
 
 def test_a_weekend_that_moved_over_a_year_ago_gets_no_forecast(backtest):

@@ -44,8 +44,10 @@ def close_unused_times(
         closed[5:] = True
     if not closed.any() and calendar.step == ONE_DAY and spec.missing is None:
         return grid, _seldom_open_notes(steps)
-    if not closed.any() or _is_open_as_clocks_change(closed, calendar, grid.times[valued]):
+    if not closed.any():
         return grid, []
+    if _is_open_as_clocks_change(closed, calendar, grid.times[valued]):
+        return replace(grid, closed_share=float(closed.mean())), []
     edges = np.flatnonzero(np.diff(closed, prepend=True, append=True)).reshape(-1, 2)
     calendar = replace(calendar, open_steps=tuple((first, stop) for first, stop in edges.tolist()))
     what = _closed_in_words(closed, calendar)
@@ -131,6 +133,11 @@ def _is_open_as_clocks_change(closed: Bools, calendar: Calendar, times: Times) -
     """
     if not calendar.changes_clock:
         return False
+    if calendar.utc_offsets:
+        # Offsets do not say when the clocks changed, unless it was between two steps in a row.
+        times = np.unique(times)
+        in_a_row = np.diff(times) == calendar.step
+        return bool((in_a_row & (np.diff(calendar.to_local(times)) != calendar.step)).any())
     first = times.min().astype("datetime64[h]")
     local = calendar.to_local(np.arange(first, times.max() + _YEAR, _HALF_HOUR).astype(TIME))
     for before in np.flatnonzero(np.diff(local) != _HALF_HOUR):

@@ -75,6 +75,8 @@ class TimeGrid:
     """Whether the calendar has no period for the time, as business days have none for Sunday."""
     bounds: tuple[Times, Times] | None = None
     """In local time, where each one's period begins, and where the next one does."""
+    closed_share: float = 0
+    """The share of the week's steps that are closed, and yet had to stay in the calendar."""
 
 
 def parse_frequency(text: str) -> Calendar | None:

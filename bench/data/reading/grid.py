@@ -206,7 +206,8 @@ def to_dataset(source: Observations, spec: DatasetSpec, stated: Calendar | None)
     blank = offsets[series[inside]] + slots[inside]
     absent = np.isnan(values) & (not source.positional)
     absent[blank] = False
-    if spec.missing is None and absent.mean() > MOST_ABSENT:
+    closed = valued.grid.closed_share
+    if spec.missing is None and absent.mean() > closed + MOST_ABSENT * (1 - closed):
         raise _absent_times_error(merged, float(absent.mean()), stated)
     regressors = future = None
     if columns is not None and source.regressors is not None:
