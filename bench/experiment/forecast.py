@@ -327,7 +327,7 @@ def _conclude(part: DatasetForecast, say: Say) -> None:
     if len(closed := served[part.closed[served].any(axis=1)]):
         say(
             f"{dataset.name}: no forecast is given for the days or hours on which "
-            f"{listed(dataset.ids[closed])} never had a value."
+            f"{listed(dataset.ids[closed])} had no value in the last year."
         )
     ended = f"having ended more than {plural(part.horizon, 'period')} before the data does"
     stray = "having a value long after all the others end"
@@ -341,7 +341,9 @@ def _conclude(part: DatasetForecast, say: Say) -> None:
             say(f"{dataset.name}: {left_out(dataset.ids[series], why)[0]}{advice}")
             part.remarks[f"left out, {why}"] = series
     if len(served):
-        ahead = part.ahead(part.forecasts.point)
-        for why, series in series_to_review(dataset, served, ahead).items():
+        reasons = series_to_review(dataset, served, part.ahead(part.forecasts.point))
+        if len(untested := np.setdiff1d(served, part.backtest.folds.series)):
+            reasons["the series took no part in the backtest"] = untested
+        for why, series in reasons.items():
             say(f"{dataset.name}: check {listed(dataset.ids[series])}: {why}.")
             part.remarks[why] = series

@@ -34,7 +34,7 @@ class DatasetForecast:
     forecasts: Forecasts
     """From each series' own last value. Only its first `behind + horizon` steps count."""
     keeps_closed_times: bool
-    """Whether a series is forecast even for the days or hours on which it never has a value."""
+    """Whether a series is forecast even for the days or hours on which it has no value."""
     remarks: dict[str, Ints] = field(default_factory=dict)
     """The series that are left out or deserve a look, by the reason."""
 

@@ -64,9 +64,10 @@ class RunWriter:
         """For each dataset and file, its first row and the row after its last."""
 
     def close(self) -> None:
-        with self._open:
-            self._thread.shutdown()
-            self._wait(0)
+        # The thread closes the files, so that an interruption cannot close one in mid-write.
+        self._pending.append(self._thread.submit(self._open.close))
+        self._thread.shutdown()
+        self._wait(0)
 
     def _wait(self, most_pending: int) -> None:
         """Raises what kept a table from being written."""

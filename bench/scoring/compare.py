@@ -354,7 +354,8 @@ def _basis_notes(name: str, pair: _DatasetPair) -> Iterator[str]:
         older, newer = rescored.own_folds
         yield (
             f"{name}: the leaderboards are not comparable as they stand ({older:,} and {newer:,} "
-            f"folds), so both are rescored on the {folds} in common."
+            f"folds), so both are rescored on the {folds} in common: those with the same series, "
+            "cutoff, training values and actuals."
         )
     if stored := [m for m in pair.basis if m != "rank" and m not in rescored.scores]:
         yield f"{name}: {listed(stored)} cannot be rescored; the stored scores are untested."

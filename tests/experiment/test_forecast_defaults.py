@@ -69,6 +69,14 @@ def test_one_value_dated_far_ahead_does_not_end_the_other_series(here, capsys, m
     assert "long after all the others end: '007/north'" in capsys.readouterr().err
 
 
+def test_a_series_that_no_fold_tested_is_named(here, capsys):
+    keys = config()
+    frame = keys["datasets"][0]["frame"]
+    keys["datasets"][0]["frame"] = pd.concat([frame, frame[28:30].assign(sku="new")])
+    assert "new" in set(run(keys).forecast(jobs=1)["sku"])
+    assert "check 'new/north': the series took no part" in capsys.readouterr().err
+
+
 def test_align_end_and_nonnegative_false_give_each_series_its_own_unclipped_forecast(here):
     table = run(config(), align="end", nonnegative=False, horizon=2).forecast(quiet=True)
     last = table.groupby("sku").last()

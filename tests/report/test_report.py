@@ -162,6 +162,14 @@ def test_a_period_counts_once_in_the_volume_however_many_folds_score_it(make_run
     assert columns["y volume"] == pytest.approx(expected[columns["unique_id"]].tolist())
 
 
+def test_a_volume_that_is_weighted_names_its_weight(make_run, frame):
+    keys, split = {"value": "y", "weight": "price"}, {"horizon": 6, "origins": 1}
+    run = make_run({"d": frame.assign(price=3)}, ["naive"], keys=keys, split=split)
+    columns = {each["heading"]: each["values"] for each in embedded(page_of(run))[0]["columns"]}
+    expected = 3 * frame.groupby("unique_id").tail(6).groupby("unique_id")["y"].sum()
+    assert columns["y volume × price"] == pytest.approx(expected[columns["unique_id"]].tolist())
+
+
 def test_five_hundred_origins_become_a_few_columns_of_mean_ranks(make_run):
     y = np.random.default_rng(0).normal(size=600).cumsum()
     split = {"horizon": 1, "origins": 500, "step": 1}

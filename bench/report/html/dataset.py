@@ -65,6 +65,12 @@ class DatasetResults:
         return len(self.backtest.dataset.ids) > 1
 
     @property
+    def weight_name(self) -> str:
+        """The column that the dataset's `weight` names, if it has one."""
+        specs = self.run.manifest["config"]["datasets"]
+        return next(str(spec.get("weight", "")) for spec in specs if spec["name"] == self.name)
+
+    @property
     def imported(self) -> list[str]:
         """The shown models whose forecasts were made elsewhere."""
         entries = self.run.manifest["config"]["models"]

@@ -174,7 +174,9 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
         columns.append(
             column(name, term, codes.tolist(), labels=labels, filter=True, hidden=hidden)
         )
-    volume = f"{dataset.value_name} volume" if dataset.value_name else "volume"
+    volume = f"{dataset.value_name} volume".lstrip()
+    if dataset.weights is not None:
+        volume += f" × {results.weight_name}"
     volumes, shares = _volumes(results.backtest)[series], 100 * wape.contributions[rows, 0]
     volume_decimals = column_decimals(volumes) if (volumes % 1).any() else 0
     share_decimals = column_decimals(np.sort(shares)[-20:], 2)
