@@ -60,6 +60,19 @@ def lean_kernel(function: Function) -> Function:
     return inner_kernel(function, _nrt=False)
 
 
+def inlined_kernel(function: Function) -> Function:
+    """An inner kernel whose source becomes part of its caller, and counts references if that does.
+
+    numba optimises each kernel again with all that it calls, so a level less compiles faster.
+    """
+    return inner_kernel(function, inline="always")
+
+
+def specialised_kernel(function: Function) -> Function:
+    """A lean kernel that is copied into each call, without the branches that constants rule out."""
+    return inner_kernel(function, _nrt=False, forceinline=True)
+
+
 def read_only(values: Floats) -> Floats:
     """A contiguous, read-only view. numba compiles a kernel again for each kind of array."""
     view = np.ascontiguousarray(values, np.float64).view()

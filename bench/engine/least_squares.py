@@ -30,6 +30,7 @@ LEAST_DAMPING = 1e-10  # keeps the system solvable when two parameters do the sa
 MOST_DAMPING = 1e8  # a step this short that still fails means that there is no way down
 # A parameter with less than this share of the largest curvature has no effect, and is held.
 FLAT = 1e-24
+LEAST_CURVATURE = 0.2  # the share of the curvature along a step that its correction must leave
 
 
 class Optimiser(NamedTuple):
@@ -47,6 +48,8 @@ class Optimiser(NamedTuple):
     point: Floats
     """The best so far."""
     step: Floats
+    last_gradient: Floats
+    """J'r where the step began."""
     held: Bools
     factor: Floats
     target: Floats
@@ -76,6 +79,7 @@ def new_optimiser(capacity: int) -> Optimiser:
         gradient=np.empty(capacity),
         point=np.empty(capacity),
         step=np.empty(capacity),
+        last_gradient=np.empty(capacity),
         held=np.empty(capacity, np.bool_),
         factor=np.zeros((capacity, capacity + WIDTH)),
         target=np.empty(capacity),
@@ -124,6 +128,8 @@ def advance(
         if not cost < inf:
             return Iteration(DONE, best, 0.0, damping, steps)
         best = cost
+        for i in range(size):
+            optimiser.last_gradient[i] = optimiser.gradient[i]
     elif cost < best:
         gain = best - cost
         finished = max(gain, iteration.predicted_gain) < tolerance * best or steps + 1 >= most_steps
@@ -143,6 +149,40 @@ def advance(
             break
         damping *= 8
     return Iteration(DONE, best, 0.0, damping, steps)
+
+
+@lean_kernel
+def correct_curvature(optimiser: Optimiser, size: int) -> None:
+    """Make a fresh J'J agree with how the gradient changed over the last step.
+
+    J'J leaves out the residuals' own curvature, so near a minimum each step gains only a fixed
+    share of what is left. This is one BFGS update with Powell's (1978) safeguard, which about
+    halves those steps. Further from the minimum it does harm.
+    """
+    gram, step = optimiser.gram, optimiser.step
+    expected, seen = optimiser.target, optimiser.last_gradient
+    for i in range(size):
+        seen[i], expected[i] = optimiser.gradient[i] - seen[i], gram[i, i] * step[i]
+        for j in range(i):
+            expected[i] += gram[i, j] * step[j]
+            expected[j] += gram[i, j] * step[i]
+    expected_curvature = seen_curvature = 0.0
+    for i in range(size):
+        expected_curvature += expected[i] * step[i]
+        seen_curvature += seen[i] * step[i]
+    if not expected_curvature > 0:
+        return
+    least = LEAST_CURVATURE * expected_curvature
+    if seen_curvature < least:
+        share = (expected_curvature - least) / (expected_curvature - seen_curvature)
+        for i in range(size):
+            seen[i] = share * seen[i] + (1 - share) * expected[i]
+        seen_curvature = least
+    for i in range(size):
+        if gram[i, i] > 0:  # a parameter with no effect stays held
+            added, removed = seen[i] / seen_curvature, expected[i] / expected_curvature
+            for j in range(i + 1):
+                gram[i, j] += added * seen[j] - removed * expected[j]
 
 
 @lean_kernel
@@ -215,25 +255,3 @@ def _solve(optimiser: Optimiser, size: int, damping: float) -> None:
             for j in range(k):
                 rest -= factor[k, j] * step[j]
             step[k] = rest * factor[k, k]
-
-
-@lean_kernel
-def add_products(matrix: Floats, rows: int, columns: int, gram: Floats) -> None:
-    """Add M'M to the lower triangle of `gram`, a 4 by 4 tile at a time, kept in registers.
-
-    Both must be padded to whole lanes.
-    """
-    for i in range(0, columns, WIDTH):
-        for j in range(0, i + 1, WIDTH):
-            first, second = load(gram, i, j), load(gram, i + 1, j)
-            third, fourth = load(gram, i + 2, j), load(gram, i + 3, j)
-            for row in range(rows):
-                across = load(matrix, row, j)
-                first += matrix[row, i] * across
-                second += matrix[row, i + 1] * across
-                third += matrix[row, i + 2] * across
-                fourth += matrix[row, i + 3] * across
-            store(gram, i, j, first)
-            store(gram, i + 1, j, second)
-            store(gram, i + 2, j, third)
-            store(gram, i + 3, j, fourth)

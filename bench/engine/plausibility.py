@@ -67,3 +67,8 @@ def plausible_range(y: Floats, season: int, slack: float = 1.0) -> tuple[float, 
     (low, high), (least, most) = extremes(y), extremes(y[-later_half(len(y), season) :])
     margin = slack * (most - least) + ROUNDING * max(high, -low)
     return low - margin, high + margin
+
+
+def is_within(path: Floats, bounds: tuple[float, float]) -> bool:
+    least, most = extremes(path)
+    return bounds[0] <= least and most <= bounds[1]

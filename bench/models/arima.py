@@ -20,7 +20,9 @@ from bench.core.text import plural
 from bench.models.intervals import with_normal_quantiles
 
 if TYPE_CHECKING:
+    from bench.engine.arima.design import Differences
     from bench.engine.arima.fit import ArimaFit
+    from bench.engine.arima.likelihood import Orders
     from bench.engine.arima.predict import Prediction
 
 Order = tuple[int, int, int]
@@ -57,14 +59,17 @@ def arima(
     orders = p, seasonal_p, q, seasonal_q
     extended, harmonics, notes = _with_fourier_terms(task, fourier, seasonal_d)
     regression = design.make_design(extended, differences, constant)
-    regression = regression._replace(fourier_seasons=tuple(harmonics))
+    if harmonics:
+        regression = regression._replace(fourier_seasons=tuple(harmonics))
     coefficients = fit.count_coefficients(regression, orders)
     needed = differences.lost + coefficients + fit.SPARE_POINTS
-    why = f"for {plural(coefficients, 'coefficient')}"
-    if any(seasonal_order) and needed < 2 * task.season:
-        needed, why = 2 * task.season, "two seasons"
-    if len(task.y) < needed:
-        raise too_short(name_of(order, seasonal_order, task.season), needed, len(task.y), why)
+    two_seasons = 2 * task.season if any(seasonal_order) else 0
+    if len(task.y) < max(needed, two_seasons):
+        why = (
+            "two seasons" if needed < two_seasons else f"for {plural(coefficients, 'coefficient')}"
+        )
+        name = name_of(order, seasonal_order, task.season)
+        raise too_short(name, max(needed, two_seasons), len(task.y), why)
     return _to_forecast(predict.predict(fit.fit_orders(regression, orders)), task, notes)
 
 
@@ -94,14 +99,14 @@ def auto_arima(
     `max_order` bounds p + q + P + Q. Without `stepwise`, every model within the bounds is tried.
     Seasons after the first get Fourier terms where the window shows them.
     """
-    from bench.engine.arima.automatic import Differencing, choose_model
-    from bench.engine.arima.search import SearchSpace
+    from bench.engine.arima import automatic, search
 
     task = task.with_indicators()
     if not seasonal:
         task = replace(task, season=1, seasons=())
-    space = SearchSpace((max_p, max_P, max_q, max_Q), max_order, criterion, stepwise)
-    prediction, notes = choose_model(task, Differencing(d, D, max_d, max_D), constant, space)
+    space = search.SearchSpace((max_p, max_P, max_q, max_Q), max_order, criterion, stepwise)
+    differencing = automatic.Differencing(d, D, max_d, max_D)
+    prediction, notes = automatic.choose_model(task, differencing, constant, space)
     return _to_forecast(prediction, task, notes)
 
 
@@ -175,7 +180,6 @@ def _with_fourier_terms(
     return extended, harmonics, notes
 
 
-@lru_cache(maxsize=4096)
 def name_of(order: Order, seasonal_order: Order, season: int) -> str:
     """Such as 'ARIMA(0,1,1)(0,1,1)[12]'."""
     name = "ARIMA({},{},{})".format(*order)
@@ -198,25 +202,30 @@ def _to_forecast(prediction: "Prediction", task: Task, notes: tuple[str, ...] = 
     return with_normal_quantiles(forecast, task, prediction.standard_errors())
 
 
-def _orders(fit: "ArimaFit") -> tuple[Order, Order]:
-    (p, seasonal_p, q, seasonal_q), (d, seasonal_d, _) = fit.orders, fit.design.differences
+def _in_r_order(orders: "Orders", differences: "Differences") -> tuple[Order, Order]:
+    (p, seasonal_p, q, seasonal_q), (d, seasonal_d, _) = orders, differences
     return (p, d, q), (seasonal_p, seasonal_d, seasonal_q)
 
 
-def _spec(fit: "ArimaFit", task: Task) -> str:
-    from bench.engine.arima.design import regressor_names
+@lru_cache(maxsize=4096)
+def _name_with_constant(orders: "Orders", differences: "Differences", constant: bool) -> str:
+    name = name_of(*_in_r_order(orders, differences), differences.season)
+    if not differences.total:
+        return name + (" with non-zero mean" if constant else " with zero mean")
+    return name + " with drift" if constant else name
 
+
+def _spec(fit: "ArimaFit", task: Task) -> str:
     design = fit.design
-    spec = name_of(*_orders(fit), design.differences.season)
-    if not design.differences.total:
-        spec += " with non-zero mean" if design.constant else " with zero mean"
-    elif design.constant:
-        spec += " with drift"
+    spec = _name_with_constant(fit.orders, design.differences, design.constant)
     if design.fourier_seasons:
         spec += f", Fourier terms for {' and '.join(map(str, design.fourier_seasons))}"
-    own = regressor_names(task)
-    regressors = ", ".join(name for name in design.regressors if name in own)
-    return f"{spec}, regressors: {regressors}" if regressors else spec
+    if design.regressors:
+        from bench.engine.arima.design import regressor_names
+
+        if own := [name for name in design.regressors if name in regressor_names(task)]:
+            spec += f", regressors: {', '.join(own)}"
+    return spec
 
 
 def _criterion(fit: "ArimaFit", name: str) -> float:
@@ -229,7 +238,7 @@ def _estimates(prediction: "Prediction") -> Estimates:
 
     fit = prediction.fit
     coef, se = coefficients(fit)
-    order, seasonal_order = _orders(fit)
+    order, seasonal_order = _in_r_order(fit.orders, fit.design.differences)
     return Estimates(
         prediction.residuals,
         prediction.simulate,

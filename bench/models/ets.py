@@ -3,9 +3,9 @@
 Hyndman, Koehler, Ord and Snyder (2008), Forecasting with Exponential Smoothing.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from math import exp, inf, log, nan, sqrt
-from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -84,7 +84,8 @@ def ets(
     forms = _candidates(task, form, given)
     if "Z" in form:
         fits = engine.credible_fits(_fit(task, forms, given, engine.COMPARING), task.season)
-        fit = min(fits, key=attrgetter("aicc")).polished()
+        fit = next(fits)
+        fit.polish()
     else:
         (fit,) = _fit(task, forms, given, engine.FIXED_FORM)
     if form.endswith("M"):
@@ -98,9 +99,8 @@ def ets_blend(task: Task) -> Forecast:
 
     given = Smoothing()
     fits = _fit(task, _candidates(task, AUTOMATIC, given), given, engine.BLENDING)
-    return _to_forecast(
-        _akaike_weights(engine.credible_fits(fits, task.season, BLEND_SLACK)), task, blend=True
-    )
+    weighted = _akaike_weights(engine.credible_fits(fits, task.season, BLEND_SLACK))
+    return _to_forecast(weighted, task, blend=True)
 
 
 def check_params(model: str, params: dict[str, Any]) -> None:
@@ -148,6 +148,8 @@ def _candidates(task: Task, code: str, given: Smoothing) -> tuple[Form, ...]:
     if len(forms) == 1:
         return forms
     trend, season = learnable_components(task.y, task.season)
+    if trend and season:
+        return forms
     simplest = forms[0]  # it has only what the code insists on
     return tuple(
         form
@@ -205,9 +207,9 @@ def _fit(task: Task, forms: tuple[Form, ...], given: Smoothing, effort: "Effort"
     )
 
 
-def _akaike_weights(fits: "list[EtsFit]") -> WeightedFits:
-    """Akaike weights, in proportion to exp(-AICc / 2) (Kolassa 2011)."""
-    best, *others = sorted(fits, key=lambda fit: fit.aicc)
+def _akaike_weights(fits: "Iterable[EtsFit]") -> WeightedFits:
+    """Weights in proportion to exp(-AICc / 2) (Kolassa 2011). The lowest AICc must come first."""
+    best, *others = fits
     odds = [(1.0, best), *((exp((best.aicc - fit.aicc) / 2), fit) for fit in others)]
     kept = [(share, fit) for share, fit in odds if share >= LEAST_WEIGHT]
     total = sum(share for share, _ in kept)

@@ -6,19 +6,17 @@ Assimakopoulos and Nikolopoulos (2000), The theta model. Makridakis, Spiliotis a
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import sqrt
 from typing import Literal
 
 import numpy as np
 
-from bench.core.arrays import Floats
 from bench.core.contract import Forecast, Task
+from bench.core.seasonality import is_seasonal
 from bench.models.baselines import naive
 from bench.models.ets import ses
 from bench.models.transforms import Transformed, forecast_after, remove_season
 
 Decomposition = Literal["multiplicative", "additive"]
-CRITICAL_VALUE = 1.645  # of the standard normal, for a two-sided test at 10%
 LEAST_ALPHA = 0.1  # as in Fiorucci et al. (2016). Near zero, the level would be the whole mean.
 
 
@@ -55,21 +53,7 @@ def _seasonally_adjusted(
     model: Callable[[Task], Forecast], task: Task, decomposition: Decomposition, least_seasons: int
 ) -> Forecast:
     """Ratios need positive values on the data's own scale. Other windows take differences."""
-    if len(task.y) < least_seasons * task.season or not _is_seasonal(task.y, task.season):
+    if len(task.y) < least_seasons * task.season or not is_seasonal(task.y, task.season):
         return model(task)
     by_ratios = decomposition == "multiplicative" and not task.stabilised and task.y.min() > 0
     return forecast_after(model, task, remove_season(task.y, task.season, by_ratios))
-
-
-def _is_seasonal(y: Floats, season: int) -> bool:
-    """Whether the autocorrelation r(m) at the season's lag differs from zero.
-
-    Its variance is Bartlett's: (1 + 2 (r(1)^2 + ... + r(m - 1)^2)) / n.
-    """
-    n = len(y)
-    if season == 1 or y.min() == y.max():
-        return False
-    centred = y - y.sum() / n
-    covariances = np.correlate(np.concatenate((centred, np.zeros(season))), centred)
-    earlier, seasonal = covariances[1:-1] / covariances[0], covariances[-1] / covariances[0]
-    return bool(abs(seasonal) > CRITICAL_VALUE * sqrt((1 + 2 * earlier @ earlier) / n))

@@ -35,7 +35,7 @@ def random_model(seed):
     partials *= rng.choice([0.4, 0.9])  # the weaker ones settle early on the longer series
     cost = solve(design.columns, orders, season, partials).cost
     exog = np.column_stack([np.ones(n + HORIZON), x]) if design.constant else x
-    return task, ArimaFit(design, orders, partials, cost, True), exog
+    return task, ArimaFit(design, orders, partials, cost), exog
 
 
 def statsmodels_filter(task, fit, exog):
@@ -71,14 +71,14 @@ def test_on_random_models_the_likelihood_and_forecasts_are_those_of_sarimax(seed
 def test_on_random_models_the_optimiser_and_the_report_see_the_same_cost(seed, tolerance, allowed):
     """The optimiser takes a short cut for the constant, and settles early if it may be rough."""
     _, start, _ = random_model(seed)
-    fit = fit_from(start.design, start.orders, start.partials, tolerance)
+    fit = fit_from(start.design, start.orders, start.partials[None], tolerance)
     again = solve(fit.design.columns, fit.orders, fit.design.differences.season, fit.partials)
     assert abs(fit.design.n * np.log(fit.cost / again.cost)) < allowed  # in -2 log L
     assert fit.cost <= start.cost * (1 + 1e-6)
 
 
 def test_when_the_factors_share_lags_the_likelihood_is_the_gaussian_density():
-    """An AR(3) at season 2 projections lags between its factors, which SARIMAX refuses."""
+    """An AR(3) at season 2 shares lags between its factors, which SARIMAX refuses."""
     y = np.random.default_rng(0).normal(size=25)
     design = make_design(Task(y, 1, 2), Differences(0, 0, 2), constant=False)
     partials = np.array([[0.5, -0.3, 0.2], [0.6, 0, 0], [0.4, 0.1, -0.5], [-0.7, 0, 0]])

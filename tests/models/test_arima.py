@@ -15,7 +15,7 @@ from bench.core.errors import FitError, InputError
 from bench.core.specs import ModelSpec
 from bench.data.builtin import load_builtin
 from bench.data.fill import fill_missing
-from bench.engine.arima import maximise, predict, stationarity, stl
+from bench.engine.arima import maximise, predict, search, stationarity, stl
 from bench.models.arima import airline, arima, auto_arima
 from bench.models.roster import resolve
 
@@ -306,13 +306,14 @@ def test_whatever_the_input_no_kernel_is_compiled_a_second_time():
     auto_arima(with_regressors(noise(10_100), x=noise(10_103, seed=1))).estimates()
     arima(task_of([1, 2, 4, 3], quantiles=(0.1, 0.9)), (0, 1, 0)).estimates()
     kernels = (
-        maximise.maximise,
+        maximise.highest_peak,
+        search._improve,
         predict._solve,
-        predict._undifference,
+        predict._restore,
         stationarity.kpss,
         stl._stl,
     )
-    assert [len(kernel.signatures) for kernel in kernels] == [1] * 5
+    assert [len(kernel.signatures) for kernel in kernels] == [1] * 6
 
 
 def test_in_another_process_the_forecasts_have_the_same_bits():

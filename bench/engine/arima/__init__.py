@@ -10,11 +10,11 @@ def warm_up() -> None:
 
     from bench.core.contract import Task
     from bench.engine.arima.design import make_design
-    from bench.engine.arima.fit import fit_orders
-    from bench.engine.arima.predict import multistep_error, predict
+    from bench.engine.arima.predict import error_of_differences, predict
+    from bench.engine.arima.search import SearchSpace, search
     from bench.engine.arima.stationarity import choose_differences
 
     task = Task(np.sin(np.arange(12.0)), horizon=2, season=4)
     design = make_design(task, choose_differences(task.y, task.season), constant=True)
-    multistep_error(np.ones(2), np.ones(2))
-    predict(fit_orders(design, (1, 0, 0, 0)))
+    error_of_differences(design.y, design.differences, 1)
+    predict(search([design], SearchSpace((1, 0, 0, 0), 1, "aicc", stepwise=True)))

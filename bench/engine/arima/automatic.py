@@ -3,9 +3,8 @@
 Hyndman and Khandakar (2008) for the differences and the constant.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +14,19 @@ from bench.core.contract import Task
 from bench.engine.arima.design import ROUNDING, Design, Differences, make_design
 from bench.engine.arima.fit import SPARE_POINTS, ArimaFit
 from bench.engine.arima.fourier import estimate_seasons, further_seasons
-from bench.engine.arima.predict import Prediction, multistep_error, predict, psi_weights, solve
+from bench.engine.arima.predict import (
+    Prediction,
+    error_of_differences,
+    error_of_model,
+    predict,
+    solve,
+)
 from bench.engine.arima.search import SearchSpace, search
 from bench.engine.arima.stationarity import choose_differences
 from bench.engine.plausibility import (
     CHECKED_STEPS,
     MOST_ERROR_RATIO,
+    is_within,
     later_half,
     learnable_components,
     plausible_range,
@@ -57,17 +63,13 @@ def choose_model(
         waves = np.sum([np.resize(each.pattern, n + task.horizon) for each in seasons], axis=0)
         task = replace(task, y=task.y - waves[:n])
     differences, notes = differences_for(task, task.season, *differencing)
-    choices = [differences]
-    if differencing.d is None and differences.total:
-        # In case no model is credible: a single difference, or none for intermittent demand.
-        d = min(int(trend), differencing.max_d)
-        choices.append(differences._replace(d=d))
-        choices.append(
-            Differences(d, min(differencing.seasonal_d or 0, differences.seasonal_d), task.season)
-        )
-    designs = partial(_designs, task, constant=constant, drift=trend)
-    is_credible = partial(_is_credible, intermittent=not trend)
-    prediction = _best_credible(choices, designs, space, is_credible).first(task.horizon)
+    designs = _designs(task, differences, constant, drift=trend)
+    prediction = _predict_checked_steps(search(designs, space))
+    if not _is_credible(prediction, intermittent=not trend):
+        choices = _fallback_differences(differences, differencing, trend)
+        others = (_designs(task, each, constant, drift=trend) for each in choices)
+        prediction = _first_credible(others, space, intermittent=not trend) or prediction
+    prediction = prediction.first(task.horizon)
     if seasons:
         fit = prediction.fit
         design = fit.design._replace(
@@ -107,23 +109,30 @@ def _less_regression(task: Task) -> Floats:
     return (1 + residuals) * plain.units[-1]
 
 
-def _best_credible(
-    choices: list[Differences],
-    designs: Callable[[Differences], list[Design]],
-    space: SearchSpace,
-    is_credible: Callable[[Prediction], bool],
-) -> Prediction:
-    """The search's winner under the first differences, unless it is not credible and another is."""
-    winner = _predict_checked_steps(search(designs(choices[0]), space))
-    if is_credible(winner):
-        return winner
-    for differences in dict.fromkeys(choices):
-        fit = search(
-            designs(differences), space, lambda fit: is_credible(_predict_checked_steps(fit))
-        )
-        if is_credible(other := _predict_checked_steps(fit)):
-            return other
-    return winner
+def _fallback_differences(
+    first: Differences, differencing: Differencing, trend: bool
+) -> list[Differences]:
+    """`first`, and then d = 1 (or 0 without a `trend`) with and without its seasonal ones."""
+    if differencing.d is not None or not first.total:
+        return [first]
+    fewer = first._replace(d=min(int(trend), differencing.max_d))
+    fewest = fewer._replace(seasonal_d=min(differencing.seasonal_d or 0, first.seasonal_d))
+    return list(dict.fromkeys((first, fewer, fewest)))
+
+
+def _first_credible(
+    choices: Iterable[list[Design]], space: SearchSpace, intermittent: bool
+) -> Prediction | None:
+    """The best credible model on the first of `choices` that has one."""
+
+    def accept(fit: ArimaFit) -> bool:
+        return _is_credible(_predict_checked_steps(fit), intermittent)
+
+    for designs in choices:
+        prediction = _predict_checked_steps(search(designs, space, accept))
+        if _is_credible(prediction, intermittent):
+            return prediction
+    return None
 
 
 def _predict_checked_steps(fit: ArimaFit) -> Prediction:
@@ -151,26 +160,21 @@ def _is_credible(prediction: Prediction, intermittent: bool) -> bool:
     recent = min(later_half(len(y), differences.season), design.n - 1)
     if recent < FEWEST_CHECKED:
         return True
-
-    def error_of_differences(alone: Differences) -> float:
-        changes = alone.apply(y[-recent - alone.lost :])
-        return multistep_error(changes, psi_weights(alone, CHECKED_STEPS)) + 4 * ROUNDING
-
-    path, gain = solution.ahead[0, :CHECKED_STEPS], solution.ahead[1, :CHECKED_STEPS]
+    path = solution.ahead[0, :CHECKED_STEPS]
     if intermittent and design.regressors:  # judge the demand as it would be without them
         unaided = prediction.fit._replace(design=design._replace(future=design.future[:, :0]))
         path = _predict_checked_steps(unaided).solution.ahead[0]
     if intermittent and path.mean() < LEAST_LIVE_SHARE * y[-CHECKED_STEPS:].mean():
         return False
-    error = multistep_error(solution.residuals[-recent:], gain / gain[0])
-    naive = error_of_differences(RANDOM_WALK)
-    plain = error_of_differences(differences) if differences.lost > 1 else naive
+    error = error_of_model(prediction, recent)
+    naive = plain = error_of_differences(y, RANDOM_WALK, recent) + 4 * ROUNDING
+    if differences.lost > 1:
+        plain = error_of_differences(y, differences, recent) + 4 * ROUNDING
     if not error <= MOST_ERROR_RATIO * min(naive, plain):
         return False
     if MOST_ERROR_RATIO * error < naive or design.regressors:  # they can lead anywhere
         return True
-    low, high = plausible_range(y, differences.season)
-    return low <= min(path.tolist()) and max(path.tolist()) <= high
+    return is_within(path, plausible_range(y, differences.season))
 
 
 def _designs(

@@ -33,8 +33,12 @@ class Differences(NamedTuple):
         """How many values they use up."""
         return self.d + self.season * self.seasonal_d
 
+    @property
+    def lags(self) -> tuple[int, ...]:
+        return (self.season,) * self.seasonal_d + (1,) * self.d
+
     def apply(self, values: Floats) -> Floats:
-        for lag in (self.season,) * self.seasonal_d + (1,) * self.d:
+        for lag in self.lags:
             values = values[lag:] - values[:-lag]
         return values
 
@@ -47,6 +51,20 @@ def differencing_polynomial(differences: Differences) -> Floats:
     return differences.apply(impulse)
 
 
+class Quantised(NamedTuple):
+    """A design as the optimiser sees it."""
+
+    columns: Floats
+    """The design's, each in whole quanta."""
+    ones: int
+    """1 if the first is a constant, else 0."""
+    season: int
+    square: float
+    """The square of the series' quantum, which takes a cost back to the design's units."""
+    least_cost: float
+    """The sum of squares, in quanta, that rounding leaves of a perfect fit."""
+
+
 class Design(NamedTuple):
     """The regression whose errors are a stationary ARMA process."""
 
@@ -56,10 +74,7 @@ class Design(NamedTuple):
     """The series, scaled but not differenced."""
     columns: Floats
     """A row for the constant, if there is one, then for each regressor, and last for the series."""
-    rounded: Floats
-    """`columns` in whole quanta, for the optimiser."""
-    quantum: float
-    """The size of one quantum in the series' row."""
+    quantised: Quantised
     n: int
     """How many values are left after the differences."""
     future: Floats
@@ -75,11 +90,6 @@ class Design(NamedTuple):
     fourier_df: int = 0
     """How many coefficients that took."""
 
-    @property
-    def least_cost(self) -> float:
-        """The sum of squares, in quanta, that rounding leaves of a perfect fit."""
-        return self.n * (ROUNDING / self.quantum) ** 2 if self.quantum < ROUNDING else 1.0 * self.n
-
     def latest(self, n: int) -> "Design":
         """For comparing models only: the last `n` values, less any regressor redundant there."""
         if n >= self.n:
@@ -90,7 +100,11 @@ class Design(NamedTuple):
                 rows.append(row)
                 basis.append(direction)
         kept = np.ix_([*rows, -1], range(-n, 0))
-        return self._replace(columns=self.columns[kept], rounded=self.rounded[kept], n=n)
+        whole = self.quantised
+        quantised = whole._replace(
+            columns=whole.columns[kept], least_cost=whole.least_cost * n / self.n
+        )
+        return self._replace(columns=self.columns[kept], quantised=quantised, n=n)
 
 
 def scaled(values: Floats) -> tuple[Floats, float]:
@@ -108,14 +122,31 @@ def _divide_by_unit(values: Floats) -> float:
 
 
 @kernel
-def _round_to_quanta(columns: Floats, rounded: Floats) -> float:
-    """Fill `rounded` with each row in whole quanta, and return the last row's quantum."""
-    quantum = 0.0
+def _complete_columns(
+    y: Floats, polynomial: Floats, constant: bool, columns: Floats, rounded: Floats
+) -> tuple[float, float, float]:
+    """Scale `y`, and fill in the rows of the constant and the series, and then all of `rounded`.
+
+    Returns the series' unit, its centre and its quantum.
+    """
+    unit, series, n = _divide_by_unit(y), columns[-1], columns.shape[1]
+    lost, total = len(polynomial) - 1, 0.0
+    for t in range(n):
+        series[t] = y[lost + t]
+    for lag in range(1, lost + 1):
+        for t in range(n if polynomial[lag] else 0):
+            series[t] += polynomial[lag] * y[lost + t - lag]
+    for t in range(n if constant else 0):
+        columns[0, t] = 1.0
+        total += series[t]
+    centre, quantum = total / max(n, 1), 0.0
+    for t in range(n):
+        series[t] -= centre
     for row in range(len(columns)):
         quantum = _largest(columns[row], ROUNDING) / QUANTA
-        for t in range(columns.shape[1]):
+        for t in range(n):
             rounded[row, t] = np.rint(columns[row, t] / quantum)
-    return quantum
+    return unit, centre, quantum
 
 
 @lean_kernel
@@ -124,18 +155,6 @@ def _largest(values: Floats, least: float) -> float:
     for value in values:
         least = max(least, abs(value))
     return least
-
-
-@kernel
-def _subtract_mean(values: Floats, n: int) -> float:
-    """Subtract the mean of the first `n` values from all of them, and return it."""
-    total = 0.0
-    for t in range(n):
-        total += values[t]
-    mean = total / n if n else 0.0
-    for t in range(len(values)):
-        values[t] -= mean
-    return mean
 
 
 class _Column(NamedTuple):
@@ -149,36 +168,32 @@ class _Column(NamedTuple):
 def make_design(
     task: Task, differences: Differences, constant: bool, most_regressors: float = inf
 ) -> Design:
-    y, unit = scaled(task.y)
-    series = differences.apply(y)
-    n = len(series)
+    y, n = np.array(task.y, np.float64), max(len(task.y) - differences.lost, 0)
     regressors, notes = _usable_regressors(task, differences, constant, most_regressors)
     rows = constant + len(regressors)
-    columns, future = np.empty((rows + 1, n)), np.empty((rows, task.horizon))
+    columns, rounded = np.empty((rows + 1, n)), np.empty((rows + 1, n))
+    future = np.empty((rows, task.horizon))
     units, centres, names = [1.0] * constant, [0.0] * constant, []
     if constant:
-        columns[0] = future[0] = 1.0
+        future[0] = 1.0
     for row, column in enumerate(regressors, constant):
         columns[row], future[row] = column.values[:n], column.values[n:]
         units.append(column.unit)
         centres.append(column.centre)
         names.append(column.name)
-    columns[-1] = series
-    units.append(unit)
-    centres.append(_subtract_mean(columns[-1], n) if constant else 0.0)
-    rounded = np.empty((rows + 1, n))
-    quantum = _round_to_quanta(columns, rounded)
+    polynomial = differencing_polynomial(differences)
+    unit, centre, quantum = _complete_columns(y, polynomial, constant, columns, rounded)
+    least_cost = n * max(ROUNDING / quantum, 1.0) ** 2
     return Design(
         differences,
         constant,
         y,
         columns,
-        rounded,
-        quantum,
+        Quantised(rounded, int(constant), differences.season, quantum * quantum, least_cost),
         n,
         future,
-        units,
-        centres,
+        [*units, unit],
+        [*centres, centre],
         tuple(names),
         tuple(notes),
     )
@@ -202,7 +217,8 @@ def _usable_regressors(
     for name, past, future in zip(names, task.regressors.T, task.future_regressors.T, strict=True):
         past, unit = scaled(past)
         values = differences.apply(np.concatenate((past, future / unit)))
-        centre = _subtract_mean(values, n) if constant else 0.0
+        centre = float(values[:n].mean()) if constant else 0.0
+        values -= centre
         if np.ptp(past) <= ROUNDING:
             fault = "it is constant in the training window"
         elif len(kept) >= most:

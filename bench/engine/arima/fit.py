@@ -1,7 +1,7 @@
 """One ARIMA fit: its starting points, its likelihood and its information criteria."""
 
 from functools import lru_cache
-from math import exp, inf, log, pi
+from math import inf, log, pi
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,12 @@ import numpy as np
 from bench.core.arrays import Floats
 from bench.engine.arima.design import Design
 from bench.engine.arima.likelihood import Orders
-from bench.engine.arima.maximise import Radii, maximise
+from bench.engine.arima.maximise import highest_peak
 
-# Gains in -2 log L at which a fit stops: while comparing, before it becomes the best of a search,
-# and when it is the model reported.
-ROUGH = 2e-2
-CAREFUL = 1e-3
-FINE = 1e-9
+# Gains in -2 log L at which a fit stops.
+ROUGH = 2e-2  # enough to tell peaks, and models, apart
+CONDITIONAL = 1e-3  # for conditional least squares, where it is the only start
+FINE = 1e-8  # for the model that is reported
 
 SPARE_POINTS = 3
 """Beyond one for each coefficient, the fewest values with which there is an AICc."""
@@ -35,10 +34,6 @@ COMPLEX_PAIRS = ((0.9, -0.85), (0.4, -0.85), (-0.4, -0.85), (-0.9, -0.85))
 # It has R's one start instead, conditional least squares, and so as a rule R's answer.
 MOST_EXPLORED = 6
 FURTHEST_START = 0.99
-# A start that stays further than this behind the best so far, in -2 log L, may be given up.
-CONTENDING = 3.0
-
-ANY_ROOTS = (0.0, 0.0, 0.0, 0.0)
 
 
 class ArimaFit(NamedTuple):
@@ -50,8 +45,6 @@ class ArimaFit(NamedTuple):
     """A row for each of the four factors, padded with zeros."""
     cost: float
     """The sum of squares whose log, times n, is -2 log L less a constant."""
-    admissible: bool
-    """Whether all the roots lie outside the circles that the fit was given."""
 
     @property
     def loglik(self) -> float:
@@ -87,69 +80,42 @@ def comparing_length(season: int) -> int:
 
 
 def fit_from(
-    design: Design,
-    orders: Orders,
-    start: Floats,
-    tolerance: float,
-    cost_to_beat: float = inf,
-    radii: Radii = ANY_ROOTS,
-    conditional: bool = False,
+    design: Design, orders: Orders, starts: Floats, tolerance: float, conditional: bool = False
 ) -> ArimaFit:
-    """The peak of the likelihood nearest to `start`. See `maximise` for the other arguments."""
-    partials, square = start.copy(), design.quantum * design.quantum
-    cost, clear = maximise(
-        design.rounded,
-        int(design.constant),
-        conditional,
-        orders,
-        design.differences.season,
-        partials,
-        tolerance,
-        cost_to_beat / square,
-        design.least_cost,
-        radii,
-    )
-    return ArimaFit(design, orders, partials, cost * square, clear)
+    """The highest peak that any of `starts` leads to. `maximise` explains the other arguments."""
+    partials = np.empty(starts.shape[1:])
+    cost = highest_peak(design.quantised, orders, starts, tolerance, conditional, partials)
+    return ArimaFit(design, orders, partials, cost)
 
 
 def fit_orders(design: Design, orders: Orders) -> ArimaFit:
-    """The highest peak that any of the starts leads to."""
+    """The fit to report of a model with the given orders."""
     season = design.differences.season if orders[1] or orders[3] else 1
-    recent = design.latest(comparing_length(season))
-    start, *others = _starts(orders)
+    recent, starts = design.latest(comparing_length(season)), _starts(orders)
     if sum(orders) > MOST_EXPLORED:
-        conditional = fit_from(recent, orders, start, CAREFUL, conditional=True)
+        conditional = fit_from(recent, orders, starts[:1], CONDITIONAL, conditional=True)
         start = conditional.partials.clip(-FURTHEST_START, FURTHEST_START)
-    elif others:
-        best = fit_from(recent, orders, start, ROUGH)
-        for other in others:
-            fit = fit_from(recent, orders, other, ROUGH, best.cost * exp(CONTENDING / recent.n))
-            best = fit if fit.cost < best.cost else best
-        start = best.partials
+    else:
+        start = fit_from(recent, orders, starts, ROUGH).partials if len(starts) > 1 else starts[0]
     return final_fit(design, orders, start)
 
 
 def final_fit(design: Design, orders: Orders, start: Floats) -> ArimaFit:
     """The fit to report. If `start` is too near several unit roots to evaluate, zero never is."""
     tolerance = FINE if design.n <= MOST_COMPARED else ROUGH  # FINE would be lost in rounding
-    fit = fit_from(design, orders, start, tolerance)
-    return fit if fit.cost < inf else fit_from(design, orders, 0 * start, tolerance)
-
-
-def cancelling(partials: Floats, shared: tuple[float, ...]) -> Floats:
-    """`partials`, with the plain AR and MA factors both replaced by `shared`."""
-    start = partials.copy()
-    start[::2] = shared + (0.0,) * (partials.shape[1] - len(shared))
-    return start
+    fit = fit_from(design, orders, start[None], tolerance)
+    return fit if fit.cost < inf else fit_from(design, orders, 0 * start[None], tolerance)
 
 
 @lru_cache(maxsize=64)
-def _starts(orders: Orders) -> list[Floats]:
+def _starts(orders: Orders) -> Floats:
+    """The partials of each start: zero, and then those at which AR and MA factors cancel."""
     p, seasonal_p, q, seasonal_q = orders
-    zero = np.zeros((4, max(orders)))
     shared = ((), ((REAL_ROOT,), (-REAL_ROOT,)), COMPLEX_PAIRS)[min(p, q, 2)]
-    starts = [zero, *(cancelling(zero, partials) for partials in shared)]
-    if seasonal_p and seasonal_q:
-        starts.append(zero.copy())
-        starts[-1][1::2, 0] = REAL_ROOT
+    seasonal = bool(seasonal_p and seasonal_q)
+    starts = np.zeros((1 + len(shared) + seasonal, 4, max(orders)))
+    for start, partials in zip(starts[1:], shared, strict=False):
+        start[::2, : len(partials)] = partials
+    if seasonal:
+        starts[-1, 1::2, 0] = REAL_ROOT
     return starts

@@ -6,10 +6,8 @@ A polynomial has every root outside the unit circle exactly when all its partial
 
 from typing import NamedTuple
 
-import numpy as np
-
 from bench.core.arrays import Ints
-from bench.engine.kernel import inner_kernel, lean_kernel
+from bench.engine.kernel import inlined_kernel, lean_kernel
 from bench.engine.lanes import Lanes, Row, spread
 
 
@@ -25,17 +23,18 @@ class Polynomial(NamedTuple):
     coef: Row
 
 
-@inner_kernel
-def new_polynomial(order: int, seasonal_order: int, season: int, coef: Row) -> Polynomial:
-    degree = order + season * seasonal_order
-    lags = np.empty(degree + 1, np.int64)
+@inlined_kernel
+def new_polynomial(
+    order: int, seasonal_order: int, season: int, lags: Ints, coef: Row
+) -> Polynomial:
     count = 0
-    for lag in range(degree, 0, -1):  # the newest term comes last, so a recursion waits least
-        if lag - season * min(lag // season, seasonal_order) <= order:
-            lags[count] = lag
-            count += 1
-    lags[count] = 0
-    return Polynomial(order, seasonal_order, season, degree, lags, coef)
+    for cycle in range(seasonal_order, -1, -1):
+        for plain in range(order, -1, -1):  # the newest term comes last, so a recursion waits least
+            lag = season * cycle + plain
+            if not count or lag < lags[count - 1]:  # a long plain factor overlaps the next cycle
+                lags[count] = lag
+                count += 1
+    return Polynomial(order, seasonal_order, season, lags[0], lags, coef)
 
 
 @lean_kernel
@@ -59,14 +58,14 @@ def step_up(coef: Row, degree: int, partial: Lanes) -> None:
 
 
 @lean_kernel
-def step_down(coef: Row, degree: int) -> None:
-    """Undo every `step_up`, which leaves minus the partials in place of the coefficients."""
-    for top in range(degree, 1, -1):
-        partial = 0.0 - coef[top]
-        scale = 1.0 / (1.0 - partial * partial)
-        for j in range(1, top // 2 + 1):
-            low, high = coef[j], coef[top - j]
-            coef[j], coef[top - j] = (low + partial * high) * scale, (high + partial * low) * scale
+def step_down(coef: Row, degree: int) -> Lanes:
+    """Undo `step_up`, which leaves minus the partial a at `degree`. Returns 1 / (1 - a^2)."""
+    partial = 0.0 - coef[degree]
+    scale = 1.0 / (1.0 - partial * partial)
+    for j in range(1, degree // 2 + 1):
+        low, high = coef[j], coef[degree - j]
+        coef[j], coef[degree - j] = (low + partial * high) * scale, (high + partial * low) * scale
+    return scale
 
 
 @lean_kernel
@@ -97,45 +96,44 @@ def roots_beyond(radius: float, partials: Row, order: int, scratch: Row) -> bool
     for lag in range(1, order + 1):
         power *= radius
         scratch[lag] *= power
-    step_down(scratch, order)
-    for lag in range(1, order + 1):  # noqa: SIM110 (numba has no generators)
+    for lag in range(order, 0, -1):
         if not abs(scratch[lag][0]) < 1:
             return False
+        step_down(scratch, lag)
     return True
 
 
 @lean_kernel
-def autocovariances(
-    ar: Polynomial, ma: Polynomial, last: int, out: Row, scratch: Row, more_scratch: Row
-) -> None:
-    """g(0), ..., g(last) of the ARMA process with unit innovation variance.
+def covariance_numerator(ar: Polynomial, ma: Polynomial, last: int, out: Row, scratch: Row) -> None:
+    """The coefficients 0 to `last` of C(B) = phi(B) (g(0) / 2 + g(1) B + g(2) B^2 + ...).
 
-    Those of the AR part follow from its partials. The MA polynomial then filters them twice,
-    backwards and forwards. Each row needs room for last + 2 ma.degree + 1 values.
+    Here g is the autocovariance at unit innovation variance, and `last` is at least both degrees.
+    With F = 1 / B, C solves C(B) phi(F) + C(F) phi(B) = theta(B) theta(F). Wilson's (1979)
+    algorithm steps that equation down to degree 0, and its solution back up.
     """
-    coef, origin = scratch, ma.degree  # in `out`, lag h of the AR part stands at origin + h
+    for lag in range(last + 1):
+        out[lag] = spread(0.0)
+    for i in range(len(ma.lags)):
+        for j in range(i + 1):
+            out[ma.lags[j] - ma.lags[i]] += ma.coef[ma.lags[j]] * ma.coef[ma.lags[i]]
+        if not ma.lags[i]:
+            break
+    for top in range(last, ar.degree, -1):
+        for lag in ar.lags:
+            if not lag:
+                break
+            out[top - lag] -= out[top] * ar.coef[lag]
+    coef, scales = scratch, ar.degree + 1
     for lag in range(ar.degree + 1):
         coef[lag] = ar.coef[lag]
-    step_down(coef, ar.degree)
-    share = spread(1.0)
-    for lag in range(1, ar.degree + 1):
-        share *= 1.0 - coef[lag] * coef[lag]
-    out[origin] = unexplained = 1.0 / share
-    for lag in range(1, ar.degree + 1):
-        partial = 0.0 - coef[lag]
-        total = partial * unexplained
-        for j in range(lag - 1, 0, -1):
-            total -= coef[j] * out[origin + lag - j]
-        out[origin + lag] = total
-        step_up(coef, lag, partial)
-        unexplained *= 1.0 - partial * partial
-    for lag in range(ar.degree + 1, last + ma.degree + 1):
-        out[origin + lag] = 0.0 - lagged_sum(ar, out, origin + lag)
-    for lag in range(1, origin + 1):
-        out[origin - lag] = out[origin + lag]
-    # Reversed, so that the second pass is a lagged sum too.
-    end = last + ma.degree
-    for lag in range(end + 1):
-        more_scratch[end - lag] = out[origin + lag] + lagged_sum(ma, out, origin + lag)
-    for lag in range(last + 1):
-        out[lag] = more_scratch[end - lag] + lagged_sum(ma, more_scratch, end - lag)
+    for top in range(ar.degree, 0, -1):
+        scratch[scales + top], highest = step_down(coef, top), out[top]
+        for j in range(1, top):
+            out[j] -= highest * coef[top - j]
+    out[0] *= 0.5
+    for top in range(1, ar.degree + 1):
+        scale = scratch[scales + top]
+        mirrored = scale * coef[top]
+        for j in range(top // 2 + 1):
+            low, high = out[j], out[top - j]
+            out[j], out[top - j] = scale * low - mirrored * high, scale * high - mirrored * low

@@ -13,14 +13,17 @@ from bench.engine.arima.likelihood import (
     SETTLED,
     Filter,
     Orders,
-    determinant_root,
     new_filter,
+    new_memory,
     regress,
     whiten,
 )
 from bench.engine.arima.polynomials import factor, lagged_sum
 from bench.engine.kernel import kernel, lean_kernel
-from bench.engine.lanes import root, row_of, spread, with_lane
+from bench.engine.lanes import lanes, row_of, spread
+from bench.engine.plausibility import CHECKED_STEPS
+
+_NO_DIFFERENCES = np.ones(1)
 
 
 class Solution(NamedTuple):
@@ -36,7 +39,8 @@ class Solution(NamedTuple):
     factors: Floats
     """c1, c2, ... of each polynomial, in the layout of the partials."""
     ahead: Floats
-    """Three rows with a value for each step: the forecast of the errors; (F, K); and (0, L)."""
+    """Three rows with a value for each step: the forecast of the errors, and then the filter's last
+    gains K and (0, L), both divided by the AR polynomial."""
 
 
 class Prediction(NamedTuple):
@@ -84,39 +88,65 @@ class Prediction(NamedTuple):
 
 def predict(fit: ArimaFit) -> Prediction:
     design, differences = fit.design, fit.design.differences
-    horizon, unit = design.future.shape[1], design.units[-1]
+    horizon = design.future.shape[1]
     solution = solve(design.columns, fit.orders, differences.season, fit.partials, horizon)
-    _add_regression(solution.ahead, solution.beta, design.future, design.centres[-1])
-    _undifference(solution.ahead, design.y, differencing_polynomial(differences))
-    residuals = np.empty(len(design.y))
-    residuals[: differences.lost], residuals[differences.lost :] = nan, solution.residuals * unit
+    mean, residuals = np.empty(horizon), np.empty(len(design.y))
+    _restore(
+        solution.ahead,
+        solution.beta,
+        solution.residuals,
+        design.future,
+        design.y,
+        differencing_polynomial(differences),
+        design.centres[-1],
+        design.units[-1],
+        mean,
+        residuals,
+    )
     # The optimiser's cost was that of rounded data. A perfect fit keeps a finite likelihood.
     cost = max(solution.cost, design.n * ROUNDING**2)
-    fit = ArimaFit(design, fit.orders, fit.partials, cost, fit.admissible)
-    return Prediction(fit, solution, solution.ahead[0] * unit, residuals)
+    return Prediction(ArimaFit(design, fit.orders, fit.partials, cost), solution, mean, residuals)
+
+
+def error_of_model(prediction: Prediction, recent: int) -> float:
+    """The `_multistep_error` of a model over the `recent` values, in the design's units."""
+    residuals, gain = prediction.solution.residuals, prediction.solution.ahead[1]
+    return _multistep_error(residuals, _NO_DIFFERENCES, gain, recent)
+
+
+def error_of_differences(y: Floats, differences: Differences, recent: int) -> float:
+    """The same for a model that has the differences and nothing else."""
+    polynomial = differencing_polynomial(differences)
+    return _multistep_error(y, polynomial, _psi_weights(differences), recent)
 
 
 @lru_cache(maxsize=64)
-def psi_weights(differences: Differences, steps: int) -> Floats:
+def _psi_weights(differences: Differences) -> Floats:
     """The effect of an innovation 0, 1, ... steps later, in a model of differences alone."""
-    weights = np.eye(1, steps)
-    _undifference(weights, np.zeros(differences.lost), differencing_polynomial(differences))
-    return weights[0]
+    weights = np.eye(1, CHECKED_STEPS)[0]
+    for lag in differences.lags:
+        for step in range(lag, CHECKED_STEPS):
+            weights[step] += weights[step - lag]
+    return weights
 
 
 @kernel
-def multistep_error(innovations: Floats, psi: Floats) -> float:
-    """The RMSE of a model's forecasts up to `len(psi)` steps ahead, from each origin of a stretch.
+def _multistep_error(values: Floats, polynomial: Floats, psi: Floats, recent: int) -> float:
+    """The RMSE of forecasts up to CHECKED_STEPS ahead, from each of the `recent` origins.
 
-    The error h steps ahead is e(t) + psi(1) e(t - 1) + ... + psi(h - 1) e(t - h + 1).
+    The innovations e are `values` under the lag `polynomial`. With `psi` scaled to start at 1, the
+    error h steps ahead is e(t) + psi(1) e(t - 1) + ... + psi(h - 1) e(t - h + 1).
     """
-    squares = count = 0.0
-    for t in range(len(innovations)):
-        error = 0.0
-        for lag in range(min(len(psi), t + 1)):
-            error += psi[lag] * innovations[t - lag]
-            squares, count = squares + error * error, count + 1
-    return sqrt(squares / count)
+    first, innovations, errors = len(values) - recent, np.zeros(recent), np.zeros(recent)
+    for lag in range(len(polynomial)):
+        for t in range(recent if polynomial[lag] else 0):
+            innovations[t] += polynomial[lag] * values[first + t - lag]
+    squares, count = 0.0, 0
+    for lag in range(min(CHECKED_STEPS, recent)):
+        for t in range(lag, recent):
+            errors[t] += psi[lag] * innovations[t - lag]
+            squares, count = squares + errors[t] * errors[t], count + 1
+    return sqrt(squares / count) / psi[0]
 
 
 def solve(
@@ -146,7 +176,8 @@ def _solve(
     factors: Floats,
     ahead: Floats,
 ) -> float:
-    work = new_filter(columns, 0, False, orders, season, ahead.shape[1])
+    memory = new_memory(columns, orders, season, ahead.shape[1])
+    work = new_filter(memory, columns, 0, False, orders, season, True)
     count, n = columns.shape
     first = 0
     for side in range(4):
@@ -156,7 +187,7 @@ def _solve(
         for lag in range(orders[side]):
             factors[side, lag] = work.scratch[lag + 1][0]
         first += orders[side]
-    steps = whiten(work, 0, SETTLED)
+    steps, scale = whiten(work, 0, SETTLED)
     regress(work)
     for i in range(count - 2, -1, -1):
         beta[i], projections[i, i] = work.projections[i, count - 1], work.projections[i, i]
@@ -165,47 +196,61 @@ def _solve(
             beta[i] -= projections[i, j] * beta[j]
     squares = 0.0
     for t in range(n):
-        residuals[t] = (row_of(work.memory, count - 1)[t] * root(work.precision[t]))[0]
+        residuals[t] = row_of(work.rows, count - 1)[t][0]
         squares += residuals[t] * residuals[t]
     _look_ahead(work, steps, ahead)
-    scale = determinant_root(work, steps)[0]
-    return squares * scale * scale
+    return squares * scale[0] * scale[0]
 
 
 @lean_kernel
 def _look_ahead(work: Filter, steps: int, ahead: Floats) -> None:
-    """Carry s, K and L past the filter's max_lag by the AR recursion, each in a lane of one row."""
-    count, n = work.columns.shape
-    path, predictions = work.scratch, row_of(work.memory, count - 1)
+    """Divide the forecasts, K and L by the AR polynomial, each in a lane of one row."""
+    (count, n), max_lag, path = work.columns.shape, work.max_lag, work.scratch
+    state, width = row_of(work.rows, count - 1), max(work.ma.degree, work.ar.degree - steps - 1)
+    for step in range(max_lag):
+        path[step] = spread(0.0)
     for step in range(ahead.shape[1]):
-        path[step] = 0.0 - lagged_sum(work.ar, path, step) if step >= work.max_lag else spread(0.0)
-        if step < work.max_lag:
-            path[step] = with_lane(path[step], 0, predictions[n + step][0])
-        if step == 0:
-            path[step] = with_lane(path[step], 1, 1 / work.precision[n][0])
-        elif step <= work.max_lag:
-            path[step] = with_lane(path[step], 1, work.gain[step - 1][0])
-            path[step] = with_lane(path[step], 2, work.backward_gain[steps + step - 1][0])
+        forecast = -state[n + step][0] if step < max_lag else 0.0
+        gain = work.gain[step][0] if step <= width else 0.0
+        backward_gain = (
+            work.backward_gain[steps + step - 1][0] if 0 < step <= min(width + 1, max_lag) else 0.0
+        )
+        at = max_lag + step
+        path[at] = lanes(forecast, gain, backward_gain, 0.0) - lagged_sum(work.ar, path, at)
         for row in range(3):
-            ahead[row, step] = path[step][row]
+            ahead[row, step] = path[at][row]
 
 
 @kernel
-def _add_regression(ahead: Floats, beta: Floats, future: Floats, centre: float) -> None:
-    """Turn the forecast of the errors, in the first row, into that of the differenced series."""
-    for t in range(ahead.shape[1]):
+def _restore(
+    ahead: Floats,
+    beta: Floats,
+    innovations: Floats,
+    future: Floats,
+    history: Floats,
+    polynomial: Floats,
+    centre: float,
+    unit: float,
+    mean: Floats,
+    residuals: Floats,
+) -> None:
+    """Undo the design for a solution, and fill `mean` and `residuals` in the unit of the series.
+
+    The first row of `ahead` gains the regression. Each row is then divided by the differencing
+    `polynomial`, and only the first has a past: `history`.
+    """
+    lost = len(polynomial) - 1
+    for t in range(len(mean)):
         regression = 0.0
         for row in range(len(beta)):
             regression += beta[row] * future[row, t]
         ahead[0, t] += regression + centre
-
-
-@kernel
-def _undifference(ahead: Floats, history: Floats, polynomial: Floats) -> None:
-    """Divide each row by the differencing polynomial. Only the first row has a past: `history`."""
-    for row in range(ahead.shape[0]):
-        for t in range(ahead.shape[1]):
-            for lag in range(1, len(polynomial)):
-                if polynomial[lag] != 0 and (lag <= t or row == 0):
-                    earlier = ahead[row, t - lag] if lag <= t else history[len(history) + t - lag]
-                    ahead[row, t] -= polynomial[lag] * earlier
+        for lag in range(1, lost + 1):
+            if polynomial[lag] and lag > t:
+                ahead[0, t] -= polynomial[lag] * history[len(history) + t - lag]
+            elif polynomial[lag]:
+                for row in range(len(ahead)):
+                    ahead[row, t] -= polynomial[lag] * ahead[row, t - lag]
+        mean[t] = unit * ahead[0, t]
+    for t in range(len(residuals)):
+        residuals[t] = unit * innovations[t - lost] if t >= lost else nan

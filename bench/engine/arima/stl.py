@@ -30,22 +30,27 @@ def seasonal_component(y: Floats, season: int, span: int) -> Floats:
 def _decompose(y: Floats, season: int, span: int, seasonal: Floats) -> float:
     """Fill in `seasonal`, with the paper's spans for the other smoothers. Returns its strength."""
     trend_span = ceil(1.5 * season / (1 - 1.5 / span)) | 1
-    return _stl(y - y.sum() / len(y), season, span, trend_span, (season + 1) | 1, seasonal)
+    return _stl(np.array(y, np.float64), season, span, trend_span, (season + 1) | 1, seasonal)
 
 
 @kernel
 def _stl(
     y: Floats, season: int, span: int, trend_span: int, low_pass_span: int, seasonal: Floats
 ) -> float:
-    n = len(y)
-    trend, rough = np.zeros(n), np.zeros(n + 2 * season)
+    """The kernel of `_decompose`. It overwrites `y`."""
+    n, total = len(y), 0.0
+    for t in range(n):
+        total += y[t]
+    for t in range(n):  # a level far from zero would cost digits
+        y[t] -= total / n
+    trend, weights, rough = np.zeros(n), np.zeros(n), np.zeros(n + 2 * season)
     cycles, smooth = np.zeros(n + 2 * season), np.zeros(n + 2 * season)
     for _ in range(PASSES):
         for phase in range(season):  # each phase's own series, carried one cycle past both ends
             count = (n - 1 - phase) // season + 1
             for i in range(count):
                 rough[i] = y[phase + i * season] - trend[phase + i * season]
-            _loess(rough, count, span, False, smooth)
+            _loess(rough, count, span, False, smooth, weights)
             for i in range(-1, count + 1):
                 cycles[phase + (i + 1) * season] = (
                     smooth[i] if 0 <= i < count else _local(rough, count, span, False, i)
@@ -53,11 +58,11 @@ def _stl(
         _moving_average(cycles, n + season + 1, season, rough)
         _moving_average(rough, n + 2, season, smooth)
         _moving_average(smooth, n, 3, rough)
-        _loess(rough, n, low_pass_span, True, smooth)
+        _loess(rough, n, low_pass_span, True, smooth, weights)
         for t in range(n):
             seasonal[t] = cycles[season + t] - smooth[t]
             rough[t] = y[t] - seasonal[t]
-        _loess(rough, n, trend_span, True, trend)
+        _loess(rough, n, trend_span, True, trend, weights)
     for t in range(n):
         smooth[t] = y[t] - trend[t]
         rough[t] = smooth[t] - seasonal[t]
@@ -85,17 +90,34 @@ def _moving_average(x: Floats, count: int, span: int, out: Floats) -> None:
 
 
 @lean_kernel
-def _loess(x: Floats, n: int, span: int, sloped: bool, out: Floats) -> None:
-    jump = -(-span // KNOTS_PER_SPAN)
+def _loess(x: Floats, n: int, span: int, sloped: bool, out: Floats, weights: Floats) -> None:
+    """Away from the ends the window is symmetric, so a line and a level are one weighted mean."""
+    jump, half, total = -(-span // KNOTS_PER_SPAN), span // 2, 1.0
+    for distance in range(1, half if n >= span else 0):
+        weights[distance] = _tricube(distance / half)
+        total += 2 * weights[distance]
     knot = 0
     out[0] = _local(x, n, span, sloped, knot)
     while knot < n - 1:
         following = min(knot + jump, n - 1)
-        out[following] = _local(x, n, span, sloped, following)
+        if half <= following < n - half:
+            value = x[following]
+            for distance in range(1, half):
+                pair = x[np.uint32(following - distance)] + x[np.uint32(following + distance)]
+                value += weights[distance] * pair
+            out[following] = value / total
+        else:
+            out[following] = _local(x, n, span, sloped, following)
         slope = (out[following] - out[knot]) / (following - knot)
         for t in range(knot + 1, following):
             out[t] = out[knot] + slope * (t - knot)
         knot = following
+
+
+@lean_kernel
+def _tricube(distance: float) -> float:
+    weight = 1 - distance * distance * distance
+    return weight * weight * weight
 
 
 @lean_kernel
@@ -106,9 +128,7 @@ def _local(x: Floats, n: int, span: int, sloped: bool, at: int) -> float:
     per_radius = 1 / (max(at - first, end - 1 - at) + max(span - n, 0) // 2)
     weights = offsets = squares = values = products = 0.0
     for t in range(first, end):
-        distance = abs(t - at) * per_radius
-        weight = 1 - distance * distance * distance
-        weight *= weight * weight
+        weight = _tricube(abs(t - at) * per_radius)
         weights += weight
         offsets += weight * (t - at)
         squares += weight * (t - at) * (t - at)

@@ -8,7 +8,6 @@ where G is the geometric mean of mu(t) for multiplicative errors, and 1 for addi
 et al. 2008, section 5.1). The cost is a sum of squares, so Levenberg-Marquardt minimises it.
 """
 
-from functools import partial
 from math import exp, inf, isnan, log, nan, sqrt
 from typing import NamedTuple
 
@@ -52,7 +51,7 @@ from bench.engine.ets.recursion import (
     point_forecast,
     run_filter,
 )
-from bench.engine.kernel import inner_kernel, kernel, lean_kernel
+from bench.engine.kernel import inlined_kernel, kernel, lean_kernel
 from bench.engine.lanes import WIDTH, lanes, spread
 from bench.engine.least_squares import (
     DONE,
@@ -170,7 +169,11 @@ def fit_forms(
     free = season - 1 if season <= LONGEST_FREE_SEASON else 0
     width = (SEASONALS + free + EXTRA_COLUMNS + WIDTH - 1) // WIDTH * WIDTH
     history = StateHistory(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(season))
-    derivatives = Derivatives(np.empty((SEASONAL_ROWS + season, width)), np.zeros((CHUNK, width)))
+    derivatives = Derivatives(
+        np.empty((SEASONAL_ROWS + season, width)),
+        np.zeros((width // WIDTH, WIDTH * CHUNK)),
+        np.zeros(n + width),
+    )
     work = Workspace(new_optimiser(width), history, derivatives, np.empty(season + 2))
     scaled, pattern = np.empty(n), np.empty(season)
     low = high = y[0]
@@ -240,8 +243,7 @@ def _centre(forms: Ints, row: int, y: Floats) -> float:
     return 0.0 if forms[row, 0] == MULTIPLICATIVE or forms[row, 2] == MULTIPLICATIVE else y[0]
 
 
-# Inlined, since numba optimises each kernel again with all that it calls, which is slow.
-@partial(inner_kernel, inline="always")
+@inlined_kernel
 def _maximise(
     objective: Objective,
     work: Workspace,
@@ -277,7 +279,7 @@ def _maximise(
     return _evaluate(objective, work, size)
 
 
-@partial(inner_kernel, inline="always")
+@inlined_kernel
 def _try_starts(
     objective: Objective,
     work: Workspace,

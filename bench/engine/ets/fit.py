@@ -1,9 +1,10 @@
 """Fitting ETS forms to a series, and each fit's criteria, variances and simulated futures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from math import inf, nan
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,7 +23,13 @@ from bench.engine.ets.initial_states import NO_SEASON, has_obvious_season, initi
 from bench.engine.ets.parameters import SEASONALS
 from bench.engine.ets.recursion import simulate_paths
 from bench.engine.kernel import read_only
-from bench.engine.plausibility import CHECKED_STEPS, MOST_ERROR_RATIO, ROUNDING, plausible_range
+from bench.engine.plausibility import (
+    CHECKED_STEPS,
+    MOST_ERROR_RATIO,
+    ROUNDING,
+    is_within,
+    plausible_range,
+)
 
 # Where the optimiser starts. The likelihood often has several local maxima: a level that follows
 # the data, a slope that does, or a fixed line, each with a changing or a fixed season. A row is
@@ -94,30 +101,18 @@ class EtsFit:
     """How many were estimated, the variance among them."""
     loglik: float
     """As R has it: -n/2 log(SSE), less the log forecasts with multiplicative errors."""
+    aicc: float
     results: FormResults
     row: int
     horizon: int
     run: Callable[[bool, int], None]
     """Calls `fit_forms` again as before, but for its `polish` and `resume`."""
 
-    def polished(self) -> "EtsFit":
-        """The same fit to full precision. It takes this one's place in `results`."""
+    def polish(self) -> None:
+        """Refine the estimates to full precision. Call it before reading any of them."""
         self.run(True, self.row)
-        loglik = self.results.loglik.item(self.row)
-        return EtsFit(
-            self.y,
-            self.form,
-            self.parameters,
-            loglik,
-            self.results,
-            self.row,
-            self.horizon,
-            self.run,
-        )
-
-    @property
-    def aicc(self) -> float:
-        return _aicc_penalty(self.parameters, len(self.y)) - 2 * self.loglik
+        self.loglik = self.results.loglik.item(self.row)
+        self.aicc = _aicc_penalty(self.parameters, len(self.y)) - 2 * self.loglik
 
     @property
     def mean(self) -> Floats:
@@ -211,32 +206,48 @@ def fit_each(
         )
 
     run(effort.polish, EVERY_FORM)
+    charges = penalties.tolist()
     return [
-        EtsFit(y, form, parameters[row], loglik, results, row, horizon, run)
-        for row, (form, loglik) in enumerate(zip(forms, results.loglik.tolist(), strict=True))
+        EtsFit(
+            y,
+            forms[row],
+            parameters[row],
+            loglik,
+            charges[row] - 2 * loglik,
+            results,
+            row,
+            horizon,
+            run,
+        )
+        for row, loglik in enumerate(results.loglik.tolist())
         if loglik > -inf
     ]
 
 
-def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> list[EtsFit]:
-    """Those of one `fit_each` that an automatic model may choose from. There is always one.
+def credible_fits(fits: list[EtsFit], season: int, slack: float = 1.0) -> Iterator[EtsFit]:
+    """Those of one `fit_each` that an automatic model may choose from, lowest AICc first.
 
-    They forecast several steps nearly as well as the best does. If any of them stays within the
-    plausible range, they all do; real, steep growth leaves it in every form that can follow it.
-    `slack` multiplies both allowances.
+    There is always one. They forecast several steps nearly as well as the best does. If any of them
+    stays within the plausible range, they all do; real, steep growth leaves it in every form that
+    can follow it. `slack` multiplies both allowances.
     """
     if len(fits) == 1:
-        return fits
+        yield from fits
+        return
     y, results = fits[0].y, fits[0].results
     low, high = plausible_range(y, season, slack)
     is_long = fits[-1].form.season and season >= LONG_SEASON and len(y) >= MANY_CYCLES * season
     errors = results.multistep_error.tolist()
-    most = min(errors[fit.row] for fit in fits) + ROUNDING * max(high, -low)
+    most = min([errors[fit.row] for fit in fits]) + ROUNDING * max(high, -low)
     most *= 1 + slack * ((MOST_LONG_SEASON_RATIO if is_long else MOST_ERROR_RATIO) - 1)
-    accurate = [fit for fit in fits if not errors[fit.row] > most]
-    paths = results.mean[:, :CHECKED_STEPS].tolist()
-    inside = [fit for fit in accurate if low <= min(paths[fit.row]) and max(paths[fit.row]) <= high]
-    return inside or accurate
+    accurate = sorted([fit for fit in fits if not errors[fit.row] > most], key=attrgetter("aicc"))
+    is_any_within = False
+    for fit in accurate:
+        if is_within(results.mean[fit.row, :CHECKED_STEPS], (low, high)):
+            is_any_within = True
+            yield fit
+    if not is_any_within:
+        yield from accurate
 
 
 def _aicc_penalty(parameters: int, n: int) -> float:

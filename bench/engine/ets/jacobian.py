@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.engine.ets.forms import MULTIPLICATIVE, Form
+from bench.engine.ets.forms import ADDITIVE, MULTIPLICATIVE, NONE, Form
 from bench.engine.ets.parameters import (
     BETA,
     GAMMA,
     LEVEL,
+    PHI,
     SEASONALS,
     SLOPE,
     Constraints,
@@ -21,18 +22,24 @@ from bench.engine.ets.parameters import (
     smoothing_at,
 )
 from bench.engine.ets.recursion import StateHistory, state_errors
-from bench.engine.kernel import lean_kernel
-from bench.engine.lanes import WIDTH, lanes, load, spread, store
-from bench.engine.least_squares import Optimiser, add_products
+from bench.engine.kernel import lean_kernel, specialised_kernel
+from bench.engine.lanes import WIDTH, Lanes, lanes, load, row_of, spread, store
+from bench.engine.least_squares import Optimiser
+from bench.engine.products import add_lagged_products, add_products
 
-CHUNK = 128  # rows of the Jacobian held at a time, so that they stay in the processor's cache
+# Rows of the Jacobian held at a time, so that they stay in the processor's cache. At a power of
+# two, its blocks would compete for the same places there.
+CHUNK = 126
 # The effect of a first state fades, and arithmetic on subnormal numbers is very slow. Adding this
 # and taking it away again turns them to zero.
 FADED = 1e-100
 
-# The rows of `Derivatives.states`: level, slope, then each seasonal slot.
-LEVEL_ROW, SLOPE_ROW, SEASONAL_ROWS = range(3)
+# The rows of `Derivatives.states`: the base, phi times the slope, then each seasonal slot.
+BASE_ROW, DAMPED_ROW, SEASONAL_ROWS = range(3)
 EXTRA_COLUMNS = 2  # of `Derivatives.jacobian`
+
+Trend = tuple[Lanes, Lanes]
+"""Something of the base, and the same of the damped slope."""
 
 
 class Derivatives(NamedTuple):
@@ -41,8 +48,31 @@ class Derivatives(NamedTuple):
     states: Floats
     """The derivatives of the current states."""
     jacobian: Floats
-    """A chunk of the errors' derivatives. Then come the errors themselves, and the derivative
-    of log G by each error, times n."""
+    """A chunk of the errors' derivatives, laid out as `add_products` takes them. Then come the
+    errors themselves, and the derivative of log G by each error, times n."""
+    response: Floats
+    """Each error's derivative by the first seasonal state, newest first, and then zeros."""
+
+
+class Gains(NamedTuple):
+    """The recursion in terms of the base and the damped slope phi b, which waits least:
+
+    base' = base + phi damped + (alpha + phi beta) u,    damped' = phi damped + phi beta u.
+    """
+
+    phi: Lanes
+    base_by_u: Lanes
+    damped_by_u: Lanes
+    gamma: Lanes
+
+
+class Sensitivities(NamedTuple):
+    """How the error, u and v of one step move with the base and the seasonal state."""
+
+    error_by_base: float
+    error_by_seasonal: float
+    minus_u_by_seasonal: float
+    minus_v_by_base: float
 
 
 @lean_kernel
@@ -60,8 +90,14 @@ def fill_normal_equations(
 
     The residuals are r = G e, for the geometric mean G of the forecasts (or 1), so that
     dr = G (de + e dlog G). The second term is added to the products at the end.
+
+    An additive form is linear and the same at all times. Each seasonal state then acts as the first
+    does, but later, so only the first is differentiated.
     """
-    gram, states = optimiser.gram, derivatives.states
+    gram, (states, jacobian, response), n = optimiser.gram, derivatives, len(y)
+    is_additive = form.error == ADDITIVE and form.season == ADDITIVE
+    lags = max(size - SEASONALS - 1, 0) if is_additive else 0
+    size -= lags
     rows = SEASONAL_ROWS + (len(history.seasonals) if form.season else 1)
     columns = size + (EXTRA_COLUMNS if form.error == MULTIPLICATIVE else 1)
     zero, faded = spread(0.0), spread(FADED)
@@ -70,23 +106,63 @@ def fill_normal_equations(
             store(states, row, column, zero)
         for row in range(len(gram)):
             store(gram, row, column, zero)
-    states[LEVEL_ROW, LEVEL] = states[SLOPE_ROW, SLOPE] = 1.0
+    states[BASE_ROW, LEVEL] = 1.0
+    states[BASE_ROW, SLOPE] = states[DAMPED_ROW, SLOPE] = optimiser.trial[PHI]
+    states[BASE_ROW, PHI] = states[DAMPED_ROW, PHI] = optimiser.trial[SLOPE]
     for slot in range(size - SEASONALS):
         states[SEASONAL_ROWS + slot, SEASONALS + slot] = 1.0
-    for first in range(0, len(y), CHUNK):
-        count = min(CHUNK, len(y) - first)
-        _differentiate(
-            optimiser.trial, size, y, first, count, form, constraints, history, derivatives
-        )
-        add_products(derivatives.jacobian, count, columns, gram)
+    gains = _gains_at(optimiser.trial, constraints)
+    for first in range(0, n, CHUNK):
+        count = min(CHUNK, n - first)
+        # With the kind of season as a constant, each call compiles to a loop with no more than
+        # that kind needs.
+        if form.season == NONE:
+            _differentiate(form.error, NONE, size, y, first, count, gains, history, derivatives)
+        elif form.season == ADDITIVE:
+            _differentiate(form.error, ADDITIVE, size, y, first, count, gains, history, derivatives)
+        else:
+            _differentiate(
+                form.error, MULTIPLICATIVE, size, y, first, count, gains, history, derivatives
+            )
+        add_products(jacobian, count, columns, gram)
+        if lags:
+            backwards, block = response[n - first - count :], row_of(jacobian, SEASONALS // WIDTH)
+            for row in range(count):
+                backwards[count - 1 - row] = block[row][SEASONALS % WIDTH]
+            add_lagged_products(jacobian, count, columns, backwards, lags, gram)
         for column in range(0, size, WIDTH):
             for row in range(rows):
                 store(states, row, column, load(states, row, column) + faded - faded)
     for i in range(size):
         optimiser.gradient[i] = gram[size, i]
-    if form.error != MULTIPLICATIVE:
-        return
-    weight, squares, per_point = geometric_mean * geometric_mean, gram[size, size], 1 / len(y)
+    if lags:
+        _place_lagged_states(optimiser, lags, response)
+    if form.error == MULTIPLICATIVE:
+        _add_geometric_mean(optimiser, size, geometric_mean, n)
+
+
+@lean_kernel
+def _place_lagged_states(optimiser: Optimiser, lags: int, response: Floats) -> None:
+    """Make the rows of the later seasonal states from the lagged products, one row further down.
+
+    Two states have the product of the two before them, less its last term.
+    """
+    gram = optimiser.gram
+    for lag in range(1, lags + 1):
+        i = SEASONALS + lag
+        optimiser.gradient[i] = gram[i + 1, SEASONALS + 1]
+        for j in range(SEASONALS + 1):
+            gram[i, j] = gram[i + 1, j]
+        for other in range(1, lag + 1):
+            j = SEASONALS + other
+            gram[i, j] = gram[i - 1, j - 1] - response[lag - 1] * response[other - 1]
+
+
+@lean_kernel
+def _add_geometric_mean(optimiser: Optimiser, size: int, geometric_mean: float, n: int) -> None:
+    """Turn the products of e and de into those of r and dr."""
+    gram = optimiser.gram
+    weight, squares, per_point = geometric_mean * geometric_mean, gram[size, size], 1 / n
     for i in range(size):
         d_log = gram[size + 1, i] * per_point
         gradient = gram[size, i] + squares * d_log
@@ -97,57 +173,105 @@ def fill_normal_equations(
 
 
 @lean_kernel
+def _gains_at(point: Floats, constraints: Constraints) -> tuple[Gains, Gains]:
+    """The gains, and their derivatives by the four smoothing parameters.
+
+    The first derivative is that of phi, times phi, since it is applied to the undamped slope.
+    """
+    alpha, beta, gamma, phi = smoothing_at(point, constraints)
+    given, bound = constraints.given, beta_bound_at(point, constraints)
+    d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
+    # Beta and gamma are kept as shares of their bounds, and so also move with alpha.
+    share = point[BETA] if isnan(given.beta) else 0.0
+    d_beta = lanes(share * bound.by_alpha, bound.beta, 0.0, share * bound.by_phi)
+    d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
+    d_damped_by_u = phi * d_beta + beta * d_phi
+    return (
+        Gains(spread(phi), spread(alpha + phi * beta), spread(phi * beta), spread(gamma)),
+        Gains(phi * d_phi, d_alpha + d_damped_by_u, d_damped_by_u, d_gamma),
+    )
+
+
+@specialised_kernel
 def _differentiate(
-    point: Floats,
+    error_kind: int,
+    season_kind: int,
     size: int,
     y: Floats,
     first: int,
     count: int,
-    form: Form,
-    constraints: Constraints,
+    both_gains: tuple[Gains, Gains],
     history: StateHistory,
     derivatives: Derivatives,
 ) -> None:
-    """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows."""
-    states, jacobian = derivatives
-    alpha, beta, gamma, phi = smoothing_at(point, constraints)
-    given, bound = constraints.given, beta_bound_at(point, constraints)
-    # The four smoothing parameters are the first lanes. A share also moves with alpha.
-    d_alpha, d_phi = lanes(1.0, 0.0, 0.0, 0.0), lanes(0.0, 0.0, 0.0, 1.0)
-    share = point[BETA] if isnan(given.beta) else 0.0
-    d_beta = lanes(share * bound.by_alpha, bound.beta, 0.0, share * bound.by_phi)
-    d_gamma = lanes(-point[GAMMA] if isnan(given.gamma) else 0.0, 0.0, 1 - alpha, 0.0)
-    season = len(history.seasonals) if form.season else 1
-    slot = first % season
+    """Carry the states' derivatives through `count` observations, and fill the Jacobian's rows.
+
+    The parameters come in blocks of four: the smoothing ones; then the first level and slope, and
+    two seasonal states; then the other seasonal states. The first two blocks stay in registers.
+    """
+    (states, jacobian, _), (gains, d_gains) = derivatives, both_gains
+    form, season = Form(error_kind, NONE, season_kind), len(history.seasonals) if season_kind else 1
+    errors = jacobian[size // WIDTH, size % WIDTH :]
+    logs = jacobian[(size + 1) // WIDTH, (size + 1) % WIDTH :]
+    d_base, d_damped = row_of(states, BASE_ROW), row_of(states, DAMPED_ROW)
+    by_smoothing, by_level = (d_base[0], d_damped[0]), (d_base[1], d_damped[1])
+    slot, no_push = first % season, (spread(-0.0), spread(-0.0))  # adding -0 compiles to nothing
     for row in range(count):
         t = np.uint64(first + row)  # or each read below would test for a negative index
         base, seasonal, mean = history.base[t], history.seasonal[t], history.mean[t]
         u, v = state_errors(form, y[t], base, seasonal)
-        mean_by_base = mean_by_seasonal = u_by_seasonal = v_by_base = 1.0
-        if form.season == MULTIPLICATIVE:
-            mean_by_base, mean_by_seasonal = seasonal, base
-            u_by_seasonal, v_by_base = (u + base) / seasonal, (v + seasonal) / base
         error, error_by_mean, log_by_error = y[t] - mean, -1.0, 0.0
         if form.error == MULTIPLICATIVE:
             per_mean = 1 / mean
             error, error_by_mean = error * per_mean, -y[t] * per_mean * per_mean
             log_by_error = -mean / y[t]
-        for column in range(0, size, WIDTH):
-            d_seasonal = load(states, SEASONAL_ROWS + slot, column)
-            d_slope = phi * load(states, SLOPE_ROW, column)
-            if column == 0:
-                d_slope += history.slope[t] * d_phi
-            d_base = load(states, LEVEL_ROW, column) + d_slope
-            d_mean = mean_by_base * d_base + mean_by_seasonal * d_seasonal
-            d_minus_u = d_base + u_by_seasonal * d_seasonal
-            d_minus_v = d_seasonal + v_by_base * d_base
-            if column == 0:
-                d_base, d_slope = d_base + u * d_alpha, d_slope + u * d_beta
-                d_seasonal += v * d_gamma
-            store(states, LEVEL_ROW, column, d_base - alpha * d_minus_u)
-            store(states, SLOPE_ROW, column, d_slope - beta * d_minus_u)
-            if form.season:
-                store(states, SEASONAL_ROWS + slot, column, d_seasonal - gamma * d_minus_v)
-            store(jacobian, row, column, error_by_mean * d_mean)
-        jacobian[row, size], jacobian[row, size + 1] = error, log_by_error
-        slot = slot + 1 if slot + 1 < season else 0
+        step = Sensitivities(error_by_mean, error_by_mean, 1.0, 1.0)
+        if form.season == MULTIPLICATIVE:
+            step = Sensitivities(
+                error_by_mean * seasonal,
+                error_by_mean * base,
+                (u + base) / seasonal,
+                (v + seasonal) / base,
+            )
+        d_seasonal, by_phi = row_of(states, SEASONAL_ROWS + slot), history.slope[t] * d_gains.phi
+        push = by_phi + u * d_gains.base_by_u, by_phi + u * d_gains.damped_by_u
+        row_of(jacobian, 0)[row], by_smoothing, first_block = _carry(
+            form, gains, step, by_smoothing, d_seasonal[0], push
+        )
+        row_of(jacobian, 1)[row], by_level, second_block = _carry(
+            form, gains, step, by_level, d_seasonal[1], no_push
+        )
+        if form.season:
+            d_seasonal[0], d_seasonal[1] = first_block + v * d_gains.gamma, second_block
+            block = 2
+            while WIDTH * block < size:
+                row_of(jacobian, block)[row], d_trend, d_seasonal[block] = _carry(
+                    form, gains, step, (d_base[block], d_damped[block]), d_seasonal[block], no_push
+                )
+                d_base[block], d_damped[block] = d_trend
+                block += 1
+            slot = slot + 1 if slot + 1 < season else 0
+        errors[WIDTH * row], logs[WIDTH * row] = error, log_by_error
+    (d_base[0], d_damped[0]), (d_base[1], d_damped[1]) = by_smoothing, by_level
+
+
+@specialised_kernel
+def _carry(
+    form: Form, gains: Gains, step: Sensitivities, d_trend: Trend, d_seasonal: Lanes, push: Trend
+) -> tuple[Lanes, Trend, Lanes]:
+    """One block's derivatives of the error, and of the next trend and seasonal states.
+
+    `push` is the direct effect of the block's parameters on the trend.
+    """
+    (d_base, d_damped), (base_push, damped_push) = d_trend, push
+    if form.season == MULTIPLICATIVE:
+        d_minus_u = d_base + step.minus_u_by_seasonal * d_seasonal
+        d_minus_v = d_seasonal + step.minus_v_by_base * d_base
+        d_error = step.error_by_base * d_base + step.error_by_seasonal * d_seasonal
+    else:
+        d_minus_u = d_minus_v = d_base + d_seasonal if form.season else d_base
+        d_error = step.error_by_base * d_minus_u
+    carried = gains.phi * d_damped
+    d_base = d_base + base_push + carried - gains.base_by_u * d_minus_u
+    d_damped = carried + damped_push - gains.damped_by_u * d_minus_u
+    return d_error, (d_base, d_damped), d_seasonal - gains.gamma * d_minus_v

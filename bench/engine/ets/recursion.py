@@ -71,8 +71,11 @@ def run_filter(
     alpha, beta, gamma, phi = smoothing
     seasonals, season = history.seasonals, len(history.seasonals) if form.season else 1
     squares, product, logs, slot = 0.0, 1.0, 0.0, 0
+    # Each step waits for the base, so it comes straight from u, and not from the level and slope.
+    base_by_u, damped_by_u = alpha + phi * beta, phi * beta
+    base, damped = level + phi * slope, phi * slope
     for t in range(len(y)):
-        base, seasonal = level + phi * slope, seasonals[slot]
+        seasonal = seasonals[slot]
         mean = one_step_mean(form, base, seasonal)
         history.base[t], history.slope[t] = base, slope
         history.seasonal[t], history.mean[t] = seasonal, mean
@@ -86,11 +89,12 @@ def run_filter(
                 logs, product = logs + log(product), 1.0
         squares += error * error
         u, v = state_errors(form, y[t], base, seasonal)
-        level, slope = base + alpha * u, phi * slope + beta * u
+        level, slope, carried = base + alpha * u, damped + beta * u, phi * damped
+        base, damped = base + carried + base_by_u * u, carried + damped_by_u * u
         if form.season:
             seasonals[slot] = seasonal + gamma * v
             slot = slot + 1 if slot + 1 < season else 0
-    geometric_mean = exp((logs + log(product)) / len(y))
+    geometric_mean = exp((logs + log(product)) / len(y)) if form.error == MULTIPLICATIVE else 1.0
     return FilterRun(squares * geometric_mean * geometric_mean, geometric_mean, level, slope)
 
 
