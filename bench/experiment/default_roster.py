@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from bench.core.dataset import Dataset, Folds
 from bench.core.demand import is_intermittent
 from bench.core.specs import CLASSIC_MODELS, Config
@@ -10,7 +12,7 @@ from bench.core.text import listed
 from bench.data.history import would_leak
 from bench.engine.ets.forms import Smoothing, forms_matching, points_needed
 from bench.models.auto import AUTO
-from bench.models.boosted import has_enough_data
+from bench.models.builtin import family_of
 
 _FOR_INTERMITTENT = ("croston", "tsb", "imapa")
 _SMOOTHING_FORMS = {"ses": "ANN", "holt": "AAN", "holt_winters": "AAA"}
@@ -50,7 +52,8 @@ def _called_for(dataset: Dataset, folds: Folds) -> dict[str, str]:
         reasons |= dict.fromkeys(_FOR_INTERMITTENT, "intermittent demand")
     if sum(1 < season <= longest / 2 for season in dataset.seasons) > 1:
         reasons["mstl"] = "several seasons"
-    if has_enough_data(dataset) and not would_leak(dataset, folds):
+    observed = np.count_nonzero(~np.isnan(dataset.values))
+    if observed >= family_of("boosted").least_values and not would_leak(dataset, folds):
         reasons["boosted"] = "a dataset of this size"
     return reasons
 

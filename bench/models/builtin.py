@@ -25,7 +25,7 @@ class Family:
     uses_regressors: bool = False
     uses_past_regressors: bool = False
     takes_stacks: bool = False
-    needs_much_data: bool = False
+    least_values: int = 0
     packages: tuple[str, ...] = ()
     slow_import: str = ""
     """A module that the models import on first use. It is imported before any fit is timed."""
@@ -51,7 +51,7 @@ FAMILIES = {
     "boosted": Family(
         uses_regressors=True,
         uses_past_regressors=True,
-        needs_much_data=True,
+        least_values=500,  # with fewer, the trees have too little to learn from
         packages=("scikit-learn",),
         slow_import="bench.models.boosted.trees",
     ),
@@ -85,7 +85,7 @@ def resolve_builtin(spec: ModelSpec) -> Model:
         ignores_season=name in _WITHOUT_SEASON and not spec.transform,
         uses_regressors=family.uses_regressors,
         uses_past_regressors=family.uses_past_regressors,
-        needs_much_data=family.needs_much_data,
+        least_values=family.least_values,
         packages=family.packages,
         engines=family.engines,
         takes_stacks=family.takes_stacks and not spec.transform and spec.intervals != "bootstrap",

@@ -35,8 +35,8 @@ class Model:
     builtin: bool = False
     """Other code may print, warn, use global random state or hang."""
     needs_season: bool = False
-    needs_much_data: bool = False
-    """Whether it is not applicable to a dataset that is too small for `boosted`."""
+    least_values: int = 0
+    """It is not applicable to a dataset with fewer observed values, over all its series."""
     ignores_season: bool = False
     """Whether it is told no season, and so keeps a week 53 or a clock change as the data has it."""
     seasons: tuple[int, ...] = ()

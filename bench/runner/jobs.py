@@ -24,7 +24,6 @@ from bench.core.forecasts import Forecasts
 from bench.data.alignment import may_be_uneven
 from bench.data.history import Inputs, would_leak
 from bench.models.auto import MEMBERS, TrainingWindows, suitable_members
-from bench.models.boosted import LEAST_VALUES, has_enough_data
 from bench.models.model import Model
 
 PENDING = -1
@@ -55,8 +54,8 @@ def why_not_applicable(model: Model, dataset: Dataset, folds: Folds) -> str:
     """Why the model is not even tried on these folds; empty if it is."""
     if model.needs_season and (model.seasons or dataset.seasons)[0] == 1:
         return "the data has no season"
-    if model.needs_much_data and not has_enough_data(dataset):
-        return f"the data has under {LEAST_VALUES} values"
+    if model.least_values and np.count_nonzero(~np.isnan(dataset.values)) < model.least_values:
+        return f"the data has under {model.least_values} values"
     if model.member_of and model.panel and would_leak(dataset, folds):
         return "the series have different cutoffs"
     return ""

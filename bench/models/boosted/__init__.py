@@ -6,18 +6,9 @@ describes each of their steps, and `trees` learns what the autoregression missed
 
 from typing import Annotated
 
-import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from bench.core.contract import Forecast, Panel
-from bench.core.dataset import Dataset
-
-LEAST_VALUES = 500
-"""With fewer values in the whole dataset, the trees have too little to learn from."""
-
-
-def has_enough_data(dataset: Dataset) -> bool:
-    return bool(np.count_nonzero(~np.isnan(dataset.values)) >= LEAST_VALUES)
 
 
 def boosted(
