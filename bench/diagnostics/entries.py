@@ -10,14 +10,14 @@ from bench.config.roster import model_specs
 from bench.core.errors import InputError, Location, suggest
 from bench.core.specs import ModelSpec, TransformSpec
 from bench.diagnostics.arma import ArimaSpec
-from bench.models.builtin import BUILTIN_MODULES
+from bench.models.builtin import BUILTIN_MODULES, builtin_function
+from bench.models.params import takes_panel
 from bench.models.transforms import check_transforms
 
 LINE_WIDTH = 80
 _TRIPLE = r"[(\[]?(\d{1,4}),(\d{1,4}),(\d{1,4})[)\]]?"
 _ORDER = re.compile(rf"(?:s?arima)?{_TRIPLE}(?:[x×(]{_TRIPLE}(?:\[(\d+)\])?)?((?:\+|with)drift)?")
 _WITH_ARGUMENT = re.compile(r"(\w+)[:=(]([-+]?\d*\.?\d+|[a-z]+)\)?")
-_OF_ONE_SERIES = [name for name in BUILTIN_MODULES if name != "boosted"]
 
 
 def parse_transforms(given: Any) -> tuple[TransformSpec, ...]:
@@ -56,11 +56,12 @@ def _parse_model(given: Any, season: int) -> tuple[ModelSpec, ...]:
         orders = ArimaSpec((p, d, q), (P, D, Q), True if found[8] else None)
         return (replace(arima_entry(orders), where=where),)
     specs = model_specs([given], where=where)
+    of_one_series = [name for name in BUILTIN_MODULES if not takes_panel(builtin_function(name))]
     for spec in specs:
-        if not isinstance(spec.model, str) or spec.model not in _OF_ONE_SERIES:
+        if not isinstance(spec.model, str) or spec.model not in of_one_series:
             raise where.error(
                 f"'{spec.name}' is neither a built-in model of one series nor an order such as "
-                f"2,1,2 or 0,1,1x0,1,1. {suggest(spec.name, _OF_ONE_SERIES)}"
+                f"2,1,2 or 0,1,1x0,1,1. {suggest(spec.name, of_one_series)}"
             )
         if spec.seasons:
             raise InputError("a diagnosis has one season for all its models: use `season=`.")

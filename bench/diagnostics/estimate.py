@@ -23,7 +23,6 @@ from bench.models.transforms import forecast_transformed, stabilises
 TRAINING_ERRORS = ("ME", "RMSE", "MAE", "MPE", "MAPE", "MASE", "ACF1")
 NEGLIGIBLE_AICC = 2.0
 """A smaller difference in AICc is no evidence for either model (Burnham and Anderson 2002)."""
-_NO_ESTIMATES = Skipped("it has no coefficients or residuals to diagnose. Try it in a backtest.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +124,10 @@ def fit_model(
     model, task = resolve(entry), series.task
     if model.needs_season and task.season == 1:
         return Skipped("it is a seasonal model, and the series has no season")
-    if model.panel:
-        return _NO_ESTIMATES
     try:
         forecast = model(replace(task, y=transformed, stabilised=stabilises(transforms)))
         if forecast.estimates is None or forecast.fitted is None:
-            return _NO_ESTIMATES
+            return Skipped("it has no coefficients or residuals to diagnose. Try it in a backtest.")
         estimates = forecast.estimates()
     except FitError as error:
         return Skipped(str(error))

@@ -11,7 +11,7 @@ from bench.core.text import listed
 from bench.diagnostics.estimate import FittedModel
 from bench.diagnostics.series import LEVELS, SingleSeries
 from bench.diagnostics.skipped import Skipped
-from bench.models.transforms import NONLINEAR, forecast_transformed
+from bench.models.transforms import forecast_transformed, stabilises
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def final_forecast(
         no_bound = np.full((len(LEVELS), len(steps)), np.nan)
         return FinalForecast(times, median, None, no_bound, no_bound)
     mean = None
-    if any(transform.name in NONLINEAR for transform in transforms):
+    if stabilises(transforms):
         mean = trimmed(forecast_transformed(lambda _: fit.forecast, task, transforms, True).mean)
     rows = [[task.quantiles.index(bound) for bound in bounds_of(level)] for level in LEVELS]
     lower, upper = trimmed(forecast.quantiles)[np.transpose(rows)]

@@ -8,9 +8,11 @@ import numpy as np
 from bench.core.arrays import Bools, Floats, Ints, Times
 from bench.core.contract import Task
 from bench.core.dataset import Dataset
+from bench.core.specs import DatasetSpec
 from bench.data.alignment import EvenClock
 from bench.data.extend import extend
 from bench.data.history import History, Inputs
+from bench.data.holidays import count_holidays
 
 LEVELS = (80.0, 95.0)
 MIN_HORIZON = 10
@@ -40,16 +42,16 @@ class SingleSeries:
         return np.isnan(self.observed)
 
 
-def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSeries:
-    """The only series of `dataset`, set up to be forecast `horizon` steps past its end."""
+def single_series(dataset: Dataset, spec: DatasetSpec, seed: int) -> SingleSeries:
+    """The only series of `dataset`, set up to be forecast past its end."""
     season, length = dataset.season, len(dataset.values)
-    horizon = horizon or max(season if season > LONG_SEASON else 2 * season, MIN_HORIZON)
-    extended, _ = extend(dataset, np.array([0]), horizon, with_regressors=False)
-    # `forecast` refuses a regressor whose future is unknown. Here the best model may not need it.
-    future = _future_regressors(dataset, extended.times[length:])
-    if dataset.regressors is not None:
-        regressors = np.concatenate((dataset.regressors, future))
-        extended = replace(extended, regressors=regressors, regressor_names=dataset.regressor_names)
+    usual_horizon = max(season if season > LONG_SEASON else 2 * season, MIN_HORIZON)
+    horizon = spec.split.horizon or usual_horizon
+    # No regressor's future is demanded yet, since the best model may not use it.
+    extended, _ = extend(dataset, np.array([0]), horizon, True, np.zeros((1, horizon), bool))
+    future = np.empty((horizon, 0)) if extended.regressors is None else extended.regressors[length:]
+    if spec.holidays:  # They are the last regressor, and are known for any date.
+        future[:, -1] = count_holidays(extended.times[length:], dataset, spec)
     history, inputs = History(extended, LEVELS), Inputs(past_regressors=False)
     known_steps = np.isfinite(future).cumprod(axis=0).sum(axis=0).tolist()
     steps = dict(zip(dataset.regressor_names, known_steps, strict=True))
@@ -77,15 +79,6 @@ def single_series(dataset: Dataset, horizon: int | None, seed: int) -> SingleSer
         )
         return replace(series, on_even_clock=even)
     return series
-
-
-def _future_regressors(dataset: Dataset, times: Times) -> Floats:
-    """A row for each time and a column for each regressor, with NaN where the data has none."""
-    future = np.full((len(times), len(dataset.regressor_names)), np.nan)
-    if rows := dataset.future:
-        _, wanted, given = np.intersect1d(times, rows.times, return_indices=True)
-        future[wanted] = rows.regressors[given]
-    return future
 
 
 def notes_for_one_series(dataset: Dataset) -> tuple[str, ...]:

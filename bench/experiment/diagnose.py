@@ -23,7 +23,7 @@ from bench.data.summary import describe
 from bench.diagnostics.analysis import analyse
 from bench.diagnostics.entries import parse_models, parse_transforms
 from bench.diagnostics.record import GENERATOR, record_of
-from bench.diagnostics.series import MIN_HORIZON, notes_for_one_series, single_series
+from bench.diagnostics.series import notes_for_one_series, single_series
 from bench.engine.compiled import ensure_compiled
 from bench.experiment.narration import narrator
 from bench.models.roster import resolve
@@ -101,10 +101,6 @@ def diagnose(
         )
     one = _pick_series(spec, series)
     notes += one.notes
-    if spec.holidays:
-        from bench.data.future import with_future
-
-        one = with_future(one, spec, None, spec.split.horizon or 2 * one.season + MIN_HORIZON)
     check_domain(
         ModelSpec("diagnose", None, transform=transforms, where=Location("--transform")), one
     )
@@ -116,7 +112,7 @@ def diagnose(
     earlier = len(list(folder.glob(f"{HISTORY}/*/{RECORD}")))
     with OutputFolder(folder, (PAGE, RECORD), _own_files, _repeats).staged(force) as stage:
         ensure_compiled({"arima", *engines}, say)
-        subject = single_series(one, spec.split.horizon, config.seed)
+        subject = single_series(one, spec, config.seed)
         redaction = Redaction(plain_config(config), config.models[0].base)
         description = redaction.text(describe(one).removeprefix(f"{one.name}: 1 series, "))
         notes = tuple(map(redaction.text, notes))

@@ -4,6 +4,7 @@ from scipy.signal import lfilter
 
 from bench.core.calendar import Calendar
 from bench.core.dataset import Dataset
+from bench.core.specs import DatasetSpec
 from bench.data.builtin import load_builtin
 from bench.diagnostics.analysis import analyse
 from bench.diagnostics.entries import parse_models, parse_transforms
@@ -35,7 +36,7 @@ def record(dataset_of):
     def diagnose(values, season=1, transform=None, models=(), **fields):
         dataset = dataset_of(values, season, **fields)
         entries = parse_models(models, dataset.season)
-        series = single_series(dataset, None, 0)
+        series = single_series(dataset, DatasetSpec(), 0)
         return record_of(analyse(series, parse_transforms(transform), entries, "", ()))
 
     return diagnose

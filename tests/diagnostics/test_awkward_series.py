@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from bench.core.calendar import Calendar
+from bench.core.specs import DatasetSpec
 from bench.diagnostics.decompose import decompose
 from bench.diagnostics.examine import seasonal_table
 from bench.diagnostics.series import single_series
@@ -117,7 +118,7 @@ def test_the_strength_shown_is_the_one_that_decides_the_seasonal_difference(seas
 )
 def test_seasonal_plots_place_a_value_by_its_date(dataset_of, calendar, season, first, slot):
     cycles = seasonal_table(
-        single_series(dataset_of(np.arange(400), season, calendar, first), None, 0), season
+        single_series(dataset_of(np.arange(400), season, calendar, first), DatasetSpec(), 0), season
     )
     assert cycles.values[0, cycles.positions.index(slot)] == 0
     assert (np.diff(cycles.values[np.isfinite(cycles.values)]) > 0).all()

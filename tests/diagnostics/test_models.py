@@ -159,3 +159,16 @@ def test_a_lambda_may_be_spelled_in_several_ways(given):
 def test_a_model_that_is_none_is_refused_with_a_way_out(given, message):
     with pytest.raises(InputError, match=re.escape(message)):
         parse_models(given, 12)
+
+
+def test_holidays_are_known_for_any_date_beside_a_regressor_that_is_not(tmp_path):
+    days = pd.date_range("2023-01-01", "2023-12-20")
+    noise = np.random.default_rng(0).normal(size=(2, len(days)))
+    closed = days.isin(pd.to_datetime(["2023-04-07", "2023-05-01", "2023-10-03", "2023-01-01"]))
+    closed |= days.isin(pd.to_datetime(["2023-04-10", "2023-05-18", "2023-05-29"]))
+    frame = pd.DataFrame({"ds": days, "y": 100 - 50 * closed + noise[0], "promo": 0.0})
+    keys = {"value": "y", "regressors": "promo", "holidays": "DE", "models": "0,0,0", "horizon": 7}
+    found = bench.diagnose(frame, out=tmp_path, quiet=True, **keys)
+    assert found.forecast["forecast"].round(-1).tolist() == [100] * 4 + [50, 50, 100]
+    needy = bench.diagnose(frame.assign(promo=noise[1]), out=tmp_path, quiet=True, **keys)
+    assert "values of 'promo'. Add" in needy["skipped"]["forecast"]
