@@ -41,12 +41,15 @@ class MLForecastAdapter:
         self._forecaster, self._arguments = forecaster, arguments
         self._fitted_to: Panel | None = None
         self._categories: dict[str, Any] = {}
+        """The labels of each attribute that is text, at the origin of the fit."""
         self._margins: Any = None
         """Each bound less the point forecast, by series and step, at the origin of the fit."""
 
     def fit(self, panel: Panel) -> None:
         self._categories = {
-            name: np.unique(each.astype(str)) for name, each in panel.static.items()
+            name: np.unique(values.astype(str))
+            for name, values in panel.static.items()
+            if values.dtype.kind not in "fiub"
         }
         history, future = self._frames(panel)
         self._check_frequency(panel, history, future)
@@ -103,9 +106,12 @@ class MLForecastAdapter:
             for frame in (history, future):
                 frame[name] = pd.Categorical(frame[name].astype(np.int64))
         lengths = [len(task.y) for task in (*panel.tasks, *panel.others.values())]
-        for name, known in self._categories.items():
-            codes = pd.Index(known).get_indexer(panel.static[name].astype(str))
-            history[name] = pd.Categorical(np.repeat(codes, lengths))
+        for name, values in panel.static.items():
+            if name in self._categories:
+                codes = pd.Index(self._categories[name]).get_indexer(values.astype(str))
+                history[name] = pd.Categorical(np.repeat(codes, lengths))
+            else:
+                history[name] = np.repeat(values, lengths)
         return history, future
 
     def _check_frequency(self, panel: Panel, history: Any, future: Any) -> None:

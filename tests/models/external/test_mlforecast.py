@@ -70,6 +70,16 @@ def test_lightgbm_gives_the_forecasts_of_its_own_cross_validation(here, make_pan
     }
 
 
+def test_an_attribute_that_is_a_number_arrives_as_that_number(here, make_panel):
+    frame = make_panel(ids=("a", "b", "c", "d"))
+    frame["area"] = frame.unique_id.map({"a": 9.0, "b": 10.0, "c": 250.0, "d": 40.0})
+    frame["y"] += frame.area
+    forecaster = MLForecast(LinearRegression(), "MS", lags=[1])
+    done = run(frame, {"ml": {"model": forecaster}}, {"attributes": ["area"]})
+    expected = forecaster.cross_validation(frame, ORIGINS, HORIZON, static_features=["area"])
+    np.testing.assert_allclose(of(done, "ml").forecast, expected.sort_values(KEYS).LinearRegression)
+
+
 def test_between_refits_with_regressors_the_intervals_keep_their_widths(here, make_panel):
     frame = make_panel(ids=("z", "b", "late")).iloc[np.r_[:120, 150:180]].copy()
     frame["price"] = np.random.default_rng(0).uniform(1, 2, len(frame))
