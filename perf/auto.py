@@ -15,7 +15,6 @@ import pandas as pd
 import yaml
 
 import bench
-from perf.chronos import cpu_seconds
 from perf.timing import run_command
 
 CHRONOS = {
@@ -35,7 +34,7 @@ def backtest(suite: Path, models: list[Any], folder: Path, cache: Path) -> float
     config |= {"models": models, "metrics": ["mase", "msse", "sql"], "levels": [80, 95]}
     (folder / "config.yaml").write_text(yaml.safe_dump(config | {"timeout": 3600}))
     command = ["run", "config.yaml", "--no-report", "--out", "run", "--cache-dir", cache]
-    return cpu_seconds(lambda: run_command(command, folder))[0]
+    return run_command(command, folder).cpu_seconds
 
 
 def geometric_mean(ratios: pd.DataFrame) -> pd.Series:

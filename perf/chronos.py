@@ -5,15 +5,13 @@ Usage: python -m perf.chronos [--weights NAME] [--series N] [--length N]
 """
 
 import argparse
-import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
-from perf.timing import Measured, made_up_panel, run_command, run_python
+from perf.timing import made_up_panel, run_command, run_python
 
 HORIZON = 12
 DIRECT = f"""
@@ -26,14 +24,6 @@ y = np.array([rows.y for _, rows in pd.read_csv("panel.csv").groupby("unique_id"
 _, median = pipeline.predict_quantiles(list(torch.tensor(y[:, :-{HORIZON}])), {HORIZON}, [0.5])
 print(np.abs(np.array([each.ravel().numpy() for each in median]) - y[:, -{HORIZON}:]).mean())
 """
-
-
-def cpu_seconds(run: Callable[[], Measured]) -> tuple[float, Measured]:
-    before = os.times()
-    measured = run()
-    after = os.times()
-    user = after.children_user - before.children_user
-    return user + after.children_system - before.children_system, measured
 
 
 def main() -> None:
@@ -54,8 +44,9 @@ def main() -> None:
         folder = Path(name)
         made_up_panel(args.series, args.length).to_csv(folder / "panel.csv", index=False)
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        ours, _ = cpu_seconds(lambda: run_command(command, folder))
-        theirs, direct = cpu_seconds(lambda: run_python(["-c", DIRECT, args.weights], folder))
+        ours = run_command(command, folder).cpu_seconds
+        direct = run_python(["-c", DIRECT, args.weights], folder)
+        theirs = direct.cpu_seconds
         board = pd.read_csv(folder / "run/leaderboard.csv", index_col="model")
     print(f"Forebench  {ours:6.1f} CPU s   MAE {board.mae['chronos']:.5g}")
     print(f"direct     {theirs:6.1f} CPU s   MAE {float(direct.output):.5g}")
