@@ -46,15 +46,18 @@ def with_combinations(
         members = {name: whole[name] for name in combination.of}
         first = members[combination.of[0]]
         own = Forecasts.empty(first.fold, first.point.shape[1], first.probabilities, Status.OK)
+        wanted = np.ones((len(own), len(members)), bool)
         if combination.kind == "select":
             _select(own, members, choose(members))
+            _fail_without_members(own, members, wanted)
         elif combination.kind == AUTO:
             wanted = auto.combine(own, list(members.values()), windows, combination.seasons)
             _fail_without_members(own, members, wanted)
         else:
             _average(own, members, combination.method)
-        # It takes as long as its members do, which is what a user must weigh it against.
-        own.seconds[:] = np.nansum([member.seconds for member in members.values()], axis=0)
+        # It takes as long as the members that it calls for: that is its cost to a user.
+        seconds = np.column_stack([member.seconds for member in members.values()])
+        own.seconds[:] = np.nansum(seconds, axis=1, where=wanted)
         whole[combination.name] = own
     return whole
 
@@ -93,7 +96,6 @@ def _select(own: Forecasts, members: Block, choice: Ints) -> None:
         rows = choice == position
         own.point[rows], own.quantiles[rows] = member.point[rows], member.quantiles[rows]
         own.spec[rows] = f"chose {name}"
-    _fail_without_members(own, members, np.ones((len(own), len(members)), bool))
 
 
 def _fail_without_members(own: Forecasts, members: Block, wanted: Bools) -> None:

@@ -72,6 +72,13 @@ def test_a_member_off_the_roster_is_fitted_only_where_auto_uses_it(here):
     assert cache_info("cache")["fits"] == 1 + 3 * 4  # imapa once, and four members for the others
 
 
+def test_auto_is_charged_only_for_the_members_that_it_calls_for(here):
+    fits = run(shops(series=2, days=63), [*MEMBERS, "imapa", "auto"], "out").fits
+    seconds = fits.groupby("model")["seconds"].sum()
+    assert seconds["imapa"] > 0
+    assert seconds["auto"] == pytest.approx(seconds.reindex(MEMBERS).sum(), rel=1e-6)
+
+
 @pytest.mark.parametrize(
     "option", [{"params": {"trees": 3}}, {"refit": 2}, {"intervals": "bootstrap"}]
 )
