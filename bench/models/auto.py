@@ -126,11 +126,19 @@ def _is_erratic(windows: TrainingWindows, season: int) -> Bools:
     values = windows.dataset.values[first : windows.end.max()]
     start, end = windows.start - first, windows.end - first
     erratic = mean_intervals(values, start, end) >= INTERMITTENT_INTERVAL
-    for fold in np.flatnonzero(erratic & (end - start >= 2 * season)).tolist():
-        y = np.nan_to_num(values[start[fold] : end[fold]])
-        changes, deviations = y[season:] - y[:-season], y - y.sum() / len(y)
-        erratic[fold] = changes @ changes / len(changes) > deviations @ deviations / len(y)
+    folds = np.flatnonzero(erratic & (end - start >= 2 * season))
+    if len(folds):
+        y, start, end = np.nan_to_num(values), start[folds], end[folds]
+        variance = _window_means(y**2, start, end) - _window_means(y, start, end) ** 2
+        changes = y[season:] - y[:-season]
+        erratic[folds] = _window_means(changes**2, start, end - season) > variance
     return erratic
+
+
+def _window_means(values: Floats, start: Ints, end: Ints) -> Floats:
+    """The mean of each `values[start:end]`, summed alone so that no other series can round it."""
+    edges = np.column_stack((start, end)).ravel()
+    return np.asarray(np.add.reduceat(np.append(values, 0.0), edges)[::2] / (end - start))
 
 
 def _average(values: Sequence[Floats], used: Bools) -> Floats:

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import bench
+from bench.core.dataset import Dataset
+from bench.models import auto
 from bench.runner.cache import cache_info
 
 MEMBERS = ["boosted", "ets", "auto_arima", "theta", "mstl"]
@@ -77,6 +79,26 @@ def test_auto_is_charged_only_for_the_members_that_it_calls_for(here):
     seconds = fits.groupby("model")["seconds"].sum()
     assert seconds["imapa"] > 0
     assert seconds["auto"] == pytest.approx(seconds.reindex(MEMBERS).sum(), rel=1e-6)
+
+
+def test_each_window_is_judged_intermittent_by_its_own_values():
+    rng, season, length = np.random.default_rng(0), 6, 60
+    by_season = np.tile([0, 0, 0, 0, 1, 1], (40, length // season))
+    by_chance = rng.random((40, length)) < np.linspace(0, 0.4, 40)[:, None]
+    y = (by_season ^ by_chance) * rng.lognormal(0, 0.2, (40, length))
+    y[::7] *= 1e12  # whose squares would swamp a running sum
+    offsets = np.arange(41) * length
+    dataset = Dataset("d", np.arange(40).astype(str), offsets, y.ravel(), np.arange(y.size))
+    start = offsets[:-1].repeat(3) + np.tile([0, 0, 9], 40)
+    end = offsets[1:].repeat(3) - np.tile([20, 7, 0], 40)
+    expected = []
+    for window in (y.ravel()[first:stop] for first, stop in zip(start, end, strict=True)):
+        is_sparse = np.diff(np.flatnonzero(window)).mean() >= 1.32
+        last_cycle_error = np.mean((window[season:] - window[:-season]) ** 2)
+        expected.append(is_sparse and last_cycle_error > window.var())
+    suits = auto.suitable_members(auto.TrainingWindows(dataset, start, end), [season])
+    assert suits[:, auto.MEMBERS.index("imapa")].tolist() == expected
+    assert 20 < sum(expected) < 100
 
 
 @pytest.mark.parametrize(
