@@ -13,7 +13,7 @@ from bench.core.forecasts import Backtest, Status, tolerated_failures
 from bench.core.text import listed, plural
 from bench.runs.csv import with_column_types
 from bench.scoring.default_metrics import RankingMetric, swamping
-from bench.scoring.measures import Metric
+from bench.scoring.measures import LARGEST_RATIO, Metric
 from bench.scoring.points import failed_fits
 from bench.scoring.ranks import ALPHA, RankSummary, rank, summarise_ranks
 from bench.scoring.scores import Scores, score, skill
@@ -375,7 +375,8 @@ def _rank_tables(ranks: RankSummary, models: list[str]) -> dict[str, pd.DataFram
 def score_overall(by_dataset: Sequence[Mapping[str, float]], baseline: str) -> Standing:
     """From each dataset's `Leaderboard.losses`.
 
-    Each dataset counts once. Only the models that are ranked on every dataset take part.
+    Each dataset counts once. Only the models that are ranked on every dataset take part. Skill is
+    one minus the geometric mean of the ratios to the baseline, each clipped as `rel_mae`'s are.
     """
     everyone = pd.DataFrame(by_dataset, dtype=float)
     complete = everyone.dropna(axis="columns")
@@ -389,13 +390,20 @@ def score_overall(by_dataset: Sequence[Mapping[str, float]], baseline: str) -> S
     ranks = summarise_ranks(losses)
     base = complete[baseline].to_numpy() if baseline in models else np.full(len(losses), np.nan)
     has_skill = ((base > 0) & np.isfinite(base)).all() and (losses >= 0).all()
-    with np.errstate(all="ignore"):
-        log_ratios = np.log(losses / base[:, None]) if has_skill else np.full_like(losses, np.nan)
-        ratio = np.exp(log_ratios.mean(axis=0))
+    ratios = losses / base[:, None] if has_skill else np.full_like(losses, np.nan)
+    clipped = ratios.clip(1 / LARGEST_RATIO, LARGEST_RATIO)
+    log_ratios = np.log(clipped)
+    ratio = np.exp(log_ratios.mean(axis=0))
     if not has_skill:
         notes.append(
             f"Ranked by mean rank: skill needs the baseline, {baseline}, to be ranked and "
             "scores to be above zero on every dataset."
+        )
+    elif extreme := list(complete.columns[(clipped != ratios).any(axis=0)]):
+        notes.append(
+            f"On some dataset, the error of {listed(extreme)} is over {LARGEST_RATIO:g} times "
+            f"smaller or larger than the baseline's. It counts as {LARGEST_RATIO:g} times, so "
+            "that no one dataset decides the overall skill."
         )
     # A model's share of wins on one dataset follows from its rank there.
     wins = (len(models) - ranks.ranks) / (len(models) - 1 or np.nan)
@@ -403,7 +411,7 @@ def score_overall(by_dataset: Sequence[Mapping[str, float]], baseline: str) -> S
     fewest_wins, most_wins = _bootstrap_interval(wins)
     table = pd.DataFrame(
         {
-            "rank": rank(np.fmin(ratio, np.inf) if has_skill else ranks.mean_ranks),
+            "rank": rank(ratio if has_skill else ranks.mean_ranks),
             "model": models,
             "skill": 1 - ratio,
             "win_rate": wins.mean(axis=0),

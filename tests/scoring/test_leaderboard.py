@@ -152,6 +152,19 @@ def test_overall_intervals_agree_with_scipys_bootstrap(make):
     assert list(row[["skill_lower", "skill_upper"]]) == pytest.approx(expected, abs=0.01)
 
 
+def test_one_perfect_score_does_not_decide_the_overall_rank(make):
+    errors = [0, *[20] * 9]
+    runs = [
+        make.backtest([[1, 0]], {"base": [[1]], "lucky": [[error]]}, name=f"d{number}")
+        for number, error in enumerate(errors)
+    ]
+    scored = score_run(runs, make.metrics("mae"), "base")
+    overall = scored.tables["overall"]
+    assert list(overall["model"]) == ["base", "lucky"]
+    assert overall["skill"].iloc[1] == pytest.approx(1 - (0.01 * 20**9) ** 0.1)
+    assert "lucky" in scored.findings[""]["notes"][0]
+
+
 def test_overall_skill_is_a_geometric_mean_over_models_ranked_everywhere(make):
     first = make.backtest([[1, 0]], {"base": [[4]], "a": [[1]], "b": [[1]]}, name="z")
     second = make.backtest([[1, 0]], {"base": [[90]], "a": [[160]], "b": [[1]]}, status={"b": 1})

@@ -10,6 +10,7 @@ from bench.core.text import listed, plural
 from bench.report.formats import levels_text
 from bench.runs.manifest import Manifest
 from bench.scoring.leaderboard import OVERALL
+from bench.scoring.measures import LARGEST_RATIO
 from bench.scoring.metrics import builtin_named
 from bench.scoring.significance import METHOD
 
@@ -113,7 +114,10 @@ def _scoring(manifest: Manifest) -> list[str]:
         f"Skill is one minus the ratio of a model's score to that of {manifest['baseline']}."
     )
     if len(manifest["datasets"]) > 1:
-        sentences.append("Across datasets, it is one minus the geometric mean of those ratios.")
+        sentences.append(
+            "Across datasets, it is one minus the geometric mean of those ratios, each clipped to "
+            f"between {1 / LARGEST_RATIO:g} and {LARGEST_RATIO:g}."
+        )
     if levels := manifest["levels"]:
         sentences.append(
             f"The {levels_text(levels)} prediction intervals were assessed by their coverage and "
