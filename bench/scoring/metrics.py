@@ -82,6 +82,8 @@ def _has_squared_scale(points: Points) -> Bools:
 def _keeps_to_its_scale(points: Points) -> Bools:
     """Whether a fold has a scale, in a series whose seasonal naive RMSSE is not far over it."""
     counted = points.observed & _has_squared_scale(points)
+    if not points.hindsight:
+        return counted
     squares = np.where(counted, (points.actual - points.seasonal_naive.forecast) ** 2, 0.0)
     total = points.sum_by_series(np.nansum(squares / points.squared_scale, axis=2))
     within = total <= OUTLYING**2 * points.sum_by_series(counted.sum(axis=2))

@@ -28,7 +28,8 @@ class Points:
     steps: Bools | None = None
     """Which steps of the horizon are scored. By default, all."""
     hindsight: bool = True
-    """Whether a series' later values may show that its history was flat but for rounding."""
+    """Whether a series' later values may decide which points count: they can show that its history
+    was flat but for rounding, or that it left that history's scale behind."""
 
     @classmethod
     def of(cls, dataset: Dataset, folds: Folds, models: Sequence[Forecasts]) -> "Points":

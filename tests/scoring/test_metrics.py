@@ -8,7 +8,8 @@ import pytest
 import bench
 from bench.core.errors import InputError
 from bench.core.specs import MetricSpec
-from bench.scoring.metrics import list_metrics, resolve_metrics
+from bench.scoring.metrics import POINT_METRICS, list_metrics, resolve_metrics
+from bench.scoring.points import scored_points
 
 POINT = ("mase", "mae", "rmse", "mape", "smape", "mse", "me", "wape", "rmsse")
 
@@ -272,3 +273,16 @@ def mae(actual, forecast):
 def test_bad_metric_is_refused_before_the_run(make, names, message):
     with pytest.raises(InputError, match=message):
         make.metrics(*names)
+
+
+@pytest.mark.parametrize("name", [metric.name for metric in POINT_METRICS])
+def test_the_running_score_that_select_uses_knows_no_later_value(make, name):
+    rng = np.random.default_rng(0)
+    values, forecasts = rng.uniform(5, 9, 30), {m: rng.uniform(5, 9, (5, 2)) for m in "ab"}
+    scores = []
+    for last in (7, 1e6):
+        backtest = make.backtest([[*values, last]], forecasts)
+        (points,) = scored_points(backtest, backtest.models)
+        scores.append(make.metrics(name)[0].running(points, np.ones(5, bool)))
+    assert np.isfinite(scores[0][1:]).all()
+    np.testing.assert_array_equal(*scores)
