@@ -310,7 +310,7 @@ def _left_out_notes(scores: Mapping[str, Scores], models: Sequence[str]) -> Iter
     causes: dict[str, list[str]] = {}
     lacking = np.zeros(len(models), dtype=bool)
     for name, each in scores.items():
-        if count := each.measures.left_out:
+        if count := int(each.measures.left_out.sum()):
             causes.setdefault(plural(count, *each.metric.undefined_at), []).append(name)
         if each.metric.probabilities and each.is_defined:
             lacking |= np.isnan(each.overall)

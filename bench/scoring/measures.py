@@ -82,8 +82,8 @@ class Measures(NamedTuple):
     """Each fold's share of its series' terms, to first order. A series' shares add up to them."""
     steps: Terms
     """Each step ahead, already summed over the series."""
-    left_out: int
-    """How many observed points the metric is undefined at."""
+    left_out: Ints
+    """For each fold, how many of its observed points the metric is undefined at."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +161,7 @@ class PointMetric(Metric):
             folds=self.terms(fold_loss, fold_weight),
             shares=self._shares(points, series, fold_loss, fold_weight),
             steps=self.terms(*by_step).total(),
-            left_out=int(np.count_nonzero(points.observed & ~counted)),
+            left_out=np.count_nonzero(points.observed & ~counted, axis=(1, 2)),
         )
 
     def terms(self, loss: Floats, weight: Floats) -> Terms:
@@ -254,7 +254,7 @@ class RelativeMetric(Metric):
             folds=relative([each.folds for each in measured]),
             shares=relative([each.shares for each in measured]),
             steps=relative([each.steps for each in measured]),
-            left_out=max(each.left_out for each in measured),
+            left_out=np.max([each.left_out for each in measured], axis=0),
         )
 
     @np.errstate(all="ignore")

@@ -62,7 +62,7 @@ class PluginMetric(Metric):
         counted = points.repeat_by_fold(series.defined)
         influence = np.where((defined > 0) & counted[:, None], (values - means) / counts, 0.0)
         shares = shares_of(points, series, influence)
-        left_out = int(points.observed[~counted].sum())
+        left_out = points.observed.sum(axis=(1, 2)) * ~counted
         return Measures(series, folds, shares, _terms(by_step).total(), left_out)
 
     def running(self, points: Points, usable: Bools) -> Floats:

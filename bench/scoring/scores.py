@@ -89,8 +89,8 @@ class Scores:
     def of_part(self, series: Ints, folds: Ints) -> "Scores":
         """The scores of some whole series, given their places and their folds'. `by_step` stays."""
         own = self.measures
-        part = own._replace(
-            series=own.series[series], folds=own.folds[folds], shares=own.shares[folds]
+        part = Measures(
+            own.series[series], own.folds[folds], own.shares[folds], own.steps, own.left_out[folds]
         )
         return Scores(self.metric, self.folds[folds], part)
 
@@ -151,7 +151,7 @@ def _joined(parts: list[Measures]) -> Measures:
             np.sum([part.steps.numerator for part in parts], axis=0),
             np.sum([part.steps.denominator for part in parts], axis=0),
         ),
-        left_out=sum(part.left_out for part in parts),
+        left_out=np.concatenate([part.left_out for part in parts]),
     )
 
 

@@ -1,6 +1,7 @@
 """`Run.score` and `show`, against figures worked out with pandas from forecasts.parquet."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -188,3 +189,13 @@ def test_wide_table_has_the_overall_skill_by_each_metric_that_it_shows(make_pane
     plain = pd.read_csv(io.StringIO(forebench(*wide, "csv").stdout), index_col="model")
     assert plain.loc["mean", "overall_skill (wape)"] == pytest.approx(skill)
     assert rf"$-${-100 * skill:.1f}\% (" in forebench(*wide, "latex").stdout
+
+
+def test_each_group_counts_only_the_points_that_it_left_out(forebench, make_panel):
+    frame = make_panel(["a", "b", "c"])
+    frame.loc[[58, 59, 119], "y"] = 0
+    frame.to_csv("zeros.csv", index=False)
+    flags = ["--models", "naive", "--origins", "1", "--metrics", "mape", "--jobs", "1"]
+    assert "3 zero actuals" in forebench("run", "zeros.csv", "--no-report", *flags).stdout
+    shown = forebench("show", "results/zeros", "--by", "unique_id").stdout
+    assert re.findall(r"(\d+) zero actual", shown) == ["2", "1"]
