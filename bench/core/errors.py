@@ -20,6 +20,10 @@ class InvalidForecast(FitError):
     """A model's answer has the wrong shape or type. The fit's status is `invalid`."""
 
 
+LONGER_FOLDS = "Raise `min_train`, or use fewer origins."
+"""The advice that ends the message of `too_short`. It helps only in a backtest."""
+
+
 def too_short(what: str, needed: int, have: int, why: str) -> FitError:
     """The error of a model or a transform that needs a longer training window.
 
@@ -27,7 +31,7 @@ def too_short(what: str, needed: int, have: int, why: str) -> FitError:
     """
     return FitError(
         f"{what} needs at least {needed:,} training points ({why}), and this fold has {have:,}. "
-        "Raise `min_train`, or use fewer origins."
+        + LONGER_FOLDS
     )
 
 

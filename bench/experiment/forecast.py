@@ -15,7 +15,7 @@ import pandas as pd
 from bench.config.schema import validate
 from bench.core.arrays import Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import InputError, Location, suggest
+from bench.core.errors import LONGER_FOLDS, InputError, Location, suggest
 from bench.core.files import check_output, output_file
 from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import Config, DatasetSpec
@@ -293,7 +293,7 @@ def _accept(part: DatasetForecast, name: str, forecasts: Forecasts, say: Say) ->
     """Keep an entry's good forecasts, with quantiles from its past errors where it gave none."""
     dataset = part.backtest.dataset
     if len(failed := forecasts[~forecasts.ok]):
-        why = failed.message[0].partition("\n")[0]
+        why = failed.message[0].partition("\n")[0].removesuffix(f" {LONGER_FOLDS}")
         say(f"{dataset.name}: {name} failed on {listed(dataset.ids[failed.fold])}: {why}")
     good = forecasts[forecasts.ok]
     if (bare := np.isnan(good.quantiles).any(axis=(1, 2))).any():

@@ -83,12 +83,12 @@ class _Leaderboard:
     run: StoredRun | None
     """None for a bare CSV."""
 
-    def leaders(self, dataset: str) -> str:
-        """Such as 'ets (mase 0.8123)'. Only a run folder says which metric ranks."""
+    def leaders(self, dataset: str) -> tuple[str, str]:
+        """Such as 'ets' and 'mase 0.8123'. Only a run folder says which metric ranks."""
         assert self.run
         scores, metric = self.datasets[dataset], self.run.manifest["findings"][dataset]["metric"]
         best = scores.loc[scores["rank"] == 1, metric]
-        return f"{listed(best.index)} ({metric} {best.iloc[0]:.4g})"
+        return listed(best.index), f"{metric} {best.iloc[0]:.4g}"
 
 
 class _Side(NamedTuple):
@@ -141,11 +141,17 @@ def compare_runs(older: Path, newer: Path) -> Comparison:
             gate_metrics[name] = _gate_metric(pair)
             notes += _basis_notes(name, pair)
             if pair.rescored and not pair.rescored.like_for_like:
-                notes.append(
-                    f"{name}: on each run's own folds, the lead was held by {old.leaders(name)} "
-                    f"and is now held by {new.leaders(name)}."
-                )
+                notes.append(_leader_note(name, old, new))
     return Comparison(pd.DataFrame(rows, columns=ScoreChange._fields), notes, gate_metrics)
+
+
+def _leader_note(dataset: str, old: _Leaderboard, new: _Leaderboard) -> str:
+    """Scores on the shared folds cannot show that new data has changed the leader."""
+    (before, old_score), (after, new_score) = old.leaders(dataset), new.leaders(dataset)
+    change = f"changed from {before} ({old_score}) to {after} ({new_score})"
+    if before == after:
+        change = f"is still {after} ({old_score}, and now {new_score})"
+    return f"{dataset}: on each run's own folds, the leader {change}."
 
 
 def _added_and_removed(old: _Leaderboard, new: _Leaderboard) -> Iterator[str]:

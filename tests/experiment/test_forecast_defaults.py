@@ -76,6 +76,10 @@ def test_a_series_that_no_fold_tested_is_named(here, capsys):
     assert "new" in set(run(keys).forecast(jobs=1)["sku"])
     assert "check 'new/north': the series took no part" in capsys.readouterr().err
 
+    run(keys | {"models": ["ses", "naive"]}).forecast("ses", jobs=1)
+    said = " ".join(capsys.readouterr().err.split())
+    assert "ses failed on 'new/north'" in said and "fewer origins" not in said
+
 
 def test_align_end_and_nonnegative_false_give_each_series_its_own_unclipped_forecast(here):
     table = run(config(), align="end", nonnegative=False, horizon=2).forecast(quiet=True)

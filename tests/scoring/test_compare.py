@@ -68,8 +68,7 @@ def test_revised_and_reordered_data_is_rescored_on_the_untouched_folds(run, base
     assert set(comparison.table["result"]) == {"same"}
     assert any("87 folds in common" in note for note in comparison.notes)
     assert any("The data of d changed" in note for note in comparison.notes)
-    leader = bench.load(base).leaderboard.iloc[0]
-    assert f"({leader.index[3]} {leader.iloc[3]:.4g}) and is now held by" in comparison.notes[-1]
+    assert "the leader is still" in comparison.notes[-1]
 
     points = bench.load(base).forecasts.query("model == 'naive' and unique_id != 's00'")
     kept = points[(points["unique_id"] != "s01") | (points["cutoff"] < points["cutoff"].max())]
@@ -163,3 +162,14 @@ def test_file_that_is_no_leaderboard_is_refused(tmp_path, text, message):
     (tmp_path / "bad.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         compare_runs(tmp_path / "bad.csv", tmp_path / "bad.csv")
+
+
+def test_a_leader_that_changed_with_a_new_month_is_named(forebench):
+    months = pd.date_range("2020-01", periods=31, freq="MS")
+    frame = pd.DataFrame({"month": months, "units": [*range(1, 31), 2]})
+    flags = "--models naive,mean --metrics mae --horizon 1 --origins 2 --jobs 1 --no-report"
+    for rows in (30, 31):
+        frame[:rows].to_csv("sales.csv", index=False)
+        forebench("run", "sales.csv", *flags.split())
+    said = " ".join(forebench("compare", "results/sales").stdout.split())
+    assert "the leader changed from naive (mae 1) to mean (mae 14.25)" in said
