@@ -413,7 +413,9 @@ def _unscored(dataset: Dataset, folds: Folds) -> str:
         labels = dataset.calendar.labels(dataset.times[end - year + stretch])
         named.append(" to ".join(dict.fromkeys(label.partition("T")[0] for label in labels)))
     if others := len(stretches) - len(named):
-        named.append(f"and {plural(others, 'other stretch', 'other stretches')} no longer than these")
+        named.append(
+            f"and {plural(others, 'other stretch', 'other stretches')} no longer than these"
+        )
     return (
         f"The folds score {scored.mean():.0%} of the year. "
         f"Never scored, in that year or any other: {', '.join(named)}."
