@@ -102,8 +102,8 @@ def forecast_run(run: StoredRun, config: Config | None, request: ForecastRequest
 
 def _settings(run: StoredRun, config: Config, request: ForecastRequest) -> Settings:
     """Levels and quantiles are checked as a config's are."""
-    given = {"datasets": ["any"], "levels": request.levels, "quantiles": request.quantiles}
-    stated = validate(Config, given, Location())
+    given = {"levels": request.levels, "quantiles": request.quantiles}
+    stated = validate(Config, given, Location(), whole=False)
     return Settings(
         levels=stated.get("levels", tuple(run.manifest["forecast_levels"])),
         quantiles=stated.get("quantiles", tuple(run.manifest["quantiles"])),

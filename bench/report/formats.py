@@ -72,6 +72,11 @@ def shorten(name: str, length: int) -> str:
     return f"{name[: length // 2]}…{name[-((length - 1) // 2) :]}"
 
 
+def group_name(label: str) -> str:
+    """What a group of series is called, even if their attribute is empty."""
+    return label or "(none)"
+
+
 def levels_text(levels: Sequence[float]) -> str:
     return listed([f"{level:g}%" for level in levels], len(levels))
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Ints
+from bench.core.arrays import Floats, Ints
 from bench.core.contract import bounds_of
-from bench.core.forecasts import Backtest, Block, Forecasts
+from bench.core.forecasts import Backtest, Forecasts
 
 
-def forecasts_of_folds(backtest: Backtest, folds: Ints, models: Sequence[str]) -> Block:
-    """These models' rows for these folds, in ascending order. Reading stops at the last of them."""
+def forecast_paths(backtest: Backtest, folds: Ints, models: Sequence[str]) -> Floats:
+    """(folds, models, paths, horizon): the point forecast, then both bounds of each of `bands_of`.
+
+    `folds` are ascending, and reading stops at the last of them. What a fit did not give is NaN.
+    """
     parts: dict[str, list[Forecasts]] = {model: [] for model in models}
     for block in backtest.blocks():
         keys = next(iter(block.values())).fold
@@ -20,7 +23,10 @@ def forecasts_of_folds(backtest: Backtest, folds: Ints, models: Sequence[str]) -
             parts[model].append(block[model][wanted])
         if keys[-1] >= folds.max(initial=-1):
             break
-    return {model: Forecasts.joined(own) for model, own in parts.items()}
+    bounds = [bound for band in bands_of(backtest).values() for bound in band]
+    joined = map(Forecasts.joined, parts.values())
+    paths = np.array([[each.point, *map(each.quantile, bounds)] for each in joined])
+    return paths.transpose(2, 0, 1, 3)
 
 
 def bands_of(backtest: Backtest) -> dict[str, tuple[float, float]]:

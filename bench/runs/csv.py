@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from io import StringIO
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,7 @@ def as_score(number: float) -> str:
 
 def as_quantity(number: float) -> str:
     """The same, but a large amount keeps all its digits, down to the hundredths."""
-    return repr(round(number, 2)).removesuffix(".0") if abs(number) >= 1e8 else f"{number:.10g}"
+    return repr(round(number, 2)).removesuffix(".0") if abs(number) >= 1e8 else as_score(number)
 
 
 def protect(text: str) -> str:
@@ -63,13 +62,9 @@ def csv_chunks(table: pd.DataFrame, spell: Spelling = as_score) -> Iterator[str]
     yield from map_in_threads(lines, range(0, len(table), _ROWS_AT_ONCE))
 
 
-def write_csv(table: pd.DataFrame, stream: TextIO, spell: Spelling = as_score) -> None:
-    stream.writelines(csv_chunks(table, spell))
-
-
 def save_csv(table: pd.DataFrame, path: Path, spell: Spelling = as_score) -> None:
     with path.open("w", encoding="utf-8", newline="") as stream:
-        write_csv(table, stream, spell)
+        stream.writelines(csv_chunks(table, spell))
 
 
 def parse_csv(text: str) -> pd.DataFrame:

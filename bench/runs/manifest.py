@@ -8,7 +8,7 @@ from typing import Any, NotRequired, TypedDict, get_args, get_origin, get_type_h
 
 from bench.core.errors import InputError
 from bench.core.redaction import Redaction
-from bench.core.specs import as_statsforecast
+from bench.core.specs import IMPORTED, as_statsforecast
 
 FORMAT = 2
 MANIFEST = "run.json"
@@ -139,6 +139,11 @@ def parse_manifest(folder: Path) -> Manifest:
 def save_manifest(manifest: Manifest, folder: Path) -> None:
     text = json.dumps(manifest, indent=1, allow_nan=False)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def imported_models(manifest: Manifest) -> list[str]:
+    """The roster entries whose forecasts were made elsewhere."""
+    return [entry["name"] for entry in manifest["config"]["models"] if entry["model"] == IMPORTED]
 
 
 def input_names(manifest: Manifest) -> set[str]:

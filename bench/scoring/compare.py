@@ -11,13 +11,14 @@ import pandas as pd
 
 from bench.core.arrays import Bools, Ints
 from bench.core.errors import InputError
-from bench.core.forecasts import Backtest, Status
+from bench.core.forecasts import Backtest
 from bench.core.text import listed, plural
 from bench.runs.csv import unprotect
 from bench.runs.store import StoredRun
 from bench.scoring.changes import have_same_weights, matching_folds, what_changed
 from bench.scoring.measures import Measures, Terms
 from bench.scoring.metrics import LABEL_COLUMNS, builtin_metrics, builtin_named
+from bench.scoring.points import failed_fits
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores, score
 from bench.scoring.significance import diebold_mariano
@@ -212,8 +213,7 @@ def _side(run: StoredRun, dataset: str) -> _Side:
     ranked = table[(table["dataset"] == dataset) & table["rank"].notna()]
     folds = np.ones(len(backtest.folds), dtype=bool)
     if ranked["folds"].max() < len(folds):
-        columns = [backtest.models.index(model) for model in ranked["model"]]
-        folds = np.all(backtest.status[:, columns] == Status.OK, axis=1)
+        folds = np.all(~failed_fits(backtest, list(ranked["model"])), axis=1)
     return _Side(backtest, list(ranked["model"]), folds)
 
 

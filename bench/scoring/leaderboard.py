@@ -15,7 +15,7 @@ from bench.runs.csv import with_column_types
 from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import LARGEST_RATIO, Metric
 from bench.scoring.points import failed_fits
-from bench.scoring.ranks import ALPHA, RankSummary, rank, summarise_ranks
+from bench.scoring.ranks import ALPHA, RankSummary, rank, rank_present, summarise_ranks
 from bench.scoring.scores import Scores, score, skill
 from bench.scoring.verdict import judge, overall_verdict, percent, verdict
 
@@ -327,8 +327,7 @@ def _breakdowns(
     """The tables by series, by step from the cutoff, and by origin."""
     folds = backtest.folds
     by_origin = {name: each.by_origin for name, each in scores.items()}
-    losses = ranking.metric.as_loss(by_origin[ranking.metric.name])
-    by_origin["rank"] = np.where(np.isnan(losses), np.nan, rank(losses))
+    by_origin["rank"] = rank_present(ranking.metric.as_loss(by_origin[ranking.metric.name]))
     series = {"series": backtest.dataset.ids[ranking.series]}
     steps = {"step": folds.gap + 1 + np.arange(folds.horizon)}
     origins = {"origin": np.unique(folds.origin) + 1, "cutoff": _cutoff_labels(backtest)}

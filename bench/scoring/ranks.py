@@ -36,6 +36,11 @@ def rank(losses: Floats) -> Ints:
     return 1 + _beats(losses[..., None, :], losses[..., None]).sum(axis=-1)
 
 
+def rank_present(losses: Floats) -> Floats:
+    """The same, with NaN for a loss that is NaN."""
+    return np.where(np.isnan(losses), np.nan, rank(losses))
+
+
 def summarise_ranks(losses: Floats) -> RankSummary:
     """`losses` has a row for each case and a column for each model."""
     cases, models = losses.shape

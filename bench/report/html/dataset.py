@@ -11,6 +11,7 @@ import pandas as pd
 from bench.core.arrays import Floats, Texts
 from bench.core.forecasts import Backtest
 from bench.report.lookup import rows_of
+from bench.runs.manifest import imported_models
 from bench.runs.store import StoredRun
 from bench.scoring.groups import labels
 from bench.scoring.metrics import builtin_metrics, builtin_named
@@ -73,8 +74,7 @@ class DatasetResults:
     @property
     def imported(self) -> list[str]:
         """The shown models whose forecasts were made elsewhere."""
-        entries = self.run.manifest["config"]["models"]
-        names = {entry["name"] for entry in entries if entry["model"] == "imported"}
+        names = imported_models(self.run.manifest)
         return [model for model in self.shown if model in names]
 
     @cached_property

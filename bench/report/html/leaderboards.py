@@ -8,7 +8,7 @@ import pandas as pd
 from bench.core.arrays import Floats
 from bench.core.redaction import Redaction
 from bench.core.text import plural
-from bench.report.formats import DASH, numbers, percent, score_texts
+from bench.report.formats import DASH, group_name, numbers, percent, score_texts
 from bench.report.html.dataset import DatasetResults, as_loss, leading, ranked_models
 from bench.report.html.tables import (
     ModelTable,
@@ -22,7 +22,7 @@ from bench.report.html.tables import (
 from bench.runs.store import StoredRun
 from bench.scoring.leaderboard import OVERALL
 from bench.scoring.metrics import level_in
-from bench.scoring.ranks import rank
+from bench.scoring.ranks import rank_present
 from bench.scoring.scores import skill
 
 MAX_LEADERBOARD_ROWS = 2500
@@ -154,8 +154,8 @@ def leaderboards_by_group(results: DatasetResults) -> dict[str, ModelTable]:
         columns = []
         for index, own_texts in zip(kept, texts.tolist(), strict=True):
             losses = as_loss(metric, by_group[index])
-            ranks = np.where(np.isnan(losses), np.nan, rank(losses))
-            heading = f"{groups[index] or '(none)'} ({sizes[index]:,})"
+            ranks = rank_present(losses)
+            heading = f"{group_name(groups[index])} ({sizes[index]:,})"
             column = number_column(heading, own_texts, losses[shown])
             columns.append(shaded_by_rank(column, ranks[shown], len(results.ranked)))
         note = "In brackets, the number of series."

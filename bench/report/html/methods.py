@@ -8,7 +8,7 @@ import yaml
 from bench.core.forecasts import TOLERATED_PERCENT
 from bench.core.text import listed, plural
 from bench.report.formats import levels_text
-from bench.runs.manifest import Manifest
+from bench.runs.manifest import Manifest, imported_models
 from bench.scoring.leaderboard import OVERALL
 from bench.scoring.measures import LARGEST_RATIO
 from bench.scoring.metrics import builtin_named
@@ -73,9 +73,7 @@ def _fitting(manifest: Manifest) -> list[str]:
         "The estimates of {} were kept for several origins.": [
             entry["name"] for entry in entries if (entry.get("refit") or 1) > 1
         ],
-        "The forecasts of {} were made elsewhere, and imported.": [
-            entry["name"] for entry in entries if entry["model"] == "imported"
-        ],
+        "The forecasts of {} were made elsewhere, and imported.": imported_models(manifest),
         "The weights of {} were pretrained on other data.": [
             entry["name"] for entry in entries if entry["model"].startswith("chronos:")
         ],

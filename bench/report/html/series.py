@@ -14,9 +14,9 @@ import pandas as pd
 from bench.core.arrays import Floats, Ints
 from bench.core.forecasts import Backtest
 from bench.report.charts import decimals_for, json_numbers, time_coordinates
-from bench.report.formats import column_decimals, percent
+from bench.report.formats import column_decimals, group_name, percent
 from bench.report.html.dataset import ABC, DatasetResults, as_loss, leading, unit_of
-from bench.report.lookup import bands_of, forecasts_of_folds
+from bench.report.lookup import bands_of, forecast_paths
 from bench.report.palette import model_styles
 from bench.report.templating import COMPACT_JSON
 from bench.scoring.groups import Sums, total_backtest
@@ -169,7 +169,7 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
     for place, (name, groups) in enumerate(results.groupings.items()):
         codes, labels = pd.factorize(groups[series], sort=True)
         hidden = name != ABC and (name in dataset.id_columns or place >= MAX_SHOWN_GROUPINGS)
-        labels = [label or "(none)" for label in labels]
+        labels = list(map(group_name, labels))
         term = ABC if name == ABC else ""
         columns.append(
             column(name, term, codes.tolist(), labels=labels, filter=True, hidden=hidden)
@@ -248,10 +248,7 @@ def _series_charts(
         own = np.arange(first[index], stop[index])[-limits.origins :]
         kept_folds.append(own[folds.end[own] >= folds.end[own[-1]] - limits.values // 2])
     keys = np.sort(np.concatenate([np.empty(0, int), *kept_folds]))
-    block = forecasts_of_folds(backtest, keys, models)
-    bounds = [bound for band in bands_of(backtest).values() for bound in band]
-    paths = np.array([[each.point, *map(each.quantile, bounds)] for each in block.values()])
-    paths = paths.transpose(0, 2, 1, 3)
+    paths = forecast_paths(backtest, keys, models).swapaxes(0, 1)
 
     charts: list[_Json] = []
     clocks: dict[str, Ints] = {}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.dates import date2num
@@ -14,7 +13,7 @@ from bench.core.calendar import Calendar
 from bench.core.forecasts import Backtest
 from bench.core.text import plural
 from bench.report.charts import downsample
-from bench.report.lookup import bands_of, forecasts_of_folds
+from bench.report.lookup import forecast_paths
 from bench.report.palette import GRID, INK, MUTED, ModelStyle
 from bench.report.plot.figures import fit_y_labels, time_axis
 
@@ -72,12 +71,7 @@ def series_backtest(backtest: Backtest, series: int) -> SeriesBacktest:
     dataset, folds = backtest.dataset, backtest.folds
     own = np.flatnonzero(folds.series == series)
     drawn = own[_origins_to_draw(folds.end[own], folds.horizon)]
-    forecasts = forecasts_of_folds(backtest, drawn, backtest.models).values()
-    bands = bands_of(backtest).values()
-    lower, upper = np.empty((2, len(drawn), len(forecasts), len(bands), folds.horizon))
-    for model, each in enumerate(forecasts):
-        for band, (low, high) in enumerate(bands):
-            lower[:, model, band], upper[:, model, band] = each.quantile(low), each.quantile(high)
+    paths = forecast_paths(backtest, drawn, backtest.models)
     rows = dataset.rows(series)
     times = dataset.times[rows]
     return SeriesBacktest(
@@ -89,9 +83,9 @@ def series_backtest(backtest: Backtest, series: int) -> SeriesBacktest:
         origins=len(own),
         cutoffs=folds.end[drawn] - 1 - rows.start,
         rows=folds[drawn].test_rows - rows.start,
-        forecast=np.stack([each.point for each in forecasts], axis=1),
-        lower=lower,
-        upper=upper,
+        forecast=paths[:, :, 0],
+        lower=paths[:, :, 1::2],
+        upper=paths[:, :, 2::2],
     )
 
 
@@ -129,9 +123,7 @@ def draw_actuals(axes: Axes, backtest: SeriesBacktest, columns: list[int], wide:
     time_axis(axes, backtest.calendar.dated, int(width // 100), backtest.calendar.timezone)
 
 
-def draw_forecasts(
-    axes: Axes, backtest: SeriesBacktest, column: int, style: ModelStyle, bands: bool = True
-) -> list[Artist]:
+def draw_forecasts(axes: Axes, backtest: SeriesBacktest, column: int, style: ModelStyle) -> None:
     """Draw a model's forecasts over `draw_actuals`, each with a marker on its first step."""
     low, high = axes.get_ylim()
     # Values far off the scale are clipped, since a renderer cannot take huge coordinates.
@@ -143,29 +135,25 @@ def draw_forecasts(
         steps = downsample(backtest.forecast[origin, column], room)
         line = np.column_stack([backtest.x[rows], backtest.forecast[origin, column].clip(*clip_to)])
         lines.append(np.vstack([line[steps], [np.nan, np.nan]]))
-        if bands:
-            areas += _bands(backtest, origin, column, steps, clip_to)
+        areas += _bands(backtest, origin, column, steps, clip_to)
     overlap = np.bincount(backtest.rows.ravel()).max()
     shading = PolyCollection(
         areas, facecolors=style.colour, alpha=0.2 / overlap**0.75, linewidths=0
     )
     has_room = overlap == 1 and room > 2 * backtest.rows.shape[1]
-    (drawn,) = axes.plot(
+    axes.plot(
         *np.concatenate(lines).T,
         color=style.colour,
-        linewidth=2 if bands and has_room else 1.3,
-        linestyle="solid" if bands else "dashed",
+        linewidth=2 if has_room else 1.3,
         marker=style.marker,
         markersize=4 if room > 12 else 2.5,
         markevery=np.cumsum([0, *map(len, lines[:-1])]).tolist(),
-        zorder=3 if bands else 2.5,
+        zorder=3,
     )
-    artists: list[Artist] = [drawn, axes.add_collection(shading, autolim=False)]
+    axes.add_collection(shading, autolim=False)
     forecast = backtest.forecast[:, column]
-    if bands and np.mean((forecast < low) | (forecast > high)) > 0.5:
-        where = axes.transAxes
-        artists.append(axes.text(0.02, 0.9, "mostly off the scale", color=MUTED, transform=where))
-    return artists
+    if np.mean((forecast < low) | (forecast > high)) > 0.5:
+        axes.text(0.02, 0.9, "mostly off the scale", color=MUTED, transform=axes.transAxes)
 
 
 def _bands(

@@ -26,6 +26,7 @@ _SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
 POINTS_PER_INCH = 72
 LETTER_WIDTH = 6.6
 """In pixels, roughly. Measuring a text would cost a layout."""
+LETTERS_IN_A_MARGIN = 6
 
 _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
@@ -172,9 +173,9 @@ def time_axis(axes: Axes, dated: bool, max_ticks: int = 8, timezone: str | None 
     axes.xaxis.set_ticks(list(kept), list(kept.values()))
 
 
-def fit_y_labels(axes: Axes, room: int = 6) -> None:
-    """Narrow the axes if their y labels are longer than the `room` letters that a margin holds."""
+def fit_y_labels(axes: Axes) -> None:
+    """Narrow the axes if their y labels are longer than a margin holds."""
     labels = tick_labels(list(axes.yaxis.get_major_locator()()))
-    extra = LETTER_WIDTH * max(max(map(len, labels)) - room, 0) / axes.bbox.width
+    extra = LETTER_WIDTH * max(max(map(len, labels)) - LETTERS_IN_A_MARGIN, 0) / axes.bbox.width
     box = axes.get_position()
     axes.set_position((box.x0 + extra * box.width, box.y0, (1 - extra) * box.width, box.height))

@@ -1,6 +1,5 @@
 """A table and its notes as CSV, Markdown or LaTeX. Users' names stay text in each."""
 
-import io
 import re
 from collections.abc import Collection
 
@@ -8,7 +7,7 @@ import pandas as pd
 
 from bench.core.text import printable
 from bench.report.terminal.layout import cells, is_number
-from bench.runs.csv import write_csv
+from bench.runs.csv import csv_chunks
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
 _LATEX = str.maketrans(
@@ -35,9 +34,7 @@ def export(
     The `preformatted` columns hold numbers that are already in the style's own markup.
     """
     if style == "csv":
-        stream = io.StringIO()
-        write_csv(table, stream)
-        return stream.getvalue(), "\n".join(notes)
+        return "".join(csv_chunks(table)), "\n".join(notes)
     lines = (_markdown if style == "markdown" else _latex)(table, notes, preformatted)
     return "\n".join(lines) + "\n", ""
 

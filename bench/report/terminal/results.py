@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bench.core.text import listed, plural
+from bench.report.formats import group_name
 from bench.report.messages import failure_groups, warning_groups
 from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
 from bench.runs.store import StoredRun
+from bench.scoring.metrics import level_in
 
 if TYPE_CHECKING:
     from bench.scoring.cuts import Cut, ScoredCut
@@ -58,7 +60,7 @@ def findings_lines(scored: "ScoredCut", overall: Mapping[str, Any] | None) -> li
 
 def _title(scored: "ScoredCut", key: tuple[str, ...]) -> str:
     groups = zip(scored.keys[1:], key[1:], strict=True)
-    return ", ".join([key[0], *(f"{name} {label or '(none)'}" for name, label in groups)])
+    return ", ".join([key[0], *(f"{name} {group_name(label)}" for name, label in groups)])
 
 
 def _leaderboard_text(title: str, board: pd.DataFrame, metric: str | None, baseline: str) -> str:
@@ -69,10 +71,11 @@ def _leaderboard_text(title: str, board: pd.DataFrame, metric: str | None, basel
         folds = plural(int(ranked["folds"].iloc[0]), "fold")
         lines = [wrapped(f"{title}: ranked by {metric} on {folds}; skill is against {baseline}")]
         others = [name for name in board.loc[:, "model":"skill"].columns[1:-1] if name != metric]
-        of_intervals = [name for name in others if name.startswith(("coverage_", "msis_"))]
+        of_intervals = [name for name in others if level_in(name)]
         of_points = [name for name in others if name not in of_intervals]
         columns = ["rank", "model", metric, *of_points, "skill", *of_intervals]
-        table = _in_percent(ranked[columns], "skill")
+        skills = ["" if pd.isna(share) else f"{share:z.1%}" for share in ranked["skill"]]
+        table = ranked[columns].assign(skill=skills)
         tied = ranked["tied_with_best"].fillna(False).astype(bool)
         table["rank"] = table["rank"].astype(str) + np.where(tied, "*", " ")
         if ranked["failed"].any():
@@ -133,12 +136,3 @@ def _older_to_newer(rows: pd.DataFrame) -> pd.Series:
     """Each row's values in both runs, as 'older -> newer'."""
     pairs = zip(cells(rows["older"]), cells(rows["newer"]), strict=True)
     return pd.Series([f"{old or 'none'} -> {new or 'none'}" for old, new in pairs], rows.index, str)
-
-
-def _in_percent(table: pd.DataFrame, *names: str) -> pd.DataFrame:
-    shown = {
-        name: ["" if pd.isna(share) else f"{share:z.1%}" for share in table[name]]
-        for name in names
-        if name in table
-    }
-    return table.assign(**shown)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bench.report.formats import group_name
 from bench.report.terminal.exports import export
 from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
 from bench.scoring.cuts import ScoredCut
@@ -92,7 +93,7 @@ def _columns(cuts: Sequence[ScoredCut]) -> list[_ScoreColumn]:
     one_metric = len({metric for _, _, metric, _ in found}) == 1
     columns = []
     for _, key, metric, board in sorted(found, key=lambda each: each[0]):
-        title = " / ".join(label or "(none)" for label in (key[one_dataset:] or key))
+        title = " / ".join(map(group_name, key[one_dataset:] or key))
         title = f"'{title}'" if title == "model" else title
         ranked = board[board["rank"].notna()].set_index("model")
         columns.append(_ScoreColumn(title if one_metric else f"{title} ({metric})", metric, ranked))
