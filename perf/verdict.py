@@ -2,8 +2,7 @@
 
 Real panels are cut at random earlier dates, and samples of their series get the default split and
 ranking metric. Each verdict is then checked on the next horizon. The models are fitted once, and
-each sample takes its forecasts from that run. Every second cut is held out: choose between tests on
-the others, and judge the choice by the last row.
+each sample takes its forecasts from that run.
 """
 
 import argparse
@@ -13,8 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import bench
+from bench.config.load import load_config
 from bench.core.arrays import Floats, Ints, offsets_of
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Backtest, Forecasts
@@ -29,11 +30,19 @@ from bench.scoring.scores import score, score_points
 from bench.scoring.verdict import judge
 
 PANELS = ("hospital", "trips", "walmart", "carparts", "m5_items")
+COMPETITIONS = {
+    "m3_monthly": (120, "MS"),
+    "m1_monthly": (72, "MS"),
+    "tourism_monthly": (120, "MS"),
+    "m3_quarterly": (60, "QS"),
+    "m3_yearly": (36, "YS"),
+}
+"""The number of closing values that a series must have and keeps, and their frequency."""
 MODELS = (
     *("naive", "seasonal_naive", "ses", "holt", "holt_winters", "ets"),
     *("arima", "airline", "auto_arima"),
 )
-POOL, SAMPLE, CUTS, SAMPLES_PER_CUT = 120, 40, 6, 12
+POOL, SAMPLE, CUTS, SAMPLES_PER_CUT = 120, 40, 24, 4
 MUCH_WORSE = 1.1
 METRICS = (
     *("mase", "mae", "rmse", "mse", "mape", "smape", "me", "wape", "bias", "rmsse", "msse"),
@@ -55,13 +64,28 @@ def until(dataset: Dataset, length: int) -> Dataset:
     return dataset.excerpt(series, rows, offsets_of(np.full(len(series), length)))
 
 
+def as_panel(name: str, folder: Path) -> Path:
+    """A file of a competition's series, given the same dates at their ends."""
+    dataset = load_dataset(load_config(name, {}).datasets[0])
+    length, frequency = COMPETITIONS[name]
+    series = np.flatnonzero(dataset.lengths >= length)
+    rows = dataset.offsets[series + 1, None] + np.arange(-length, 0)
+    frame = {
+        "unique_id": dataset.ids[series].repeat(length),
+        "ds": np.tile(pd.date_range("1980", periods=length, freq=frequency), len(series)),
+        "y": dataset.values[rows.ravel()],
+    }
+    pd.DataFrame(frame).to_parquet(path := folder / f"{name}.parquet")
+    return path
+
+
 def fit_once(path: Path, folder: Path, rng: np.random.Generator) -> tuple[Ints, Backtest]:
     """Cuts in the last third of a panel, and a pool of its series fitted wherever they need it."""
     dataset = load_dataset(DatasetSpec(path.stem, path))
     pool = dataset.take(np.sort(rng.permutation(len(dataset.ids))[:POOL]))
     horizon = pool.calendar.horizon
     last = int(pool.lengths[0]) - horizon
-    cuts = rng.choice(np.arange(2 * last // 3, last + 1), CUTS, replace=False)
+    cuts = rng.permutation(np.arange(2 * last // 3, last + 1))[:CUTS]
     trained = set(cuts)
     for cut in cuts:
         folds = make_folds(until(pool.take(np.arange(SAMPLE)), cut), SplitSpec())
@@ -119,6 +143,17 @@ def real_trials(path: Path, folder: Path, seed: int) -> Iterator[Ints]:
         yield np.sum([called, called & (ratio > 1), worse, called & worse], axis=1)
 
 
+def report_on(paths: list[Path], folder: Path) -> None:
+    counts = {
+        path.stem: np.sum(list(real_trials(path, folder, seed)), axis=0)
+        for seed, path in enumerate(paths)
+    }
+    counts["all"] = np.sum(list(counts.values()), axis=0)
+    print("panel            calls that hold   much worse models that are called")
+    for name, (calls, held, worse, found) in counts.items():
+        print(f"{name:15} {held / calls:6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}")
+
+
 def equal_models(
     rng: np.random.Generator, models: int, design: tuple[int, int, int, int, float]
 ) -> Points:
@@ -163,6 +198,22 @@ def simulate(trials: int) -> None:
             print(f"{settings} {size:6} {rates.mean():6.1f} {worst}", flush=True)
 
 
+def simulate_with_a_bad_model(trials: int) -> None:
+    metric = builtin_metrics()["mase"]
+    print("Seven equal models beside one with five times their errors, by mase: the percent of")
+    print("trials in which any of the seven is called clearly worse, and the percent of the seven")
+    for design in DESIGNS:
+        rng, called = np.random.default_rng(0), []
+        for _ in range(trials):
+            points = equal_models(rng, 8, design)
+            actual = points.dataset.values[points.folds.test_rows]
+            points.forecast[:, -1] += 4 * (points.forecast[:, -1] - actual)
+            scores = score_points([points], [metric], points.folds)[metric.name]
+            called.append(~judge(scores, None).tied[:-1])
+        rates = f"{100 * np.any(called, axis=1).mean():6.1f} {100 * np.mean(called):6.1f}"
+        print("{:6} {:7} {:4} {:7} {:6}".format(*design), rates, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", type=Path, help=f"a folder with {', '.join(PANELS)} as Parquet")
@@ -170,22 +221,14 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1000, help="of each simulation; 0 for none")
     options = parser.parse_args()
     if options.suite:
-        print("panel       calls that hold   much worse models that are called")
         with tempfile.TemporaryDirectory() as scratch:
             folder = options.keep or Path(scratch)
-            trials = [
-                list(real_trials(options.suite / f"{name}.parquet", folder, seed))
-                for seed, name in enumerate(PANELS)
-            ]
-        by_cut = np.reshape(trials, (len(PANELS), CUTS, SAMPLES_PER_CUT, -1)).sum(axis=2)
-        counts = dict(zip(PANELS, by_cut.sum(axis=1), strict=True))
-        counts |= {"all": by_cut.sum(axis=(0, 1)), "held out": by_cut[:, 1::2].sum(axis=(0, 1))}
-        for name, (calls, held, worse, found) in counts.items():
-            print(
-                f"{name:10} {held / calls:6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}"
-            )
+            folder.mkdir(exist_ok=True)
+            report_on([options.suite / f"{name}.parquet" for name in PANELS], folder)
+            report_on([as_panel(name, folder) for name in COMPETITIONS], folder)
     if options.trials:
         simulate(options.trials)
+        simulate_with_a_bad_model(options.trials)
 
 
 if __name__ == "__main__":

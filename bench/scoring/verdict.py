@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Bools, Ints
+from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset
 from bench.core.text import listed, plural
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores
 from bench.scoring.significance import PairTests, diebold_mariano, discoveries, origin_positions
+
+LARGE_GAP = 0.1
+"""As a share of the leader's loss."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +36,37 @@ class Judgement:
 
 
 def judge(scores: Scores, baseline: int | None) -> Judgement:
-    """Test all pairs of models, since the leader was picked by the same errors.
+    """Test every model against the leader. Copies of a model count once.
 
-    A model that loses to any better one is not the best. It is clearly worse if its test against
-    the leader agrees, and the baseline only if its own test does too. Copies of a model count once.
+    The baseline is clearly worse only if a test of it and the leader alone agrees.
     """
-    ranks = rank(scores.metric.as_loss(scores.overall))
+    losses = scores.metric.as_loss(scores.overall)
+    ranks = rank(losses)
     order = np.argsort(ranks, kind="stable")
     distinct, original = _distinct(scores, order)
     tied = np.ones(len(distinct), dtype=bool)
     tests = diebold_mariano(scores.of_models(distinct)) if len(distinct) > 1 else None
     if tests is None:
         return Judgement(order, tied[original], None, None)
-    better, worse = np.triu_indices(len(distinct), 1)
-    beaten = worse[discoveries(tests.p_values[better, worse])]
-    tied[beaten] = tests.p_values[0, beaten] >= ALPHA
+    tied[1:] = ~_clearly_worse(losses[distinct], tests.p_values)
     baseline_test = None
     if baseline is not None and ranks[baseline] > 1:
         baseline_test = diebold_mariano(scores.of_models(np.array([order[0], baseline])))
         tied[original[baseline]] |= not (baseline_test and baseline_test.p_values[0, 1] < ALPHA)
     return Judgement(order, tied[original] | (ranks == 1), tests, baseline_test)
+
+
+def _clearly_worse(losses: Floats, p_values: Floats) -> Bools:
+    """For each model after the first, which leads, whether it is shown to be worse.
+
+    The leader was picked by the same errors, so any pair of models could have been the one under
+    test, and a small gap has to pass Bonferroni's correction for them all. A large gap lasts far
+    more often. Once the models are known to differ, it needs only a one-sided test.
+    """
+    all_pairs, against_leader = p_values[np.triu_indices(len(losses), 1)], p_values[0, 1:]
+    is_large = losses[1:] >= losses[0] + LARGE_GAP * abs(losses[0])
+    one_sided = discoveries(all_pairs).any() & discoveries(against_leader / 2)
+    return np.asarray((against_leader < ALPHA / len(all_pairs)) | (is_large & one_sided))
 
 
 def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:

@@ -134,16 +134,32 @@ def test_shared_shocks_add_the_variance_of_a_two_way_analysis_of_variance(make):
     assert ours.variance[0, 1] == pytest.approx(mean_squares / gaps.size)
 
 
-def test_model_that_loses_to_the_runner_up_is_clearly_worse_if_the_leaders_test_agrees(make):
-    steady = 2 + np.random.default_rng(0).normal(0, 0.01, (3, 1, 12, HORIZON))
-    steady[2] += 0.5
-    for swing, tied in ((0.85, False), (1.5, True)):
-        misses = steady.copy()
-        misses[0] += swing * np.resize([1, -1], (12, 1)) - 0.1
-        judgement = judge(scores_of(make, misses), None)
-        # Against the leader alone, it is no discovery in either case.
-        assert list(discoveries(judgement.tests.p_values[np.triu_indices(3, 1)])) == [0, 0, 1]
-        assert list(judgement.tied) == [True, True, tied]
+@pytest.mark.parametrize(("gap", "tied"), [(0.05, True), (0.15, False)])
+def test_only_a_large_gap_is_called_on_a_one_sided_test(make, gap, tied):
+    swings = np.resize([1.0, -1.0], (40, 1, 1))
+    misses = np.ones((3, 40, 1, HORIZON)) + np.random.default_rng(0).normal(0, 1e-3, (3, 40, 1, 1))
+    # A paired t-test of this gap has t = 1.9, whatever its size. The third model is far off.
+    misses[1] += gap * (1 + swings * np.sqrt(39) / 1.9)
+    misses[2] *= 3
+    scores = scores_of(make, misses, metric="me")
+    assert 0.05 < diebold_mariano(scores).p_values[0, 1] < 0.1
+    assert list(judge(scores, None).tied) == [True, tied, False]
+    assert judge(scores.of_models(np.arange(2)), None).tied.all()
+
+
+def test_small_gap_is_called_on_overwhelming_evidence(make):
+    misses = np.abs(errors(np.random.default_rng(0), 200, 1, models=1)).repeat(3, axis=0)
+    misses[1:] *= np.reshape([1.01, 2], (2, 1, 1, 1))
+    assert list(judge(scores_of(make, misses), None).tied) == [True, False, False]
+
+
+def test_overlapping_origins_without_shocks_cost_a_panel_little_power(make):
+    rng, inflation = np.random.default_rng(0), []
+    for _ in range(40):
+        misses = 50 + errors(rng, 40, 5, step=1, models=4)
+        paired = (misses[1] - misses[0]).mean(axis=(1, 2)).var(ddof=1) / 40
+        inflation.append(diebold_mariano(scores_of(make, misses, 1, "me")).variance[0, 1] / paired)
+    assert min(inflation) > 0.999 and np.median(inflation) < 1.05
 
 
 def test_sentence_on_the_baseline_stays_as_worse_models_join(make):
