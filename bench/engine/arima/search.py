@@ -115,7 +115,7 @@ def _rules_for(
         [[penalty(space.criterion, each + size, compared) for size in sizes] for each in fixed],
         np.float64,
     )
-    sums = np.indices(np.add(limits, 1)).sum(axis=0)
+    sums = np.indices([most + 1 for most in limits]).sum(axis=0)
     allowed = (sums <= space.max_order) & (penalties.take(sums, axis=1) < inf)
     if penalties[0, 0] == inf:  # the window is too short to prefer anything to the simplest
         allowed[:] = False
