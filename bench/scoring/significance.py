@@ -268,7 +268,8 @@ class _Origins:
     def whitening(self) -> Floats:
         """The quadratic form that counts each independent contrast of the clusters alike."""
         centring = np.eye(len(self.correlation)) - 1 / len(self.correlation)
-        return np.linalg.pinv(centring @ self.correlation @ centring, 1e-9, hermitian=True)
+        contrasts = centring @ self.correlation @ centring
+        return np.asarray(np.linalg.pinv(contrasts, 1e-9, hermitian=True))
 
     def variances(self, influence: Floats, series: Ints, form: Floats) -> tuple[Floats, Floats]:
         """V_origins for each pair of models, and V_folds: the sum of each series' own V_origins.
