@@ -1,6 +1,6 @@
 """`bench.run`. Its imports are light, so that a worker can start before the heavy ones."""
 
-from contextlib import nullcontext
+from contextlib import closing
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from bench.experiment.narration import narrator
 from bench.models.roster import slow_loads
 from bench.runner.cache import DEFAULT_FOLDER
 from bench.runner.jobs import Settings
-from bench.runner.process import early_worker
+from bench.runner.process import LocalPool
 
 if TYPE_CHECKING:
     from bench.experiment.load import Run
@@ -44,8 +44,10 @@ def run(
         raise InputError(f"`jobs` must be a whole number of at least 1, not {jobs!r}.")
     resolved = load_config(config, keys)
     folder = Path(out) if out is not None else Path("results", legal_name(resolved.name))
-    local = scheduler is None
-    with early_worker(slow_loads(resolved.models)) if local else nullcontext() as worker:
+    pool = LocalPool(jobs)
+    with closing(pool):
+        if scheduler is None:
+            pool.start(slow_loads(resolved.models))
         from bench.experiment.pipeline import run_config
 
         settings = Settings(
@@ -53,11 +55,10 @@ def run(
             quantiles=resolved.quantiles,
             seed=resolved.seed,
             timeout=resolved.timeout,
-            workers=jobs,
             cache_dir=Path(cache_dir or DEFAULT_FOLDER) if cache else None,
             scheduler=scheduler,
             say=narrator(quiet),
             progress=not quiet,
-            first_worker=worker,
+            pool=pool,
         )
         return run_config(resolved, settings, folder, report, force, started)

@@ -59,7 +59,8 @@ def resolve(spec: ModelSpec) -> Model:
 def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
     """Picklable calls that load what a worker will need, while the roster is being resolved.
 
-    They are told from the entries' names alone. None of them runs a plugin, or compiles.
+    They are told from the entries' names alone. None of them runs a plugin, or compiles. None
+    imports PyTorch either, since a process that has found a GPU cannot be forked.
     """
     names = {spec.model for spec in with_members(specs) if isinstance(spec.model, str)}
     engines = {each for name in names & BUILTIN_MODULES.keys() for each in family_of(name).engines}
@@ -70,8 +71,6 @@ def slow_loads(specs: Sequence[ModelSpec]) -> list[Callable[[], object]]:
         loads.append(partial(import_module, "statsforecast.models"))
     if any(name.startswith("sktime:") for name in names):
         loads.append(partial(import_module, "sktime.forecasting.base"))
-    if any(name.startswith("chronos:") for name in names):
-        loads.append(partial(import_module, "chronos"))
     return loads
 
 

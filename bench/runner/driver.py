@@ -88,7 +88,7 @@ def _engines_needed(backlogs: Sequence[Backlog]) -> set[str]:
 
 def _open_pool(models: Sequence[Model], settings: Settings) -> Pool:
     if settings.scheduler is None:
-        return LocalPool(settings.workers, settings.first_worker)
+        return settings.pool or LocalPool(settings.workers)
     from bench.runner.dask import DaskPool
 
     return DaskPool(settings.scheduler, models, settings.say)

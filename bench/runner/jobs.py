@@ -181,8 +181,8 @@ class Settings:
     progress: bool = True
     abandon: bool = True
     """Stop fitting a model that has timed out or crashed too often to be ranked."""
-    first_worker: Any = None
-    """A local worker that `early_worker` has started."""
+    pool: Pool | None = None
+    """Local workers that were started early. They serve one call of `fit_models`."""
 
     @property
     def probabilities(self) -> tuple[float, ...]:

@@ -7,7 +7,6 @@ process. It also shares one locked channel among its workers, and lets them outl
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -23,29 +22,20 @@ from bench.core.forecasts import Forecasts
 from bench.runner import failures, heartbeat
 from bench.runner.heartbeat import NO_JOB, Heartbeat
 from bench.runner.jobs import Batch, Broken, Finished, Notify, Stalled
-from bench.runner.lifeline import tie_to_driver
+from bench.runner.launch import Child, Template, spawn
 from bench.runner.worker import READY, Preload, Work
 
 WATCH_SECONDS = 0.05
 MOST_DEATHS_OUTSIDE_JOBS = 3
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from bench.runner.worker import main; main()"
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "POLARS_MAX_THREADS",
-)
+CAN_FORK = sys.platform == "linux"
+"""Windows cannot, and on macOS the system's own libraries do not survive it."""
 
 
 class Worker:
     """Runs one batch at a time, in a process that it replaces whenever a job kills it."""
 
-    def __init__(self, idle_seconds: float = inf) -> None:
-        self._idle_seconds = idle_seconds
+    def __init__(self, idle_seconds: float = inf, template: Template | None = None) -> None:
+        self._idle_seconds, self._template = idle_seconds, template
         self._process: _Process | None = None
         self._lock = threading.Lock()
         self._closed = False
@@ -61,9 +51,9 @@ class Worker:
             f"{process.returncode}. If memory is short, lower --jobs.\n{process.last_words}".strip()
         )
 
-    def preload(self, loads: Sequence[Callable[[], object]]) -> None:
-        """Start the process now, and have it make these calls before its first batch."""
-        self._running().preload(loads)
+    def preload(self, preload: Preload) -> None:
+        """Start the process now, and have it make its imports before its first batch."""
+        self._running().preload(preload)
 
     def close(self) -> None:
         """Kill the process, and start no other. Any thread may call this."""
@@ -77,42 +67,44 @@ class Worker:
             self._process.join()
 
     def _running(self) -> "_Process":
+        launch = spawn
+        # The wait for a template is outside the lock, so that it cannot hold up `close`.
+        if self._template and not self._is_alive() and self._template.is_ready():
+            launch = self._template.fork
         with self._lock:
             if self._closed:
                 raise InputError("The run was stopped.")
-            if self._process is None or self._process.returncode is not None:
-                try:
-                    self._process = _Process(self._idle_seconds)
-                except OSError as error:
-                    raise InputError(
-                        f"Cannot start a worker process: {error}. Lower --jobs, or make room in "
-                        "the folder for temporary files."
-                    ) from error
+            if not self._is_alive():
+                with _starting():
+                    self._process = _Process(launch, self._idle_seconds)
+            assert self._process
             return self._process
+
+    def _is_alive(self) -> bool:
+        return self._process is not None and self._process.returncode is None
 
 
 @contextmanager
-def early_worker(loads: Sequence[Callable[[], object]]) -> Iterator[Worker]:
-    """A worker that does its imports on a spare core while the driver does its own."""
-    worker = Worker()
+def _starting() -> Iterator[None]:
     try:
-        worker.preload(loads)
-        yield worker
-    finally:
-        worker.close()
-        worker.join()
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot start a worker process: {error}. Lower --jobs, or make room in the folder "
+            "for temporary files."
+        ) from error
 
 
 class _Process:
     """A process, and the thread that kills it when a job is overdue, and clears up after it."""
 
-    def __init__(self, idle_seconds: float) -> None:
+    def __init__(self, launch: Callable[[int, ExitStack], Child], idle_seconds: float) -> None:
         with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile(buffering=0))
             self._log.write(bytes(heartbeat.SIZE))
             self._heartbeat = Heartbeat.in_file(self._log.fileno())
             self._heartbeat.clear()
-            self._popen = _spawn(self._log.fileno(), stack)
+            self._child = launch(self._log.fileno(), stack)
             self._resources = stack.pop_all()
         self.last_words = ""
         self._idle_seconds, self._idle_since = idle_seconds, inf
@@ -126,17 +118,17 @@ class _Process:
 
     @property
     def returncode(self) -> int | None:
-        return self._popen.returncode
+        return self._child.returncode
 
-    def preload(self, loads: Sequence[Callable[[], object]]) -> None:
-        assert self._popen.stdin
+    def preload(self, preload: Preload) -> None:
+        assert self._child.stdin
         with suppress(OSError, ValueError):  # Its first batch will find that it has died.
-            pickle.dump(Preload(loads), self._popen.stdin)
-            self._popen.stdin.flush()
+            pickle.dump(preload, self._child.stdin)
+            self._child.stdin.flush()
 
     def run(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> Forecasts | None:
         """The batch's forecasts, or None if the process died outside any job."""
-        requests, replies = self._popen.stdin, self._popen.stdout
+        requests, replies = self._child.stdin, self._child.stdout
         assert requests and replies
         new = {number: models[number] for number in models.keys() - self._known_models}
         self._batch, self._notify, self._idle_since = batch, notify, inf
@@ -172,7 +164,7 @@ class _Process:
         started = self._heartbeat.deadline - batch.timeout
         forecasts.seconds[fits] = max(0.0, perf_counter() - started) / len(fits)
         if self._overdue is None:
-            forecasts.fail(fits, *failures.died(self._popen.wait(), self.last_words))
+            forecasts.fail(fits, *failures.died(self._child.wait(), self.last_words))
         else:
             forecasts.fail(fits, *failures.timed_out(batch.timeout))
         return forecasts
@@ -180,7 +172,7 @@ class _Process:
     def _watch(self) -> None:
         stalled = None
         try:
-            while not self._ending.wait(WATCH_SECONDS) and self._popen.poll() is None:
+            while not self._ending.wait(WATCH_SECONDS) and self._child.poll() is None:
                 # The worker writes the deadline before the job, so a passed deadline is this job's.
                 now, batch, notify = perf_counter(), self._batch, self._notify
                 job = self._heartbeat.job
@@ -199,41 +191,34 @@ class _Process:
     def _clear_up(self) -> None:
         if sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._popen.pid, signal.SIGKILL)  # With all that a model started.
-        self._popen.kill()
-        self._popen.wait()
+                os.killpg(self._child.pid, signal.SIGKILL)  # With all that a model started.
+        self._child.kill()
+        self._child.wait()
         self._log.seek(heartbeat.SIZE)
         self.last_words = self._log.read().decode(errors="replace")
         with suppress(OSError):  # Closing a pipe flushes it, and nobody is reading.
             self._resources.close()
 
 
-def _spawn(log: int, stack: ExitStack) -> "subprocess.Popen[bytes]":
-    """A new interpreter, which does not import the user's `__main__`, in its own process group."""
-    # A fixed hash seed, or a model that walks a set would differ from worker to worker.
-    environment = {"PYTHONHASHSEED": "0"} | os.environ | dict.fromkeys(_THREAD_LIMITS, "1")
-    with tie_to_driver(stack) as lifeline:
-        popen = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            env=environment,
-            pass_fds=lifeline.descriptors,
-            process_group=0,
-        )
-        stack.enter_context(popen)
-        lifeline.attach(popen.pid)
-    return popen
-
-
 class LocalPool:
     """A thread for each worker process. The first that is free takes the next batch."""
 
-    def __init__(self, most_workers: int | None, first: Worker | None = None) -> None:
-        self._most_workers, self._first = most_workers, first
+    def __init__(self, most_workers: int | None) -> None:
+        self._most_workers, self._serving = most_workers, 0
+        self._template: Template | None = None
         self._workers: list[Worker] = []
         self._waiting: SimpleQueue[tuple[Batch, Mapping[int, bytes], Notify] | None] = SimpleQueue()
+
+    def start(self, loads: Sequence[Callable[[], object]] = ()) -> None:
+        """Have the workers' imports, and these calls, made on a spare core from now on.
+
+        Where processes cannot be forked, only the first worker gains from that.
+        """
+        with _starting():
+            self._template = Template(Preload(loads)) if CAN_FORK else None
+        self._workers.append(Worker(template=self._template))
+        if not self._template:
+            self._workers[0].preload(Preload(loads))
 
     @cached_property
     def cores(self) -> int:
@@ -244,11 +229,14 @@ class LocalPool:
         return int(cpu_count())
 
     def grow(self, wanted: int) -> int:
-        while len(self._workers) < (min(wanted, self.cores) if wanted > 1 else wanted):
-            worker, self._first = self._first or Worker(), None
-            self._workers.append(worker)
-            threading.Thread(target=self._serve, args=(worker,), daemon=True).start()
-        return len(self._workers)
+        if not self._workers:
+            self.start()
+        while self._serving < (min(wanted, self.cores) if wanted > 1 else wanted):
+            if self._serving:
+                self._workers.append(Worker(template=self._template))
+            threading.Thread(target=self._serve, args=(self._workers[-1],), daemon=True).start()
+            self._serving += 1
+        return self._serving
 
     def submit(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> None:
         self._waiting.put((batch, models, notify))
@@ -259,6 +247,8 @@ class LocalPool:
             self._waiting.put(None)
         for worker in self._workers:
             worker.join()
+        if self._template:
+            self._template.close()
 
     def _serve(self, worker: Worker) -> None:
         while waiting := self._waiting.get():

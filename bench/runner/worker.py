@@ -44,6 +44,11 @@ class Preload:
 
     calls: Sequence[Callable[[], object]]
 
+    def run(self) -> None:
+        for call in self.calls:
+            with suppress(Exception), _loading():  # The fit that needs it says why.
+                call()
+
 
 @dataclass(frozen=True)
 class Work:
@@ -73,10 +78,8 @@ def main() -> None:
         while reader.peek(1):
             try:
                 match pickle.load(reader):
-                    case Preload(calls):
-                        for call in calls:
-                            with suppress(Exception), _loading():  # The fit that needs it says why.
-                                call()
+                    case Preload() as preload:
+                        preload.run()
                     case Work(batch, pickles):
                         models |= {number: pickle.loads(each) for number, each in pickles.items()}
                         forecasts = _BatchRun(batch, models, warm, heartbeat).run()

@@ -1,7 +1,11 @@
 """Every fault here really happens in a worker."""
 
 import os
+import signal
+import time
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,6 +15,7 @@ from bench import Forecast, InputError
 from bench.core.forecasts import Status
 from bench.models.model import Model
 from bench.runner.driver import Settings, fit_models
+from bench.runner.process import CAN_FORK, LocalPool
 
 EXPECTED = {
     "raise": (Status.ERROR, "ZeroDivisionError: division by zero"),
@@ -24,10 +29,11 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers, forked", [(1, CAN_FORK), (2, CAN_FORK), (2, False)])
 def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(
-    fit, make_workload, model, workers
+    fit, make_workload, model, monkeypatch, workers, forked
 ):
+    monkeypatch.setattr("bench.runner.process.CAN_FORK", forked)
     faults = {10 + 7 * index: fault for index, fault in enumerate(EXPECTED)}
     workload = make_workload("naive", model(":faulty", faults=faults), series=80)
     done = fit(workload, workers=workers, timeout=1)
@@ -42,6 +48,45 @@ def test_each_fault_in_the_middle_of_a_batch_costs_that_fit_alone(
     assert np.count_nonzero(done.status) == len(faults)
     worked = np.argwhere(done.status == Status.OK)
     assert (done.point[tuple(worked.T)] == 100.0 * worked[:, :1] + 19).all()
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_workers_are_copies_of_one_process_that_made_the_imports(fit, make_workload, tmp_path):
+    def load():
+        return lambda task: Forecast(np.full(3, Path.cwd() == tmp_path, float))
+
+    workload = make_workload(Model("knows", load, None), series=20)
+    pool = LocalPool(2)
+    pool.start([partial(os.chdir, tmp_path)])
+    assert (fit(workload, pool=pool).point == 1).all()
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_the_death_of_the_template_costs_no_fit(fit, make_workload, model):
+    before = set(psutil.Process().children())
+    pool = LocalPool(1)
+    pool.start()
+    (template,) = (each.pid for each in set(psutil.Process().children()) - before)
+
+    def load():
+        os.kill(template, signal.SIGKILL)
+        return lambda task: Forecast(task.y[-3:])
+
+    faulty = model(":faulty", faults={4: "hang", 5: "segfault"})
+    workload = make_workload(Model("killer", load, None), faulty, series=20)
+    done = fit(workload, pool=pool, timeout=1)
+    assert done.status[4:6, 1].tolist() == [Status.TIMEOUT, Status.CRASH]
+    assert np.count_nonzero(done.status) == 2 and "Segmentation fault" in done.message[5, 1]
+
+
+def test_a_pool_closes_while_its_imports_hang():
+    before = psutil.Process().children(recursive=True)
+    pool = LocalPool(2)
+    pool.start([partial(time.sleep, 600)])
+    pool.grow(2)
+    pool.submit(None, {}, lambda event: None)
+    pool.close()
+    assert psutil.Process().children(recursive=True) == before
 
 
 def test_a_fork_that_exits_does_not_answer_for_its_worker(fit, make_workload, model):
@@ -66,8 +111,6 @@ def test_a_batch_longer_than_the_timeout_does_not_time_out(fit, make_workload, m
 
 def test_a_slow_import_is_not_charged_to_a_fit(fit, make_workload):
     def load():
-        import time
-
         time.sleep(1.2)
         return lambda task: Forecast(task.y[-3:])
 

@@ -42,7 +42,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes(start_command, here, wait_f
     wait_for(lambda: cache_info(here / DEFAULT_FOLDER)["fits"] >= 20)
     stored = cache_info(here / DEFAULT_FOLDER)["fits"]
     family = [process.pid for process in psutil.Process(driver.pid).children(recursive=True)]
-    assert len(family) == 4
+    assert len(family) == 5  # the template, two workers, and a helper of each
     driver.send_signal(stop)
     _, errors = driver.communicate(timeout=20)
     assert driver.returncode != 0 and "Traceback" not in errors
