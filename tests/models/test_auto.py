@@ -194,3 +194,48 @@ def test_with_no_config_the_week_is_seen_at_every_origin_of_intraday_data(here):
     )
     board = bench.run(frame, jobs=1, report=False, quiet=True).leaderboard.set_index("model")
     assert (board.loc[["auto", "auto_arima", "mstl"], "mae"] < 1.4).all()
+
+
+def test_on_a_short_history_boosted_beats_the_last_cycle_and_covers_its_late_steps(here):
+    rng, series, length, horizon = np.random.default_rng(3), 40, 40, 24
+    size = (series, length + horizon)
+    y = 100 + np.cumsum(rng.normal(0, 0.5, size), axis=1) + rng.normal(0, 2, size)
+    y += np.tile(rng.normal(0, 5, (series, 8)), 8)
+    ids, times = np.indices(size).reshape(2, -1)
+    frame = pd.DataFrame({"unique_id": ids.astype(str), "ds": times, "y": y.ravel()})
+    done = run(frame, ["seasonal_naive", "boosted"], "out", horizon, {"season": 8}, levels=80)
+    mae = done.leaderboard.set_index("model")["mae"]
+    assert mae["boosted"] < 0.9 * mae["seasonal_naive"]
+    late = done.forecasts.query(f"model == 'boosted' and ds >= {length + horizon // 2}")
+    assert 0.74 < late["y"].between(late["lo_80"], late["hi_80"]).mean() < 0.9
+
+
+def test_boosted_says_how_many_trees_it_chose_and_keeps_a_stated_number(here):
+    models = ["boosted", {"name": "stated", "model": "boosted", "params": {"trees": 50}}]
+
+    def counts(frame, out, **keys):
+        specs = run(frame, models, out, keys=keys).fits.groupby("model")["spec"].first()
+        return [int(spec.split()[0]) for spec in specs]
+
+    thin = shops(series=5)
+    chosen, stated = counts(thin, "thin")
+    assert chosen < 35 and stated == 50
+    assert counts(thin, "promoted", regressors="promo") == [70, 50]
+    assert counts(thin.assign(y=thin["promo"]), "intermittent") == [35, 50]
+
+
+@pytest.mark.parametrize(
+    ("length", "horizon", "season"), [(30, 1, 12), (14, 40, 1), (20, 6, 52), (26, 30, 12)]
+)
+def test_boosted_covers_a_random_walk_whatever_the_shape_of_its_panel(
+    here, length, horizon, season
+):
+    size = (150, length + horizon)
+    y = 500 + np.random.default_rng(0).normal(size=size).cumsum(axis=1)
+    ids, times = np.indices(size).reshape(2, -1)
+    frame = pd.DataFrame({"unique_id": ids.astype(str), "ds": times, "y": y.ravel()})
+    keys = {"season": season, "split": {"min_train": length}}
+    done = run(frame, ["naive", "boosted"], "out", horizon, keys, levels=80, metrics=["mae", "sql"])
+    board = done.leaderboard.set_index("model")[["mae", "sql", "coverage_80"]]
+    assert (board.loc["boosted"] / board.loc["naive"])[["mae", "sql"]].max() < 1.2  # the true model
+    assert board.loc["boosted", "coverage_80"] > 75

@@ -13,7 +13,7 @@ from bench.core.contract import Forecast, Panel
 
 def boosted(
     panel: Panel,
-    trees: Annotated[int, Ge(1), Le(10_000)] = 70,
+    trees: Annotated[int, Ge(1), Le(10_000)] | None = None,
     learning_rate: Annotated[float, Gt(0), Le(1)] = 0.13,
 ) -> list[Forecast]:
     """Gradient-boosted trees over all series, on lags, the calendar and every kind of regressor."""

@@ -46,17 +46,25 @@ class Stack:
             lag: RunningMeans(np.abs(self.y - np.roll(self.y, lag))) for lag in {1, self.season}
         }
 
+    @cached_property
+    def origin_counts(self) -> Ints:
+        """For each series, how many past origins have enough values behind them to learn from.
+
+        That is a little over a season, or half of the series if that is less.
+        """
+        least = np.minimum(max(self.season + 2, 4), np.maximum(self.lengths // 2, 3))
+        return np.maximum(self.lengths - least, 0)
+
     def last_origins(self) -> "Origins":
         """Each series' own cutoff."""
         return Origins(self, np.arange(len(self.lengths))[:, None], self.offsets[1:, None])
 
     def past_origins(self, most: int, rng: np.random.Generator) -> "Origins":
-        """Every earlier origin that has over a season behind it, or a sample of them.
+        """The past origins whose history varies, or a sample if there are more than `most`.
 
         A longer series gets more of the sample, by the root of its length.
         """
-        least = np.minimum(max(self.season + 2, 4), np.maximum(self.lengths // 2, 3))
-        usable = np.maximum(self.lengths - least, 0)
+        usable = self.origin_counts
         if usable.sum() <= most:
             series, age = (
                 np.arange(len(usable)).repeat(usable),

@@ -1,17 +1,19 @@
 """Fits `boosted` to a panel and forecasts from it, in memory that does not grow with the panel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from bench.core.arrays import Floats, Ints
-from bench.core.contract import Forecast, Panel, Task
+from bench.core.arrays import Bools, Floats, Ints
+from bench.core.contract import Forecast, Panel
 from bench.core.demand import has_intermittent_demand
 from bench.core.errors import FitError
-from bench.models.boosted.examples import Stack
+from bench.core.text import plural
+from bench.models.boosted.examples import Origins, Stack
 from bench.models.boosted.features import Feature, FeatureSet, attribute_features
 from bench.models.boosted.linear import Autoregression, fit_autoregression
 from bench.models.intermittent import demand_quantiles
@@ -22,17 +24,49 @@ MOST_VALUES = 2_000_000
 MOST_ORIGINS, MOST_TARGETS = 20_000, 4_000_000
 ROWS = 40_000
 """How many pairs of a past origin and a step the trees learn from, and forecast at a time."""
-_TREES = {"max_features": 0.3, "early_stopping": False}
-_LARGE = {"max_leaf_nodes": 31, "min_samples_leaf": 40}
-_SMALL = {"max_leaf_nodes": 15, "min_samples_leaf": 200}
-"""For noisy targets: intermittent demand, and the size of an error."""
-SPREAD_TREES = 25
-LEAST_OPTIMISM, OVERFITTED_VALUES = 1.2, 1_000
-"""A new error is at most LEAST_OPTIMISM + OVERFITTED_VALUES / values times one in training."""
+FEATURES_TRIED = 0.3  # the share of the features among which each split is sought
 OUTLYING = 0.0005  # this share of the targets at each end is winsorised for the squared loss
+AMPLE_HORIZONS, LEAST_CAPACITY = 1_000, 0.15
+"""A history of fewer horizons than this gets fewer and smaller trees: see `_capacity`."""
+SPREAD_ROWS = 12_000
+"""How many training errors the intervals are learned from."""
+MOST_OPTIMISM, OVERFITTED_VALUES = 1.2, 1_000
+"""A new error is at most MOST_OPTIMISM + OVERFITTED_VALUES / values times one in training."""
+LEAST_SIZE = 1e-9  # of standardised errors, so that an exact fit can be divided by
 
 
-def forecast_panel(panel: Panel, trees: int, learning_rate: float) -> list[Forecast]:
+@dataclass(frozen=True)
+class _Trees:
+    """The size of a set of boosted trees."""
+
+    count: int
+    leaves: int
+    rows_in_leaf: int
+    learning_rate: float = 0.25
+
+    def reduced(self, capacity: float) -> "_Trees":
+        return replace(self, count=ceil(capacity * self.count), leaves=ceil(capacity * self.leaves))
+
+    def fit(self, table: Floats, is_category: Bools, target: Floats, seed: int) -> Any:
+        return HistGradientBoostingRegressor(
+            max_iter=self.count,
+            max_leaf_nodes=self.leaves,
+            min_samples_leaf=self.rows_in_leaf,
+            learning_rate=self.learning_rate,
+            max_features=FEATURES_TRIED,
+            categorical_features=is_category if is_category.any() else None,
+            early_stopping=False,
+            random_state=seed,
+        ).fit(table, target)
+
+
+_FOR_SMOOTH = _Trees(count=70, leaves=31, rows_in_leaf=40)
+# The other two targets are much noisier.
+_FOR_INTERMITTENT = _Trees(count=35, leaves=15, rows_in_leaf=200)
+_FOR_SPREAD = _Trees(count=20, leaves=12, rows_in_leaf=100)
+
+
+def forecast_panel(panel: Panel, trees: int | None, learning_rate: float) -> list[Forecast]:
     """Fit to a sample of the series, and forecast `panel.ids` a chunk at a time."""
     tasks = [*panel.tasks, *panel.others.values()]
     attributes = attribute_features(panel.static)
@@ -49,7 +83,7 @@ def forecast_panel(panel: Panel, trees: int, learning_rate: float) -> list[Forec
 
     model = _fit(*part(sample), panel.quantiles, trees, learning_rate, rng)
     shares = [max(len(task.y) / MOST_VALUES, panel.horizon / ROWS) for task in panel.tasks]
-    spec = _describe(panel, intermittent)
+    spec = _describe(panel, model.correction.trees.max_iter, intermittent)
     return [
         Forecast(mean, quantiles=quantiles, spec=spec)
         for series in _chunks(np.arange(len(panel.ids)), shares)
@@ -58,7 +92,7 @@ def forecast_panel(panel: Panel, trees: int, learning_rate: float) -> list[Forec
 
 
 @dataclass(frozen=True)
-class _Boosting:
+class _Correction:
     """Trees on asinh(error / width), which is near the error for small ones and its log for large.
 
     So the squared loss, which is the quickest to fit, aims near the median. With no width, the
@@ -74,16 +108,30 @@ class _Boosting:
 
 
 @dataclass(frozen=True)
+class _Spread:
+    """The distribution of a standardised error: a size from trees, times a shape for each step."""
+
+    trees: Any
+    """Predict the log of the size, from the correction's features and the history's length."""
+    shape: Floats
+    """A row for each quantile and a column for each step."""
+
+    def predict(self, table: Floats, origins: Origins) -> Floats:
+        """(quantiles, origins, steps)."""
+        lengths = origins.length.repeat(origins.stack.horizon)
+        size = np.exp(self.trees.predict(np.column_stack((table, lengths))))
+        return self.shape[:, None] * size.reshape(len(origins), -1)
+
+
+@dataclass(frozen=True)
 class _FittedPanel:
     features: FeatureSet
     columns: Ints
     """The features that varied among the examples."""
     linear: Autoregression
-    correction: _Boosting
-    spread: _Boosting | None
-    """Predicts the log of the size of an error. None where no quantiles come from it."""
-    error_quantiles: Floats
-    """The quantiles of an error, over its predicted size."""
+    correction: _Correction
+    spread: _Spread | None = None
+    """None for intermittent demand, and where no quantiles are wanted."""
 
     def forecast(
         self, stack: Stack, attributes: list[Feature]
@@ -95,83 +143,160 @@ class _FittedPanel:
         standardised = linear + self.correction.predict(table).reshape(linear.shape)
         means = origins.in_units(standardised)
         if self.spread is not None:
-            table = _with_length(table, origins.length.repeat(stack.horizon))
-            size = np.exp(self.spread.predict(table)).reshape(linear.shape)
-            quantiles = origins.in_units(standardised + self.error_quantiles[:, None, None] * size)
+            quantiles = origins.in_units(standardised + self.spread.predict(table, origins))
             return zip(means, quantiles.swapaxes(0, 1), strict=True)
-        return (_with_demand_quantiles(*pair) for pair in zip(stack.tasks, means, strict=True))
+        return (
+            (mean, demand_quantiles(task, mean) if task.quantiles else None)
+            for task, mean in zip(stack.tasks, means, strict=True)
+        )
 
 
-def _with_demand_quantiles(task: Task, mean: Floats) -> tuple[Floats, Floats | None]:
-    return mean, demand_quantiles(task, mean) if task.quantiles else None
+@dataclass(frozen=True)
+class _Examples:
+    """What the trees learn from: a row for each of some pairs of a past origin and a step."""
+
+    table: Floats
+    is_category: Bools
+    """For each column of the table."""
+    errors: Floats
+    """The autoregression's, standardised."""
+    steps: Ints
+    """From 1."""
+    lengths: Ints
+    """How many values lay before the origin."""
 
 
 def _fit(
     stack: Stack,
     attributes: list[Feature],
     probabilities: tuple[float, ...],
-    trees: int,
+    count: int | None,
     learning_rate: float,
     rng: np.random.Generator,
 ) -> _FittedPanel:
-    horizon, features = stack.horizon, FeatureSet.of(stack)
+    features = FeatureSet.of(stack)
+    capacity = _capacity(stack, features)
+    linear, columns, examples = _fit_linear(stack, features, attributes, capacity < 1, rng)
+    trees = (_FOR_INTERMITTENT if stack.intermittent else _FOR_SMOOTH).reduced(capacity)
+    trees = replace(trees, count=count or trees.count, learning_rate=learning_rate)
+
+    errors, seed = examples.errors, int(rng.integers(2**31))
+    width = None if stack.intermittent else _typical_size(errors)
+    target = errors if width is None else np.arcsinh(errors / width)
+    correction = _Correction(trees.fit(examples.table, examples.is_category, target, seed), width)
+    spread = None
+    if probabilities and not stack.intermittent:
+        spread = _fit_spread(stack, examples, correction, capacity, probabilities, rng)
+    return _FittedPanel(features, columns, linear, correction, spread)
+
+
+def _fit_linear(
+    stack: Stack,
+    features: FeatureSet,
+    attributes: list[Feature],
+    is_thin: bool,
+    rng: np.random.Generator,
+) -> tuple[Autoregression, Ints, _Examples]:
+    """The autoregression, the columns of the features that vary, and examples of its errors."""
+    horizon = stack.horizon
     origins = stack.past_origins(min(MOST_ORIGINS, MOST_TARGETS // horizon), rng)
     if len(origins) < LEAST_EXAMPLES:
         raise FitError("the training windows are too short, or too flat, to learn from")
     targets = origins.standardised(origins.value(np.arange(horizon)))
     if stack.intermittent:
         targets = np.clip(targets, *np.nanquantile(targets, [OUTLYING, 1 - OUTLYING]))
-    autoregression, fitted = fit_autoregression(origins, targets, features.seasons)
+    autoregression, fitted = fit_autoregression(origins, targets, features.seasons, is_thin)
 
     # Each origin gives a few steps, evenly spread from a random first one.
     count = min(horizon, ROWS // len(origins))
-    steps = (
-        rng.integers(horizon, size=(len(origins), 1)) + np.arange(count) * horizon // count
-    ) % horizon
+    first_steps = rng.integers(horizon, size=(len(origins), 1))
+    steps = (first_steps + np.arange(count) * horizon // count) % horizon
     linear = np.take_along_axis(fitted, steps, axis=1)
-    errors = (np.take_along_axis(targets, steps, axis=1) - linear).ravel()
+    errors = np.take_along_axis(targets, steps, axis=1) - linear
     known = ~np.isnan(errors)
-    steps_known = np.where(known.reshape(steps.shape), steps, 0)
-    table, is_category = features.table(origins, steps_known, linear, attributes)
-    table, errors = table[known], errors[known]
+    table, is_category = features.table(origins, np.where(known, steps, 0), linear, attributes)
+    table = table[known.ravel()]
     varies = np.fmax.reduce(table) > np.fmin.reduce(table)
     varies[0] = True  # The trees need a column, even if it is constant.
-    columns = np.flatnonzero(varies)
-    table, categories = table[:, columns], np.array(is_category)[columns]
-    seed = int(rng.integers(2**31))
+    lengths = np.broadcast_to(origins.length, known.shape)[known]
+    examples = _Examples(
+        table[:, varies], np.array(is_category)[varies], errors[known], steps[known] + 1, lengths
+    )
+    return autoregression, np.flatnonzero(varies), examples
 
-    def boost(target: Floats, **settings: Any) -> Any:
-        settings = {"learning_rate": learning_rate, "random_state": seed, **_TREES, **settings}
-        marked = categories if categories.any() else None
-        return HistGradientBoostingRegressor(categorical_features=marked, **settings).fit(
-            table, target
-        )
 
-    if stack.intermittent:
-        correction = _Boosting(boost(errors, max_iter=-(-trees // 2), **_SMALL), None)
-        return _FittedPanel(features, columns, autoregression, correction, None, np.empty(0))
-    width = max(float(np.median(np.abs(errors))), 1e-9)
-    correction = _Boosting(boost(np.arcsinh(errors / width), max_iter=trees, **_LARGE), width)
-    if not probabilities:
-        return _FittedPanel(features, columns, autoregression, correction, None, np.empty(0))
+def _capacity(stack: Stack, features: FeatureSet) -> float:
+    """The share of their full number and size that the trees get. Below 1, the history is thin.
+
+    The errors from neighbouring origins overlap, so a history holds about one independent example
+    for each horizon of its length. On few of those, large trees learn the training errors by heart.
+    Regressors and further seasons are different: every value shows their effect anew. The trees
+    for intermittent demand are small already.
+    """
+    task = stack.tasks[0]
+    has_regressors = task.regressor_names or task.past_regressor_names
+    if has_regressors or len(features.seasons) > 1 or stack.intermittent:
+        return 1.0
+    horizons = stack.origin_counts.sum() / stack.horizon
+    return min(max(sqrt(horizons / AMPLE_HORIZONS), LEAST_CAPACITY), 1.0)
+
+
+def _fit_spread(
+    stack: Stack,
+    examples: _Examples,
+    correction: _Correction,
+    capacity: float,
+    probabilities: tuple[float, ...],
+    rng: np.random.Generator,
+) -> _Spread:
+    """The distribution of new errors, from the training errors."""
+    rows = rng.permutation(len(examples.errors))[:SPREAD_ROWS]
+    table, steps = examples.table[rows], examples.steps[rows]
+    residuals = examples.errors[rows] - correction.predict(table)
+
+    table = np.column_stack((table, examples.lengths[rows]))
+    is_category, seed = np.append(examples.is_category, False), int(rng.integers(2**31))
+    trees = replace(_FOR_SPREAD, count=ceil(capacity * _FOR_SPREAD.count)).fit(
+        table, is_category, _log_sizes(residuals, 0.5), seed
+    )
+    scaled = residuals / np.exp(trees.predict(table))
+    # The trees understate how errors grow with the step, and cannot go beyond the steps that they
+    # have seen. The growth that is left is fitted as a power of the step.
+    centred = np.log(steps) - np.log(steps).mean()
+    power = centred @ _log_sizes(scaled, 0.1) / max(centred @ centred, 1.0)
+    scaled /= steps**power
+    quantiles = np.quantile(scaled, probabilities) - np.median(scaled)
 
     # The trees' errors on their own examples are too small, and the autoregression's too large.
-    residuals = errors - correction.predict(table)
-    typical = max(float(np.median(np.abs(residuals))), 1e-9)
-    residuals *= min(
-        width / typical, LEAST_OPTIMISM + OVERFITTED_VALUES / min(len(table), len(stack.y))
+    # Overfitting shrinks errors of every size, so what shows in only one ratio is a real gain.
+    optimism = min(
+        _typical_size(examples.errors[rows]) / _typical_size(residuals),
+        np.abs(examples.errors[rows]).mean() / max(np.abs(residuals).mean(), LEAST_SIZE),
+        MOST_OPTIMISM + OVERFITTED_VALUES / min(len(examples.errors), len(stack.y)),
     )
-    table = _with_length(table, origins.length.repeat(count)[known])
-    categories, sizes = np.append(categories, False), np.log(np.abs(residuals) + typical / 2)
-    spread = _Boosting(boost(sizes, max_iter=SPREAD_TREES, learning_rate=0.2, **_SMALL), None)
-    scaled = residuals / np.exp(spread.predict(table))
-    error_quantiles = np.quantile(scaled, probabilities) - np.median(scaled)
-    return _FittedPanel(features, columns, autoregression, correction, spread, error_quantiles)
+    ahead = np.arange(1, stack.horizon + 1)
+    return _Spread(trees, np.outer(quantiles, optimism * ahead**power * _estimation_error(stack)))
 
 
-def _with_length(table: Floats, lengths: Ints) -> Floats:
-    """One more feature for the size of an error, which falls as the history grows."""
-    return np.column_stack((table, lengths))
+def _estimation_error(stack: Stack) -> Floats:
+    """For each step, how much larger new errors are because few examples reach it.
+
+    n examples of step k overlap, and count as n / k. A mean that is estimated from those makes the
+    variance 1 + k / n times as large for new errors and 1 - k / n times for its own: together,
+    about 1 + 2 k / n, as in Akaike's final prediction error.
+    """
+    steps = np.arange(1, stack.horizon + 1)
+    reaching = np.array([np.maximum(stack.origin_counts - step + 1, 0).sum() for step in steps])
+    return np.sqrt(1 + 2 * steps / np.maximum(reaching, steps))
+
+
+def _typical_size(errors: Floats) -> float:
+    return max(float(np.median(np.abs(errors))), LEAST_SIZE)
+
+
+def _log_sizes(errors: Floats, floor: float) -> Floats:
+    """log |error|, kept finite by adding `floor` times the typical size."""
+    return np.log(np.abs(errors) + floor * _typical_size(errors))
 
 
 def _chunks(series: Ints, shares: Sequence[float]) -> Iterator[Ints]:
@@ -180,7 +305,7 @@ def _chunks(series: Ints, shares: Sequence[float]) -> Iterator[Ints]:
     return iter(np.split(series, np.flatnonzero(np.diff(chunk)) + 1))
 
 
-def _describe(panel: Panel, intermittent: bool) -> str:
+def _describe(panel: Panel, trees: int, intermittent: bool) -> str:
     task = panel.tasks[0]
     kinds = {
         "regressors": task.regressor_names,
@@ -189,4 +314,4 @@ def _describe(panel: Panel, intermittent: bool) -> str:
     }
     used = "; ".join(f"{kind} {', '.join(names)}" for kind, names in kinds.items() if names)
     aim = "mean" if intermittent else "median"
-    return f"boosted trees for the {aim}" + (f", with {used}" if used else "")
+    return f"{plural(trees, 'boosted tree')} for the {aim}" + (f", with {used}" if used else "")
