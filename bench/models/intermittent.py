@@ -54,11 +54,9 @@ def _smoothed_demands(
 
 
 def _constant_rate(task: Task, rate: float, fitted: Floats, spec: str) -> Forecast:
-    mean, estimates = (
-        np.array([rate]).repeat(task.horizon),
-        partial(_estimates, task.y, fitted, rate),
-    )
-    forecast = Forecast(mean, None, None, fitted, spec, estimates=estimates)
+    mean = np.array([rate]).repeat(task.horizon)
+    estimates = partial(_estimates, task.y, fitted, rate)
+    forecast = Forecast(mean, fitted=fitted, spec=spec, estimates=estimates)
     if not task.quantiles:
         return forecast
     return replace(forecast, quantiles=demand_quantiles(task, mean))

@@ -12,7 +12,7 @@ from bench.models.builtin import BUILTIN_MODULES, family_of, resolve_builtin
 from bench.models.catalogue import SHORT_NAMES, installed_plugins, suggest_model
 from bench.models.identity import digest
 from bench.models.model import Model
-from bench.models.transforms import check_transforms
+from bench.models.transforms import check_transforms, deseasonalizes
 
 _STATSFORECAST_ONLY = {
     "theta": {"season_length", "model", "alias", "prediction_intervals"},
@@ -38,7 +38,7 @@ def resolve(spec: ModelSpec) -> Model:
             "Remove `intervals: bootstrap`, and have the model return quantiles."
         )
     options = (spec.transform, spec.bias_adjust, spec.intervals, spec.regressors, model.refit)
-    decomposes = any(transform.name == "deseasonalize" for transform in spec.transform)
+    engines = {*model.engines, "ets"} if deseasonalizes(spec.transform) else model.engines
     return replace(
         model,
         identity=digest(model.identity, options, spec.seasons),
@@ -47,7 +47,7 @@ def resolve(spec: ModelSpec) -> Model:
         suggest_cache=not model.cacheable and spec.cache is None,
         uses_regressors=model.uses_regressors and spec.regressors,
         uses_past_regressors=model.uses_past_regressors and spec.regressors,
-        engines=tuple(sorted({*model.engines, "ets"})) if decomposes else model.engines,
+        engines=tuple(sorted(engines)),
         member_of=spec.member_of,
         member=str(spec.model) if spec.member_of else "",
         transform=spec.transform,

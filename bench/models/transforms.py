@@ -148,7 +148,7 @@ def apply_transforms(y: Floats, season: int, transforms: tuple[TransformSpec, ..
     """Fit each transform to what the one before it left, and join them into one."""
     chain: list[Transformed] = []
     for position, transform in enumerate(transforms):
-        stabilised = any(earlier.name in NONLINEAR for earlier in transforms[:position])
+        stabilised = stabilises(transforms[:position])
         chain.append(_apply(transform, chain[-1].y if chain else y, season, stabilised))
 
     def undo(values: Floats, at: Ints) -> Floats:
@@ -163,6 +163,11 @@ def apply_transforms(y: Floats, season: int, transforms: tuple[TransformSpec, ..
 def stabilises(transforms: tuple[TransformSpec, ...]) -> bool:
     """Whether any of them is a log, a root or Box-Cox."""
     return any(transform.name in NONLINEAR for transform in transforms)
+
+
+def deseasonalizes(transforms: tuple[TransformSpec, ...]) -> bool:
+    """Whether any of them removes the season."""
+    return any(transform.name == "deseasonalize" for transform in transforms)
 
 
 def forecast_transformed(
@@ -345,15 +350,18 @@ def _deseasonalize(y: Floats, season: int, kind: str | None, allow_ratios: bool)
         raise too_short("deseasonalize", 2 * season, len(y), "two seasons")
     if kind:
         return remove_season(y, season, by_ratios=kind == "multiplicative")
+    return remove_season(y, season, allow_ratios and y.min() > 0 and _suits_ratios(y, season))
+
+
+def _suits_ratios(y: Floats, season: int) -> bool:
+    """Whether seasonal ratios explain positive values about as well as shifts do, or better."""
     from bench.engine.ets.decomposition import classical_decomposition
 
     trend, shifts, ratios = classical_decomposition(y, season)
-    slots, by_ratios = np.arange(len(y)) % season, False
-    if allow_ratios and y.min() > 0:
-        left_by_shifts = np.nansum(np.square(y - trend - shifts[slots]))
-        left_by_ratios = np.nansum(np.square(y - trend * ratios[slots]))
-        by_ratios = left_by_shifts >= CLEARLY_BETTER * left_by_ratios
-    return remove_season(y, season, by_ratios)
+    slots = np.arange(len(y)) % season
+    left_by_shifts = np.nansum(np.square(y - trend - shifts[slots]))
+    left_by_ratios = np.nansum(np.square(y - trend * ratios[slots]))
+    return bool(left_by_shifts >= CLEARLY_BETTER * left_by_ratios)
 
 
 def remove_season(y: Floats, season: int, by_ratios: bool) -> Transformed:

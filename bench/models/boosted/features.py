@@ -98,9 +98,8 @@ class FeatureSet:
         if not calendar.dated:
             return
         times = np.concatenate([part for each in tasks for part in (each.times, each.future_times)])
-        times = calendar.to_local(times[_rows_with_future(origins) + steps].ravel()).reshape(
-            len(origins), -1
-        )
+        times = times[_rows_with_future(origins) + steps]
+        times = calendar.to_local(times.ravel()).reshape(times.shape)
         days = times.astype("datetime64[D]")
         if calendar.within_day:
             yield Feature((times - days) / np.timedelta64(1, "h"))
@@ -148,12 +147,12 @@ def _regressors(origins: Origins, steps: Ints) -> Iterator[Feature]:
     """Each regressor where it is known, and how that differs from the history that the lags saw."""
     tasks, season = origins.stack.tasks, origins.stack.season
     first = tasks[0]
-    same_point = steps - (steps // season + 1) * season
+    same_point = np.maximum(steps % season - season, -origins.length)  # in the last cycle
     for index, name in enumerate(first.regressor_names):
         parts = (part for each in tasks for part in (each.regressors, each.future_regressors))
         column = np.concatenate([part[:, index] for part in parts if part is not None])
         end = _rows_with_future(origins)
-        now, before = column[end + steps], column[end + np.maximum(same_point, -origins.length)]
+        now, before = column[end + steps], column[end + same_point]
         if name in first.categorical:
             yield from map(_category, (now, before))
         else:
@@ -162,8 +161,7 @@ def _regressors(origins: Origins, steps: Ints) -> Iterator[Feature]:
     for index, name in enumerate(first.past_regressor_names):
         parts = (each.past_regressors for each in tasks)
         column = np.concatenate([part[:, index] for part in parts if part is not None])
-        last = column[origins.end - 1]
-        before = column[origins.end + np.maximum(same_point, -origins.length)]
+        last, before = column[origins.end - 1], column[origins.end + same_point]
         if name in first.categorical:
             yield from map(_category, (last, before))
         else:

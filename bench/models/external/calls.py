@@ -13,7 +13,7 @@ from bench.core.errors import FitError
 from bench.models.external import sktime, statsforecast
 from bench.models.external.answers import as_forecast, as_forecasts
 from bench.models.external.pickling import Pickled
-from bench.models.external.plugins import Reference
+from bench.models.external.plugins import dereferenced
 from bench.models.external.recipes import SEASON_KEYS, Recipe, describe, fresh
 from bench.models.external.snapshot import Snapshot
 from bench.models.model import Forecaster, PanelForecaster
@@ -55,7 +55,7 @@ def load_forecaster(pickled: Pickled, snapshot: Snapshot | None) -> Forecaster |
         forecaster: Callable[[Any], Any] = snapshot.call(load_forecaster, pickled, None)
         return partial(snapshot.call, forecaster)
     call: Call = pickled.load()
-    target = call.target.load() if isinstance(call.target, Reference) else call.target
+    target = dereferenced(call.target)
     if isinstance(target, Recipe):
         target.load()
     match call.interface:

@@ -14,12 +14,13 @@ from bench.models.external import mlforecast, sktime, statsforecast
 from bench.models.external.calls import Call, interface_of, load_forecaster
 from bench.models.external.libraries import find_class, is_known_library
 from bench.models.external.pickling import pickle_for_workers
-from bench.models.external.plugins import Reference, find_plugin, reporting
+from bench.models.external.plugins import Reference, dereferenced, find_plugin, reporting
 from bench.models.external.recipes import Recipe, fresh, is_sktime_object, make_recipe, recipes_in
 from bench.models.external.snapshot import Snapshot, find_on_path
 from bench.models.identity import external_identity, files_digest, packages_behind
 from bench.models.model import Model
 from bench.models.params import checked_params, parameters_of
+from bench.models.transforms import deseasonalizes
 
 _LIBRARY_INTERFACES = {"statsforecast": statsforecast, "sktime": sktime}
 _SAMPLE_SEASON = 12
@@ -85,7 +86,7 @@ def _resolve(spec: ModelSpec, target: Any, snapshot: Snapshot) -> Model:
 def _checked_call(spec: ModelSpec, target: Any) -> Call:
     """Find the target's interface, and check the entry's `params` against its signature."""
     where = spec.where.at("model")
-    found = target.load() if isinstance(target, Reference) else target
+    found = dereferenced(target)
     name = target.name if isinstance(target, Reference) else _name_of(target)
     if mlforecast.is_forecaster(found):
         arguments = mlforecast.fit_arguments(found, spec.params, spec.where)
@@ -100,8 +101,9 @@ def _checked_call(spec: ModelSpec, target: Any) -> Call:
         )
     sktime.require_dependencies(found, where)
     if inspect.isclass(found):
-        adjusted = any(transform.name == "deseasonalize" for transform in spec.transform)
-        recipe = make_recipe(found, spec.params, spec.where, seasonal=not adjusted)
+        recipe = make_recipe(
+            found, spec.params, spec.where, seasonal=not deseasonalizes(spec.transform)
+        )
         return Call(interface, replace(recipe, target=target))
     if interface in ("task", "panel"):
         return Call(interface, target, _function_params(spec, name, found))
@@ -129,7 +131,7 @@ def _function_params(spec: ModelSpec, name: str, function: Callable[..., Any]) -
 
 def _sample_estimator(spec: ModelSpec, call: Call) -> Any:
     """Build the model once, so that a fault in its parameters shows before the run."""
-    target = call.target.load() if isinstance(call.target, Reference) else call.target
+    target = dereferenced(call.target)
     for recipe in recipes_in(target):
         sktime.require_dependencies(recipe.load(), spec.where.at("model"))
     name = _name_of(target.load() if isinstance(target, Recipe) else target)

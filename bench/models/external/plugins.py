@@ -37,6 +37,11 @@ class Reference:
         return attrgetter(self.name)(sys.modules.get(self.module) or import_module(self.module))
 
 
+def dereferenced(target: Any) -> Any:
+    """What a Reference names. Anything else is returned as it is."""
+    return target.load() if isinstance(target, Reference) else target
+
+
 def load_object(reference: str, base: Path, where: Location) -> Any:
     """The object that `reference` names. A function can import its neighbours when it is called."""
     found, snapshot = find_plugin(reference, base, where)

@@ -9,7 +9,7 @@ from typing import Any
 
 from bench.core.errors import Location
 from bench.models.external.libraries import PREFIXES, find_class, is_installed
-from bench.models.external.plugins import Reference, reporting
+from bench.models.external.plugins import Reference, dereferenced, reporting
 from bench.models.params import Parameters, checked_params, parameters_of
 
 SEASON_KEYS = ("season_length", "sp", "seasonal_periods", "seasonal_period", "season")
@@ -39,7 +39,7 @@ class Recipe:
     """Whether `random_state` gets the task's seed."""
 
     def load(self) -> Any:
-        return self.target.load() if isinstance(self.target, Reference) else self.target
+        return dereferenced(self.target)
 
     def build(self, season: int, seed: int) -> Any:
         kind = self.load()
