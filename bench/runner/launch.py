@@ -1,8 +1,8 @@
 """The two ways to start a worker process: as a new interpreter, or as a fork of a template.
 
 A worker's imports take longer than all the fits of many runs. On Linux one process, the template,
-makes them, and each worker is a copy of it. The template runs no model and has one thread, so it is
-safe to fork, which the driver is not.
+makes them, and each worker is a copy of it. The template runs no model, so any thread that a
+library starts there is idle. That makes it safe to fork, which the driver is not.
 """
 
 import os
@@ -80,6 +80,8 @@ class Template:
             self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
             stack.enter_context(self._socket)
             with theirs:
+                for end in (self._socket, theirs):
+                    end.setblocking(True)  # whatever the program gave `socket.setdefaulttimeout`
                 self._socket.send(pickle.dumps(preload))
                 code, nowhere = _BOOT.format("launch", "serve_forks"), subprocess.DEVNULL
                 stack.callback(_interpreter(code, theirs.fileno(), nowhere, nowhere, stack).kill)
@@ -94,13 +96,14 @@ class Template:
         return True
 
     def fork(self, log: int, stack: ExitStack) -> Child:
-        """As `spawn`."""
-        with ExitStack() as theirs, tie_to_driver(stack) as lifeline:
+        """As `spawn`, which it falls back on if the template has ended."""
+        with suppress(ConnectionError), ExitStack() as theirs, tie_to_driver(stack) as lifeline:
             reads, stdin = _pipe(theirs, stack)
             stdout, writes = _pipe(stack, theirs)
             pid = self.ask(None, reads.fileno(), writes.fileno(), log, *lifeline.descriptors)
             lifeline.attach(pid)
-        return _Fork(self, pid, stdin, stdout)
+            return _Fork(self, pid, stdin, stdout)
+        return spawn(log, stack)
 
     def ask(self, pid: int | None, *descriptors: int) -> Any:
         """One exchange with `serve_forks`. Raises OSError if the template has ended."""
@@ -157,7 +160,11 @@ def serve_forks() -> None:
     the process id of a new fork. One with a process id gets that fork's exit status, if it has one.
     """
     driver = socket.socket(fileno=0)
+    # If the driver ignores SIGCHLD this process inherits that, and would get no exit statuses.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.alarm(round(worker.WARM_UP_SECONDS))  # Past it, the workers do without a template.
     pickle.loads(driver.recv(_MESSAGE_BYTES)).run()
+    signal.alarm(0)
     while True:
         request, descriptors, _, _ = socket.recv_fds(driver, _MESSAGE_BYTES, 4)
         if not request:

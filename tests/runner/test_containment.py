@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from contextlib import closing
 from functools import partial
@@ -15,6 +16,7 @@ from bench import Forecast, InputError
 from bench.core.forecasts import Status
 from bench.models.model import Model
 from bench.runner.driver import Settings, fit_models
+from bench.runner.launch import Template
 from bench.runner.process import CAN_FORK, LocalPool
 
 EXPECTED = {
@@ -77,6 +79,48 @@ def test_the_death_of_the_template_costs_no_fit(fit, make_workload, model):
     done = fit(workload, pool=pool, timeout=1)
     assert done.status[4:6, 1].tolist() == [Status.TIMEOUT, Status.CRASH]
     assert np.count_nonzero(done.status) == 2 and "Segmentation fault" in done.message[5, 1]
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_a_template_may_die_just_before_a_fork(fit, make_workload, monkeypatch):
+    monkeypatch.setattr(Template, "is_ready", lambda template: True)
+    pool = LocalPool(1)
+    pool.start([partial(os._exit, 1)])
+    assert (fit(make_workload("naive"), pool=pool).status == Status.OK).all()
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_a_template_whose_imports_hang_is_done_without(fit, make_workload):
+    hasten_any_alarm = "import signal; signal.alarm(min(signal.alarm(0), 1))"
+    pool = LocalPool(1)
+    pool.start([partial(exec, hasten_any_alarm), partial(time.sleep, 60)])
+    started = time.monotonic()
+    assert (fit(make_workload("naive"), pool=pool).status == Status.OK).all()
+    assert time.monotonic() - started < 60
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_a_programs_default_socket_timeout_does_not_reach_the_template(
+    fit, make_workload, tmp_path, request
+):
+    def load():
+        return lambda task: Forecast(np.full(3, Path.cwd() == tmp_path, float))
+
+    request.addfinalizer(partial(socket.setdefaulttimeout, socket.getdefaulttimeout()))
+    socket.setdefaulttimeout(0.01)
+    pool = LocalPool(1)
+    pool.start([partial(os.chdir, tmp_path)])
+    assert (fit(make_workload(Model("knows", load, None)), pool=pool).point == 1).all()
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_a_program_that_ignores_sigchld_still_learns_how_a_worker_ended(
+    fit, make_workload, model, request
+):
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    request.addfinalizer(partial(signal.signal, signal.SIGCHLD, before))
+    done = fit(make_workload(model(":faulty", faults={4: "segfault"})))
+    assert np.count_nonzero(done.status) == 1 and "Segmentation fault" in done.message[4, 0]
 
 
 def test_a_pool_closes_while_its_imports_hang():
