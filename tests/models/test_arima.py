@@ -50,6 +50,13 @@ def test_on_ten_points_ar1_on_differences_gives_the_exact_likelihoods_forecast()
     assert arima(task, (1, 1, 0)).mean[0] == pytest.approx(18.636, abs=5e-4)
 
 
+@pytest.mark.parametrize("order", [(8, 0, 2), (12, 0, 2), (8, 0, 3)])
+def test_on_a_trend_a_large_model_does_not_stall_below_one_that_it_contains(order):
+    for seed in range(40):
+        task = task_of(5 + 0.5 * np.arange(270) + noise(270, 0.0, seed), 1, 1)
+        assert arima(task, order).loglik > arima(task, (1, 0, 1)).loglik
+
+
 def test_on_a_short_level_series_with_a_gap_auto_arima_stays_at_its_level():
     y = fill_missing(np.array([10, 12, 11, 13, np.nan, 12, 11, 13, 12, 14]), 1)
     assert auto_arima(task_of(y, 3, 1)).mean == pytest.approx(12, abs=0.3)

@@ -34,6 +34,9 @@ COMPLEX_PAIRS = ((0.9, -0.85), (0.4, -0.85), (-0.4, -0.85), (-0.9, -0.85))
 # It has R's one start instead, conditional least squares, and so as a rule R's answer.
 MOST_EXPLORED = 6
 FURTHEST_START = 0.99
+# Where AR terms leave the innovations under this share of the variance, rounding can swamp the
+# likelihood's slope, and a fit can stall far below the peak.
+LEAST_INNOVATION_SHARE = 1e-5
 
 
 class ArimaFit(NamedTuple):
@@ -89,15 +92,34 @@ def fit_from(
 
 
 def fit_orders(design: Design, orders: Orders) -> ArimaFit:
-    """The fit to report of a model with the given orders."""
+    """The fit to report of a model with the given orders.
+
+    One that starts or ends among AR unit roots is tried again, from further in. A large model
+    then also gets the starts that a small one has.
+    """
     season = design.differences.season if orders[1] or orders[3] else 1
     recent, starts = design.latest(comparing_length(season)), _starts(orders)
-    if sum(orders) > MOST_EXPLORED:
-        conditional = fit_from(recent, orders, starts[:1], CONDITIONAL, conditional=True)
-        start = conditional.partials.clip(-FURTHEST_START, FURTHEST_START)
+    is_large = sum(orders) > MOST_EXPLORED
+    if is_large:
+        first = fit_from(recent, orders, starts[:1], CONDITIONAL, conditional=True).partials
+        fit = final_fit(design, orders, first.clip(-FURTHEST_START, FURTHEST_START))
     else:
-        start = fit_from(recent, orders, starts, ROUGH).partials if len(starts) > 1 else starts[0]
-    return final_fit(design, orders, start)
+        first = fit_from(recent, orders, starts, ROUGH).partials if len(starts) > 1 else starts[0]
+        fit = final_fit(design, orders, first)
+    if not (_is_near_unit_roots(fit.partials) or (is_large and _is_near_unit_roots(first))):
+        return fit
+    inside = fit.partials.clip(-FURTHEST_START, FURTHEST_START)[None]
+    others = np.concatenate((inside, starts)) if is_large else inside
+    second = final_fit(design, orders, fit_from(recent, orders, others, ROUGH).partials)
+    return second if second.cost < fit.cost else fit
+
+
+def _is_near_unit_roots(partials: Floats) -> bool:
+    """The innovations' share of an AR factor's variance is the product of each 1 - partial^2."""
+    share, (plain, seasonal, _, _) = 1.0, partials.tolist()
+    for partial in plain + seasonal:
+        share *= 1 - partial * partial
+    return share < LEAST_INNOVATION_SHARE
 
 
 def final_fit(design: Design, orders: Orders, start: Floats) -> ArimaFit:

@@ -45,8 +45,6 @@ PRECISE = 1e-4  # a fit to a finer tolerance than this takes most of its steps c
 # The filter counts as settled once F(t) - 1 is under this share of the tolerance in -2 log L.
 SETTLED_SHARE = 1e-2
 GIVE_UP_SHARE = 0.2  # see `tolerance_against`
-
-
 # A start that stays further than this behind the best so far, in -2 log L, may be given up.
 CONTENDING = 3.0
 
