@@ -52,6 +52,7 @@ class Optimiser(NamedTuple):
     """J'r where the step began."""
     held: Bools
     factor: Floats
+    """Has WIDTH spare columns, since `_solve` writes whole lanes past the diagonal."""
     target: Floats
 
 

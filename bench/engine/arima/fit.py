@@ -77,6 +77,7 @@ def penalty(criterion: str, coefficients: int, n: int) -> float:
     return 2 * k * n / (n - k - 1) if criterion == "aicc" else 2 * k
 
 
+@lru_cache(maxsize=64)
 def comparing_length(season: int) -> int:
     """How many of the latest values starts and orders are compared on."""
     return max(min(MOST_COMPARED, COMPARING_BUDGET // season), FEWEST_SEASONS_COMPARED * season)
@@ -106,6 +107,8 @@ def fit_orders(design: Design, orders: Orders) -> ArimaFit:
     else:
         first = fit_from(recent, orders, starts, ROUGH).partials if len(starts) > 1 else starts[0]
         fit = final_fit(design, orders, first)
+    if orders[0] + orders[1] < 2:  # a lone AR term cannot make enough rounding to matter
+        return fit
     if not (_is_near_unit_roots(fit.partials) or (is_large and _is_near_unit_roots(first))):
         return fit
     inside = fit.partials.clip(-FURTHEST_START, FURTHEST_START)[None]

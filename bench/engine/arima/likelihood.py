@@ -32,7 +32,7 @@ SETTLED = 1e-14
 # F(t) is never below 1. If it falls below this, rounding has overwhelmed a near-unit root.
 LEAST_VARIANCE = 0.999
 NEAR_UNDERFLOW = 1e-200
-OWN_ROWS = 8
+OWN_ROWS = 8  # of a `Filter`, after those of the columns
 
 
 class FilterMemory(NamedTuple):
@@ -84,6 +84,11 @@ def _max_lag(orders: Orders, season: int) -> int:
 
 @inner_kernel
 def new_memory(columns: Floats, orders: Orders, season: int, horizon: int) -> FilterMemory:
+    """Each row has room for its longest use.
+
+    That is n + r + 2 lanes for a column or L, `horizon` + r for a forecast, and 2r + 2 for the
+    partials or the scratch of `covariance_numerator`.
+    """
     (count, n), max_lag = columns.shape, _max_lag(orders, season)
     return FilterMemory(
         np.empty((count + OWN_ROWS, WIDTH * (max(n, horizon) + 4 * max_lag + 4))),

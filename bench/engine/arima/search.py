@@ -79,7 +79,8 @@ def search(
 ) -> ArimaFit:
     """The best model on `designs`: one, or one with a constant and one without.
 
-    With `accept`, it is the best that passes that test, or the simplest if none does.
+    With `accept`, it is the best that passes that test, or the simplest if none does. Models are
+    judged on rough fits, so the winner's final fit can take a root inside ROOT_RADIUS.
     """
     season, length = designs[0].differences.season, len(designs[0].y)
     compared = comparing_length(season)

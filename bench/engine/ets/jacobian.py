@@ -43,7 +43,7 @@ Trend = tuple[Lanes, Lanes]
 
 
 class Derivatives(NamedTuple):
-    """Both have a column for each parameter and EXTRA_COLUMNS more, padded to whole lanes."""
+    """The matrices have a column for each parameter and EXTRA_COLUMNS more, in whole lanes."""
 
     states: Floats
     """The derivatives of the current states."""
