@@ -25,8 +25,14 @@ class Lifeline(NamedTuple):
 def tie_to_driver(stack: ExitStack) -> Iterator[Lifeline]:
     """Start a worker inside this block. It and all that it starts then end when `stack` closes."""
     if sys.platform == "linux":
-        workers_end, drivers_end = os.pipe()
+        import fcntl
+
+        reads, drivers_end = os.pipe()
         stack.callback(os.close, drivers_end)
+        try:  # Where the driver has closed 0, 1 or 2, a worker's own stream would replace it there.
+            workers_end = fcntl.fcntl(reads, fcntl.F_DUPFD_CLOEXEC, 3)
+        finally:
+            os.close(reads)
         try:
             yield Lifeline((workers_end,), partial(_kill_on_hangup, workers_end))
         finally:

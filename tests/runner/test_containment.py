@@ -123,6 +123,16 @@ def test_a_program_that_ignores_sigchld_still_learns_how_a_worker_ended(
     assert np.count_nonzero(done.status) == 1 and "Segmentation fault" in done.message[4, 0]
 
 
+@pytest.mark.skipif(not CAN_FORK, reason="there is no template")
+def test_a_fork_that_fails_ends_the_run_with_a_message(fit, make_workload):
+    before = psutil.Process().children(recursive=True)
+    pool = LocalPool(1)
+    pool.start([partial(exec, "import os; os.fork = lambda os=os: os.close(-1)")])
+    with pytest.raises(InputError, match="Cannot start a worker process"):
+        fit(make_workload("naive"), pool=pool)
+    assert psutil.Process().children(recursive=True) == before
+
+
 def test_a_pool_closes_while_its_imports_hang():
     before = psutil.Process().children(recursive=True)
     pool = LocalPool(2)

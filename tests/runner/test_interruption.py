@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 
@@ -54,6 +55,25 @@ def test_a_stopped_run_leaves_no_process_and_resumes(start_command, here, wait_f
     fits = pd.read_parquet(here / "results/config/fits.parquet")
     assert stored <= fits["cached"].sum() <= 20 + 12 and (fits["status"] == "ok").all()
     assert pd.read_csv(here / "results/config/leaderboard.csv")["mae"].tolist() == [2, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="there is no template")
+def test_a_driver_without_standard_streams_takes_its_processes_with_it(tmp_path, wait_for, alive):
+    script = """
+import os, time
+from functools import partial
+from bench.runner.process import LocalPool
+
+os.closerange(0, 3)
+pool = LocalPool(1)
+pool.start([partial(os.mkdir, "importing"), partial(time.sleep, 30)])
+time.sleep(30)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as driver:
+        wait_for((tmp_path / "importing").exists)
+        (template,) = psutil.Process(driver.pid).children()
+        driver.kill()
+    wait_for(lambda: not alive(template.pid), seconds=10)
 
 
 def test_a_terminal_gets_a_bar_with_the_time_left_and_no_models_prints(start_command, monkeypatch):
