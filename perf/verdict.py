@@ -7,9 +7,11 @@ each sample takes its forecasts from that run.
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +54,10 @@ DESIGNS = (
     # series, origins, step, horizon, size of the shared shocks
     *((1, 5, 4, 4, 0), (1, 12, 4, 4, 0), (1, 18, 1, 6, 0)),
     *((50, 1, 4, 4, 0), (50, 3, 4, 4, 0), (40, 12, 1, 12, 0)),
-    *((50, 3, 4, 4, 1.5), (50, 6, 4, 4, 1.5), (40, 12, 1, 12, 1.5)),
+    *((50, 3, 4, 4, 1.5), (50, 6, 4, 4, 1.5), (50, 6, 2, 6, 1.5), (40, 13, 5, 12, 1.5)),
+    # One period, in which the shocks do make the models differ. The verdict says that it is about
+    # that period alone, and these show how little that says of the next if shocks are all there is.
+    *((50, 1, 4, 4, 1.5), (40, 12, 1, 12, 1.5)),
 )
 HISTORY = 20
 
@@ -119,9 +124,8 @@ def sampled(
     return Backtest(dataset, folds, pool.models, (), (), pool.status[rows], lambda: iter([block]))
 
 
-def real_trials(path: Path, folder: Path, seed: int) -> Iterator[Ints]:
+def real_trials(path: Path, folder: Path, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     """For each sample: the calls, those that hold, the much worse models, and those called."""
-    rng = np.random.default_rng(seed)
     cuts, pool = fit_once(path, folder, rng)
     blocks = list(pool.blocks())
     fits = {model: Forecasts.joined([block[model] for block in blocks]) for model in pool.models}
@@ -140,18 +144,33 @@ def real_trials(path: Path, folder: Path, seed: int) -> Iterator[Ints]:
         later = score(sampled(pool, fits, series, whole, unseen), [metric], models)
         ratio = later[metric.name].overall / later[metric.name].overall[judgement.order[0]]
         called, worse = ~judgement.tied, ratio > MUCH_WORSE
-        yield np.sum([called, called & (ratio > 1), worse, called & worse], axis=1)
+        yield {
+            "panel": path.stem,
+            "verdict": "one period"
+            if judgement.tests and judgement.tests.one_period
+            else "lasting",
+            "calls": called.sum(),
+            "held": (called & (ratio > 1)).sum(),
+            "worse": worse.sum(),
+            "found": (called & worse).sum(),
+        }
 
 
-def report_on(paths: list[Path], folder: Path) -> None:
-    counts = {
-        path.stem: np.sum(list(real_trials(path, folder, seed)), axis=0)
-        for seed, path in enumerate(paths)
-    }
-    counts["all"] = np.sum(list(counts.values()), axis=0)
-    print("panel            calls that hold   much worse models that are called")
-    for name, (calls, held, worse, found) in counts.items():
-        print(f"{name:15} {held / calls:6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}")
+def report_on(paths: list[Path], folder: Path, seeds: Sequence[int]) -> None:
+    rows = []
+    for seed, (index, path) in product(seeds, enumerate(paths)):
+        rng = np.random.default_rng([seed, index])
+        rows += [{"seed": seed, **row} for row in real_trials(path, folder / str(seed), rng)]
+    trials = pd.DataFrame(rows).assign(all="all")
+    print("                 calls that hold   much worse models that are called")
+    for key in ("panel", "verdict", "seed", "all"):
+        counts = trials.groupby(key, sort=False)[["calls", "held", "worse", "found"]].sum()
+        for name, calls, held, worse, found in counts.itertuples():
+            label = f"seed {name}" if key == "seed" else name
+            shares = (
+                f"{held / max(calls, 1):6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}"
+            )
+            print(f"{label:15} {shares}", flush=True)
 
 
 def equal_models(
@@ -219,13 +238,20 @@ def main() -> None:
     parser.add_argument("--suite", type=Path, help=f"a folder with {', '.join(PANELS)} as Parquet")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the fits for the next time")
     parser.add_argument("--trials", type=int, default=1000, help="of each simulation; 0 for none")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        nargs="+",
+        default=range(1, 6),
+        help="each draws its own series and cuts",
+    )
     options = parser.parse_args()
     if options.suite:
         with tempfile.TemporaryDirectory() as scratch:
             folder = options.keep or Path(scratch)
             folder.mkdir(exist_ok=True)
-            report_on([options.suite / f"{name}.parquet" for name in PANELS], folder)
-            report_on([as_panel(name, folder) for name in COMPETITIONS], folder)
+            report_on([options.suite / f"{name}.parquet" for name in PANELS], folder, options.seeds)
+            report_on([as_panel(name, folder) for name in COMPETITIONS], folder, options.seeds)
     if options.trials:
         simulate(options.trials)
         simulate_with_a_bad_model(options.trials)

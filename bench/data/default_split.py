@@ -28,8 +28,11 @@ ORIGINS_BY_SIZE = ((FEW_SERIES, 25), (100, 13), (1_000, 6))
 
 25 and 13 are the latest origin, and each month of the year twice or once.
 """
-HORIZONS_SPANNED, HORIZONS_SPANNED_BY_FEW = 2, 8
-"""The stretch that the folds aim to score is this many horizons long, and at least a year."""
+HORIZONS_SPANNED, HORIZONS_SPANNED_BY_FEW = 2.5, 8
+"""The stretch that the folds aim to score is this many horizons long, and at least a year.
+
+A verdict needs 2.5 to say whether a difference lasts.
+"""
 LEAST_HORIZONS_FOR_FEW = 2.75
 """Few series get a shorter horizon rather than a scored stretch of fewer horizons than this.
 
@@ -142,6 +145,9 @@ def spread_origins(dataset: Dataset, sizes: Sizes, latest: int, position: int) -
     # Scoring a whole year matters more than either.
     usable = (2 * each for each in dataset.seasons[1:] if 2 * each <= latest * 2 // 3)
     shortest_train = max([latest // 3, *usable])
+    if len(dataset.ids) >= FEW_SERIES:
+        # A panel has a verdict without old origins, where short windows favour the simplest models.
+        shortest_train = max(shortest_train, latest - max(latest // 3, year, horizon, wanted))
     if 0 < year <= latest + horizon:
         shortest_train = min(shortest_train, latest + horizon - year)
     furthest = latest - max(shortest_train, sizes.min_train)
@@ -171,10 +177,11 @@ def _number_of_origins(dataset: Dataset, horizon: int) -> int:
 def _grid_step(dataset: Dataset, horizon: int, year: int, origins: int) -> int:
     """The shortest step that spans enough, and puts origins on different points of the season."""
     season = dataset.season
-    horizons = HORIZONS_SPANNED_BY_FEW if len(dataset.ids) < FEW_SERIES else HORIZONS_SPANNED
-    # The grid's newest origin may lie right before the latest, so the others must span the year.
+    # The grid's newest origin may lie right before the latest, so the others must span enough.
     to_span_year = ceil((max(year, season) - horizon) / (origins - 1))
-    to_span_horizons = (horizons - 1) * horizon // origins
+    to_span_horizons = ceil((HORIZONS_SPANNED - 1) * horizon / (origins - 1))
+    if len(dataset.ids) < FEW_SERIES:
+        to_span_horizons = (HORIZONS_SPANNED_BY_FEW - 1) * horizon // origins
     return next(
         step
         for step in count(max(to_span_year, to_span_horizons, 1))

@@ -26,11 +26,12 @@ from bench.scoring.scores import Scores
 METHOD = (
     "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by origin and, in a panel, by series too (Cameron, Gelbach and Miller, "
-    "2011). A model is clearly worse than the leader if their test rejects at the 5% level with "
-    "Bonferroni's correction for all pairs. Where Simes' test finds any difference among the "
-    "models, a gap of 10% or more needs only a one-sided test, with the false discovery rate over "
-    "the comparisons with the leader held at 5% (Benjamini and Hochberg, 1995). The leader and the "
-    "baseline were also compared on their own, at the 5% level."
+    "2011). Origins that score under 2.5 horizons count as one period, and the test is then a "
+    "paired t-test across series. A model is clearly worse than the leader if their test rejects "
+    "at the 5% level with Bonferroni's correction for all pairs. Where Simes' test finds any "
+    "difference among the models, a gap of 10% or more needs only a one-sided test, with the false "
+    "discovery rate over the comparisons with the leader held at 5% (Benjamini and Hochberg, "
+    "1995). The leader and the baseline were also compared on their own, at the 5% level."
 )
 """The method, as a paper would state it."""
 POWER = 2 / 3
@@ -38,14 +39,16 @@ PANEL = 10
 """From this many series on, the series are a sample of their own."""
 FEWEST_SERIES = 3
 FEWEST_HORIZONS = 2.5
-"""A test across origins needs this many horizons scored. Two say nothing of the spread."""
-ONE_PERIOD = 1.5
-"""Origins that score no more horizons than this are as one: they cannot show a shared shock."""
+"""Origins that score fewer horizons than this count as one period.
+
+Two horizons say nothing of the spread over time, and so cannot tell a shared shock from a lasting
+difference.
+"""
 MOST_CLUSTERS = 100
 """More origins than this are merged with their neighbours, which bounds the work."""
 SERIES_AT_ONCE = 2_000
-SHOCKS_EVIDENT = 0.5
-"""Shared shocks are worth a mention once they make this share of the variance between origins."""
+SHOCKS_EVIDENT = 2.0
+"""Shared shocks are worth a mention once they double the variance between origins."""
 LEAST_RESIDUAL = 0.01
 """Series that are copies of each other are taken to keep this share of the variance apart."""
 RESOLUTION = 1e-6
@@ -150,8 +153,9 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
     by_series = np.add.reduceat(influence, first_folds)
     within_series = influence - (by_series / np.bincount(series)[:, None])[series]
     origins = _Origins.of(folds)
-    v_origins, v_folds = origins.variances(within_series, series, origins.kernel)
-    if count < PANEL and origins.horizons >= FEWEST_HORIZONS:
+    v_origins, v_folds = origins.variances(within_series, series)
+    one_period = origins.horizons < FEWEST_HORIZONS
+    if count < PANEL and not one_period:
         return PairTests(
             levels, power, v_origins, (VariancePart(1.0, origins.weights, 1),), "origins"
         )
@@ -159,46 +163,34 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
         return None
 
     v_series = _of_pairs(by_series.T @ by_series) * count / (count - 1)
-    one_period = origins.horizons <= ONE_PERIOD
-    v_shocks, shared = np.zeros_like(v_series), 0.0
+    v_shocks, design_effect = np.zeros_like(v_series), 1.0
     if not one_period and v_folds.any():
-        v_residual, design_effect = _design_effect(v_origins, v_folds, count)
-        # Origins that overlap give that ratio about one degree of freedom. Whitened, they give it
-        # one each, and so tell far better whether there are any shocks.
-        _, whitened = _design_effect(
-            *origins.variances(within_series, series, origins.whitening), count
-        )
-        shared = 1 - 1 / max(min(design_effect, whitened), 1)
-        v_shocks = shared * design_effect * v_residual / _overstated(v_residual, v_series, v_folds)
+        v_shocks, design_effect = _shared_shocks(v_series, v_origins, v_folds, count)
     of_shocks = np.nan_to_num(v_shocks / (v_series + v_shocks))
     parts = (
         VariancePart(1 - of_shocks, np.ones(1), count - 1),
         VariancePart(of_shocks, origins.weights, len(losses) - 1),
     )
-    evident = shared > SHOCKS_EVIDENT
+    evident = design_effect > SHOCKS_EVIDENT
     return PairTests(levels, power, v_series + v_shocks, parts, "series", evident, one_period)
 
 
-def _design_effect(v_origins: Floats, v_folds: Floats, series: int) -> tuple[Floats, float]:
-    """The residual variance of each pair of models, and the factor by which V_origins exceeds it.
+def _shared_shocks(
+    v_series: Floats, v_origins: Floats, v_folds: Floats, series: int
+) -> tuple[Floats, float]:
+    """V_shocks for each pair of models, and the factor by which shocks raise V_origins.
 
-    As in a two-way analysis of variance, the residual is what is left once each series' and each
-    origin's mean is taken out. Without shared shocks the factor is about 1. A few origins say
-    little of one pair of models, so it is averaged over all pairs.
+    As in a two-way analysis of variance, the factor is the ratio of V_origins to the residual
+    variance, which is left once each series' and each origin's mean is taken out. A few origins say
+    little of one pair of models, so the ratio is averaged over all pairs.
     """
-    least = LEAST_RESIDUAL * v_folds
+    differ, least = v_folds > 0, LEAST_RESIDUAL * v_folds
     v_residual = np.maximum((series * v_folds - v_origins) / (series - 1), least)
-    return v_residual, float(np.mean((v_origins / v_residual)[v_folds > 0]))
-
-
-def _overstated(v_residual: Floats, v_series: Floats, v_folds: Floats) -> float:
-    """The factor by which variances across origins are too large, and at least 1.
-
-    V_series holds the residual variance, and assumes nothing about overlap. If it is the smaller,
-    overlapping folds correlate less than was assumed.
-    """
-    ratios = v_residual / np.maximum(v_series, LEAST_RESIDUAL * v_folds)
-    return max(float(np.median(ratios[v_folds > 0])), 1.0)
+    design_effect = float(np.mean((v_origins / v_residual)[differ]))
+    # V_series holds the residual variance, and assumes nothing about overlap. If it is the smaller,
+    # overlapping folds correlate less than was assumed, and both other variances are overstated.
+    overstated = max(np.median((v_residual / np.maximum(v_series, least))[differ]), 1)
+    return max(design_effect - 1, 0) * v_residual / overstated, design_effect
 
 
 def discoveries(p_values: Floats) -> Bools:
@@ -260,21 +252,10 @@ class _Origins:
         factor = shares @ correlation @ shares / eigenvalues.sum()
         return cls(cluster, correlation, factor, eigenvalues / eigenvalues.sum(), horizons)
 
-    @property
-    def kernel(self) -> Floats:
-        return self.factor * self.correlation
-
-    @property
-    def whitening(self) -> Floats:
-        """The quadratic form that counts each independent contrast of the clusters alike."""
-        centring = np.eye(len(self.correlation)) - 1 / len(self.correlation)
-        contrasts = centring @ self.correlation @ centring
-        return np.asarray(np.linalg.pinv(contrasts, 1e-9, hermitian=True))
-
-    def variances(self, influence: Floats, series: Ints, form: Floats) -> tuple[Floats, Floats]:
+    def variances(self, influence: Floats, series: Ints) -> tuple[Floats, Floats]:
         """V_origins for each pair of models, and V_folds: the sum of each series' own V_origins.
 
-        Each is d' `form` d. `influence` sums to 0 in each series.
+        `influence` sums to 0 in each series.
         """
         clusters, models = len(self.correlation), influence.shape[1]
         sums, apart = np.zeros((clusters, models)), np.zeros((models, models))
@@ -284,10 +265,11 @@ class _Origins:
             cell = self.cluster[rows] * count + series[rows] - first
             columns = [np.bincount(cell, each, clusters * count) for each in influence[rows].T]
             cells = np.column_stack(columns).reshape(clusters, count, models)
-            smoothed = form @ cells.reshape(clusters, -1)
+            smoothed = self.correlation @ cells.reshape(clusters, -1)
             apart += cells.reshape(-1, models).T @ smoothed.reshape(-1, models)
             sums += cells.sum(axis=1)
-        return _of_pairs(sums.T @ form @ sums), _of_pairs(apart)
+        together = sums.T @ self.correlation @ sums
+        return self.factor * _of_pairs(together), self.factor * _of_pairs(apart)
 
 
 def _of_pairs(covariance: Floats) -> Floats:

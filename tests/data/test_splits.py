@@ -132,6 +132,15 @@ def test_one_more_period_keeps_most_folds(panel, series, unit, first):
         before = ends
 
 
+@pytest.mark.parametrize("series", [10, 100, 1000])
+def test_a_panel_scores_enough_for_a_lasting_verdict_without_short_windows(panel, series):
+    for months in range(60, 130, 7):
+        folds = make_folds(panel(*[months] * series, **MONTHLY), SplitSpec())
+        trained = folds.end[folds.series == 0]
+        assert trained.min() >= trained.max() * 2 / 3
+        assert months < 84 or months - trained.min() >= 2.5 * 12
+
+
 def test_the_default_origins_of_hourly_data_span_the_last_year(panel):
     folds = make_folds(panel(3 * 8760, calendar=Calendar("hour"), seasons=(24,)), SplitSpec())
     cutoffs = pd.DatetimeIndex(folds.cutoffs)

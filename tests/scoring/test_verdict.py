@@ -153,13 +153,15 @@ def test_small_gap_is_called_on_overwhelming_evidence(make):
     assert list(judge(scores_of(make, misses), None).tied) == [True, False, False]
 
 
-def test_overlapping_origins_without_shocks_cost_a_panel_little_power(make):
-    rng, inflation = np.random.default_rng(0), []
-    for _ in range(40):
-        misses = 50 + errors(rng, 40, 5, step=1, models=4)
-        paired = (misses[1] - misses[0]).mean(axis=(1, 2)).var(ddof=1) / 40
-        inflation.append(diebold_mariano(scores_of(make, misses, 1, "me")).variance[0, 1] / paired)
-    assert min(inflation) > 0.999 and np.median(inflation) < 1.05
+@pytest.mark.parametrize(("origins", "one_period"), [(1, True), (6, True), (7, False)])
+def test_under_two_and_a_half_horizons_the_verdict_is_about_that_period(make, origins, one_period):
+    """A few more origins must not take away the verdict that one of them gives."""
+    rng = np.random.default_rng(0)
+    misses = errors(rng, 40, origins, 1, 4) + 0.5 * errors(rng, 1, origins, 1, 4)
+    misses[-1] *= 3
+    scored = make.score(run_of(make, misses, step=1))
+    assert not scored.board["tied_with_best"]["m3"]
+    assert ("Earlier origins would show if it lasts" in scored.verdict) == one_period
 
 
 def test_sentence_on_the_baseline_stays_as_worse_models_join(make):
