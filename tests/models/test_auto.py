@@ -157,6 +157,21 @@ def test_boosted_forecasts_the_mean_of_intermittent_demand_and_flat_series_as_th
     assert "imapa" in finished.fits.query("model == 'auto' and unique_id == '2'")["spec"].item()
 
 
+def test_boosted_does_not_repeat_the_leap_of_a_launch(here):
+    rng, months = np.random.default_rng(0), np.arange(60)
+    y = (
+        100
+        + 30 * np.sin(np.pi * (months / 6 + 2 * rng.random((12, 1))))
+        + rng.normal(0, 5, (12, 60))
+    )
+    y[0] = np.where(months < 38, months == 34, rng.normal(400, 20, 60))
+    ds = np.tile(pd.date_range("2019", periods=60, freq="MS"), 12)
+    frame = pd.DataFrame({"unique_id": np.arange(12).repeat(60), "ds": ds, "y": y.ravel()})
+    finished = bench.run(frame, models=["boosted"], origins=9, step=1, jobs=1, report=False)
+    assert finished.leaderboard["failed"].tolist() == [0]
+    assert finished.forecasts["forecast"].max() < 2 * y.max()
+
+
 def test_zeros_that_follow_the_season_are_not_intermittent(here):
     sun = np.maximum(np.sin(np.arange(24 * 12) * np.pi / 12), 0) * 100
     frame = pd.DataFrame({"unique_id": "pv", "ds": np.arange(len(sun)), "y": sun.round()})

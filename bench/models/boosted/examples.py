@@ -12,6 +12,11 @@ from bench.core.contract import Task
 SCALE_SEASONS, LEAST_SCALE_WINDOW, SCALE_HORIZONS = 8, 40, 4
 """The scale is measured over the longest of so many seasons, periods and horizons."""
 FLAT = 1e-9  # changes this small beside a series' mean size are rounding noise
+BREAK = 20.0
+"""An origin is no example if the scale grows so many times over its horizon, as at a launch.
+
+The trees would learn errors of thousands of scales from it, and repeat them at the later scale.
+"""
 RECENCY = 1.5
 """An origin's age is a uniform share of its series to this power, so recent ones are commoner."""
 
@@ -60,7 +65,7 @@ class Stack:
         return Origins(self, np.arange(len(self.lengths))[:, None], self.offsets[1:, None])
 
     def past_origins(self, most: int, rng: np.random.Generator) -> "Origins":
-        """The past origins whose history varies, or a sample if there are more than `most`.
+        """The past origins whose scale suits what followed, or a sample if there are over `most`.
 
         A longer series gets more of the sample, by the root of its length.
         """
@@ -74,8 +79,11 @@ class Stack:
             series = rng.choice(len(usable), most, p=np.sqrt(usable) / np.sqrt(usable).sum())
             age = (rng.random(most) ** RECENCY * usable[series]).astype(np.int64)
         origins = Origins(self, series[:, None], (self.offsets[series + 1] - 1 - age)[:, None])
-        varied = origins.scale[:, 0] > 0
-        return Origins(self, origins.series[varied], origins.end[varied])
+        usable = origins.scale[:, 0] > 0
+        if not self.intermittent:
+            later = np.minimum(origins.end + self.horizon, self.offsets[origins.series + 1])
+            usable &= (Origins(self, origins.series, later).scale <= BREAK * origins.scale)[:, 0]
+        return Origins(self, origins.series[usable], origins.end[usable])
 
 
 @dataclass(frozen=True)
