@@ -50,7 +50,8 @@ def run_python(args: Sequence[object], cwd: Path, env: dict[str, str] | None = N
         done = subprocess.run(
             [sys.executable, "-Sc", _LAUNCHER, figures.name, sys.executable, *map(str, args)],
             cwd=cwd,
-            env=os.environ | (env or {}),
+            # An installed package has its bytecode, so a checkout must be allowed to keep it too.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (env or {}),
             capture_output=True,
             text=True,
         )
