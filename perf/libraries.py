@@ -72,7 +72,8 @@ def compare(library: str, names: list[str], script: str, panel: pd.DataFrame, jo
     models = [f"{library}:{name}" for name in names]
     config = {
         "datasets": [{"name": "panel", "path": "panel.csv"}],
-        "split": {"horizon": HORIZON, "origins": ORIGINS},
+        # Both libraries count back from each series' own end.
+        "split": {"horizon": HORIZON, "origins": ORIGINS, "align": "end"},
         "models": models,
         "metrics": ["mae"],
     }
