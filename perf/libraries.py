@@ -71,8 +71,8 @@ def m3_panel(series: int) -> pd.DataFrame:
 def compare(library: str, names: list[str], script: str, panel: pd.DataFrame, jobs: int) -> None:
     models = [f"{library}:{name}" for name in names]
     config = {
-        "datasets": [{"name": "panel", "path": "panel.csv"}],
-        # Both libraries count back from each series' own end.
+        # Neither library clips at zero, and both count back from each series' own end.
+        "datasets": [{"name": "panel", "path": "panel.csv", "nonnegative": False}],
         "split": {"horizon": HORIZON, "origins": ORIGINS, "align": "end"},
         "models": models,
         "metrics": ["mae"],
