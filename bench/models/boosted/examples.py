@@ -79,11 +79,11 @@ class Stack:
             series = rng.choice(len(usable), most, p=np.sqrt(usable) / np.sqrt(usable).sum())
             age = (rng.random(most) ** RECENCY * usable[series]).astype(np.int64)
         origins = Origins(self, series[:, None], (self.offsets[series + 1] - 1 - age)[:, None])
-        usable = origins.scale[:, 0] > 0
+        kept = origins.scale[:, 0] > 0
         if not self.intermittent:
             later = np.minimum(origins.end + self.horizon, self.offsets[origins.series + 1])
-            usable &= (Origins(self, origins.series, later).scale <= BREAK * origins.scale)[:, 0]
-        return Origins(self, origins.series[usable], origins.end[usable])
+            kept &= (Origins(self, origins.series, later).scale <= BREAK * origins.scale)[:, 0]
+        return Origins(self, origins.series[kept], origins.end[kept])
 
 
 @dataclass(frozen=True)
