@@ -44,6 +44,7 @@ def show(
     from bench.report.terminal.exports import export
     from bench.report.terminal.results import cut_text, findings_lines, run_text
     from bench.report.terminal.wide import wide_table
+    from bench.runs.manifest import OVERALL
     from bench.scoring.cuts import Cut
 
     stored, cut = bench.load(run).stored, Cut.of(by, sum_to, steps)
@@ -58,7 +59,7 @@ def show(
     if wide:
         _echo(*wide_table(results, style))
     elif style != "table":
-        overall_findings = stored.manifest["findings"].get("") if as_stored else None
+        overall_findings = stored.manifest["findings"].get(OVERALL) if as_stored else None
         _echo(*export(results[0].table, findings_lines(results[0], overall_findings), style))
     elif as_stored:
         click.echo(run_text(stored))

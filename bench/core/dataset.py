@@ -170,9 +170,19 @@ class Folds:
         """The positions in the dataset's arrays of the values to score: (folds, horizon)."""
         return self.end[:, None] + self.gap + np.arange(self.horizon)
 
+    @property
+    def first_of_series(self) -> Ints:
+        """The first fold of each series that has one."""
+        return np.flatnonzero(np.diff(self.series, prepend=-1))
+
+    @property
+    def series_number(self) -> Ints:
+        """Each fold's series, numbered from 0 among those that have a fold."""
+        return np.cumsum(np.diff(self.series, prepend=-1) > 0) - 1
+
     def spans(self, most_folds: int) -> list[slice]:
         """Consecutive runs of whole series, each of about `most_folds` folds or one series."""
-        firsts = np.flatnonzero(np.diff(self.series, prepend=-1))
+        firsts = self.first_of_series
         _, leading = np.unique(firsts // max(most_folds, 1), return_index=True)
         edges = [*firsts[leading].tolist(), len(self)]
         return [slice(first, stop) for first, stop in zip(edges, edges[1:], strict=False)]

@@ -7,6 +7,7 @@ from statsmodels.tsa import stattools
 
 from bench.core.arrays import Floats
 from bench.diagnostics.hypotheses import MIN_VALUES, autocorrelations
+from bench.diagnostics.series import LONG_SEASON
 from bench.diagnostics.skipped import Skipped, skip_if_short_or_constant
 
 Z_95 = 1.959963984540054
@@ -31,7 +32,7 @@ class Correlogram:
 
 def default_lags(season: int) -> int:
     """How many lags to show: three seasons, or just over two long ones."""
-    wanted = 3 * season if season <= MIN_LAGS else 2 * season + 4
+    wanted = 3 * season if season <= LONG_SEASON else 2 * season + 4
     return min(max(wanted, MIN_LAGS), MAX_LAGS)
 
 

@@ -17,7 +17,7 @@ from bench.data.holidays import count_holidays
 LEVELS = (80.0, 95.0)
 MIN_HORIZON = 10
 LONG_SEASON = 24
-"""The default horizon is two seasons, or one where the season is longer than this."""
+"""A longer season than this gets fewer cycles in the default horizon and in the correlogram."""
 _ABOUT_MISSING_VALUES = re.compile(r"\b(missing|absent|empty value)")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bench.core.errors import InputError
 from bench.core.specs import Config
 from bench.runs.folder import earlier_runs
-from bench.runs.manifest import MANIFEST
+from bench.runs.manifest import MANIFEST, OVERALL
 from bench.runs.store import StoredRun
 
 if TYPE_CHECKING:
@@ -68,7 +68,9 @@ class Run:
     def verdict(self) -> dict[str, str]:
         """For each dataset, what the leaderboard does and does not show."""
         findings = self.manifest["findings"]
-        return {name: " ".join(found["verdict"]) for name, found in findings.items() if name}
+        return {
+            name: " ".join(found["verdict"]) for name, found in findings.items() if name != OVERALL
+        }
 
     def score(
         self,

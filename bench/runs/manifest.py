@@ -12,6 +12,8 @@ from bench.core.specs import IMPORTED, as_statsforecast
 
 FORMAT = 2
 MANIFEST = "run.json"
+OVERALL = ""
+"""In place of a dataset's name, in the findings and the tables: over all datasets."""
 USUAL_LEVELS = (80, 95)
 """The intervals of a forecast from a run that names no levels or quantiles."""
 

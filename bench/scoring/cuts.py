@@ -138,7 +138,7 @@ def _leaderboards(
 
     first = scores[metrics[0].name]
     group, combinations = numbered([each[first.series] for each in columns[: len(cut.by)]])
-    members = zip(_members(group), _members(group[first.series_of_fold]), strict=True)
+    members = zip(_members(group), _members(group[first.folds.series_number]), strict=True)
     for key, (series, folds) in zip(combinations.to_numpy(object), members, strict=True):
         own = {name: each.of_part(series, folds) for name, each in scores.items()}
         yield tuple(key), rank_models(dataset, own, models, failed[folds], unranked, baseline)

@@ -164,7 +164,7 @@ class Sums:
         offsets, times = edges[np.append(first, len(series))], np.arange(len(values))
         sums = Dataset(dataset.name, groups.astype(str).astype(object), offsets, values, times)
         sums = replace(sums, seasons=dataset.seasons, nonnegative=dataset.nonnegative)
-        return Points.of_points(sums, summed_folds, forecast)
+        return Points.without_quantiles(sums, summed_folds, forecast)
 
     def _histories(self, ends: Ints, in_value: bool) -> Iterator[tuple[Ints, Floats]]:
         """For each origin, its folds' training values, and their rows among the sums'."""

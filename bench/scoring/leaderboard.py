@@ -12,6 +12,7 @@ from bench.core.dataset import Dataset
 from bench.core.forecasts import Backtest, Status, tolerated_failures
 from bench.core.text import listed, plural
 from bench.runs.csv import with_column_types
+from bench.runs.manifest import OVERALL
 from bench.scoring.default_metrics import RankingMetric, swamping
 from bench.scoring.measures import LARGEST_RATIO, Metric
 from bench.scoring.points import failed_fits
@@ -19,8 +20,6 @@ from bench.scoring.ranks import ALPHA, RankSummary, rank, rank_present, summaris
 from bench.scoring.scores import Scores, score, skill
 from bench.scoring.verdict import judge, overall_verdict, percent, verdict
 
-OVERALL = ""
-"""Stands for all datasets together, in the findings, `mean_ranks` and `win_rates`."""
 OUTCOME_COLUMNS = ("skill", "tied_with_best", "folds", "failed", "note")
 OVERALL_COLUMNS = (
     *("rank", "model", "skill", "win_rate", "mean_rank"),

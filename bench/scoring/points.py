@@ -39,7 +39,7 @@ class Points:
         return cls(dataset, folds, forecast, models[0].probabilities, quantiles)
 
     @classmethod
-    def of_points(cls, dataset: Dataset, folds: Folds, forecast: Floats) -> "Points":
+    def without_quantiles(cls, dataset: Dataset, folds: Folds, forecast: Floats) -> "Points":
         """Point forecasts (folds, models, horizon) with no quantiles."""
         return cls(dataset, folds, forecast, (), np.empty((*forecast.shape[:2], 0, folds.horizon)))
 
@@ -77,7 +77,7 @@ class Points:
     @cached_property
     def first_folds(self) -> Ints:
         """Where each series' folds start."""
-        return np.flatnonzero(np.diff(self.folds.series, prepend=-1))
+        return self.folds.first_of_series
 
     @cached_property
     def fold_counts(self) -> Ints:

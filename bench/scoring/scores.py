@@ -29,11 +29,6 @@ class Scores:
         return np.unique(self.folds.series)
 
     @property
-    def series_of_fold(self) -> Ints:
-        """Each fold's place in `series`."""
-        return np.cumsum(np.diff(self.folds.series, prepend=-1) > 0) - 1
-
-    @property
     def is_defined(self) -> bool:
         """Whether the data allows this metric at all."""
         return bool((self.measures.series.total().denominator > 0).all())
@@ -158,7 +153,9 @@ def _joined(parts: list[Measures]) -> Measures:
 def reference_scores(dataset: Dataset, folds: Folds, metric: Metric) -> Scores:
     """The seasonal naive forecast's scores, which the data alone decides."""
     parts = (folds[span] for span in block_spans(folds, models=1, quantiles=0))
-    blocks = (Points.of_points(dataset, p, seasonal_naive(dataset, p)[:, None]) for p in parts)
+    blocks = (
+        Points.without_quantiles(dataset, p, seasonal_naive(dataset, p)[:, None]) for p in parts
+    )
     return score_points(blocks, [metric], folds)[metric.name]
 
 
@@ -179,7 +176,7 @@ def in_sample(backtest: Backtest, metric: PointMetric, errors: Floats, folds: Bo
     for span in block_spans(chosen, errors.shape[1], quantiles=0):
         shape = (*errors[span].shape, chosen.horizon)
         sizes = np.broadcast_to(errors[span, :, None], shape)
-        blocks.append(Points.of_points(backtest.dataset, chosen[span], sizes))
+        blocks.append(Points.without_quantiles(backtest.dataset, chosen[span], sizes))
 
     def loss(points: Points) -> Floats:
         size = points.forecast / points.scale if metric.name == "mase" else points.forecast

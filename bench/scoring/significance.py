@@ -148,8 +148,8 @@ def diebold_mariano(scores: Scores) -> PairTests | None:
         return None
     influence, folds = influence[counted], scores.folds[counted]
 
-    series = np.cumsum(np.diff(folds.series, prepend=-1) > 0) - 1
-    count, first_folds = series[-1] + 1, np.flatnonzero(np.diff(series, prepend=-1))
+    series, first_folds = folds.series_number, folds.first_of_series
+    count = len(first_folds)
     by_series = np.add.reduceat(influence, first_folds)
     within_series = influence - (by_series / np.bincount(series)[:, None])[series]
     origins = _Origins.of(folds)

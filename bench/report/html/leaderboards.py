@@ -19,8 +19,8 @@ from bench.report.html.tables import (
     share_column,
     with_bars,
 )
+from bench.runs.manifest import OVERALL
 from bench.runs.store import StoredRun
-from bench.scoring.leaderboard import OVERALL
 from bench.scoring.metrics import level_in
 from bench.scoring.ranks import rank_present
 from bench.scoring.scores import skill

@@ -8,8 +8,7 @@ import yaml
 from bench.core.forecasts import TOLERATED_PERCENT
 from bench.core.text import listed, plural
 from bench.report.formats import levels_text
-from bench.runs.manifest import Manifest, imported_models
-from bench.scoring.leaderboard import OVERALL
+from bench.runs.manifest import OVERALL, Manifest, imported_models
 from bench.scoring.measures import LARGEST_RATIO
 from bench.scoring.metrics import builtin_named
 from bench.scoring.significance import METHOD

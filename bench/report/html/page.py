@@ -19,8 +19,8 @@ from bench.report.lookup import rows_of
 from bench.report.messages import failure_groups, warning_groups
 from bench.report.palette import model_styles
 from bench.report.templating import render
+from bench.runs.manifest import OVERALL
 from bench.runs.store import StoredRun
-from bench.scoring.leaderboard import OVERALL
 
 MAX_BYTES = 4_700_000
 """The page takes no more series or sections past this, so that it can be mailed."""

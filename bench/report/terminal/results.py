@@ -10,6 +10,7 @@ from bench.core.text import listed, plural
 from bench.report.formats import group_name
 from bench.report.messages import failure_groups, warning_groups
 from bench.report.terminal.layout import aligned, cells, with_intervals, wrapped
+from bench.runs.manifest import OVERALL
 from bench.runs.store import StoredRun
 from bench.scoring.metrics import level_in
 
@@ -33,7 +34,7 @@ def run_text(run: StoredRun) -> str:
         lines = ["Overall", aligned(shown[["rank", "model", *shares, "mean_rank"]], keys=2)]
         if "win_rate_lower" in overall:
             lines.append("In brackets: 95% bootstrap intervals over the datasets")
-        sections += ["\n".join(lines), _findings_text(manifest["findings"].get("", {}))]
+        sections += ["\n".join(lines), _findings_text(manifest["findings"].get(OVERALL, {}))]
     return "\n\n".join(filter(None, sections))
 
 
