@@ -1,8 +1,9 @@
 """How often the verdict is right: on real panels, and on models that are equal by construction.
 
-Real panels are cut at random earlier dates, and samples of their series get the default split and
-ranking metric. Each verdict is then checked on the next horizon. The models are fitted once, and
-each sample takes its forecasts from that run.
+Real panels are cut at random earlier dates, and get the default split, ranking metric and roster.
+Each verdict is then checked on the next horizon. That is done for whole panels and for samples of
+their series, and again with the nine classic models alone. The models are fitted once for each
+seed, and every sample takes its forecasts from that run.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from bench.config.load import load_config
 from bench.core.arrays import Floats, Ints, offsets_of
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Backtest, Forecasts
-from bench.core.specs import DatasetSpec, SplitSpec
+from bench.core.specs import CLASSIC_MODELS, DatasetSpec, SplitSpec
 from bench.data.load import load_dataset
 from bench.data.splits import make_folds
 from bench.scoring.default_metrics import default_ranking
@@ -40,11 +41,18 @@ COMPETITIONS = {
     "m3_yearly": (36, "YS"),
 }
 """The number of closing values that a series must have and keeps, and their frequency."""
-MODELS = (
-    *("naive", "seasonal_naive", "ses", "holt", "holt_winters", "ets"),
-    *("arima", "airline", "auto_arima"),
-)
-POOL, SAMPLE, CUTS, SAMPLES_PER_CUT = 120, 40, 24, 4
+CUTS = 24
+
+
+class Sampling(NamedTuple):
+    """How many series are fitted, how many of them make a sample, and the samples at each cut."""
+
+    pool: int | None
+    size: int | None
+    samples: int
+
+
+WHOLE, SAMPLES = Sampling(None, None, 1), Sampling(120, 40, 4)
 MUCH_WORSE = 1.1
 METRICS = (
     *("mase", "mae", "rmse", "mse", "mape", "smape", "me", "wape", "bias", "rmsse", "msse"),
@@ -84,22 +92,25 @@ def as_panel(name: str, folder: Path) -> Path:
     return path
 
 
-def fit_once(path: Path, folder: Path, rng: np.random.Generator) -> tuple[Ints, Backtest]:
+def fit_once(
+    path: Path, folder: Path, sampling: Sampling, rng: np.random.Generator
+) -> tuple[Ints, Backtest]:
     """Cuts in the last third of a panel, and a pool of its series fitted wherever they need it."""
     dataset = load_dataset(DatasetSpec(path.stem, path))
-    pool = dataset.take(np.sort(rng.permutation(len(dataset.ids))[:POOL]))
+    pool = dataset.take(np.sort(rng.permutation(len(dataset.ids))[: sampling.pool]))
     horizon = pool.calendar.horizon
     last = int(pool.lengths[0]) - horizon
     cuts = rng.permutation(np.arange(2 * last // 3, last + 1))[:CUTS]
     trained = set(cuts)
     for cut in cuts:
-        folds = make_folds(until(pool.take(np.arange(SAMPLE)), cut), SplitSpec())
+        folds = make_folds(
+            until(pool.take(np.arange(len(pool.ids))[: sampling.size]), cut), SplitSpec()
+        )
         trained |= set(folds.end - folds.start)
     cutoffs = pool.calendar.labels(pool.times[np.array(sorted(trained)) - 1])
     config = {
         "datasets": [{"name": path.stem, "path": str(path), "series": list(pool.ids)}],
         "split": {"horizon": horizon, "cutoffs": cutoffs, "min_train": 3},
-        "models": list(MODELS),
     }
     out = folder / path.stem
     run = bench.load(out) if out.exists() else bench.run(config, out=out, report=False, quiet=True)
@@ -124,53 +135,58 @@ def sampled(
     return Backtest(dataset, folds, pool.models, (), (), pool.status[rows], lambda: iter([block]))
 
 
-def real_trials(path: Path, folder: Path, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
-    """For each sample: the calls, those that hold, the much worse models, and those called."""
-    cuts, pool = fit_once(path, folder, rng)
-    blocks = list(pool.blocks())
+def real_trials(
+    path: Path, folder: Path, sampling: Sampling, rng: np.random.Generator
+) -> Iterator[dict[str, Any]]:
+    """For each sample and roster, the counts of `checked`."""
+    cuts, pool = fit_once(path, folder, sampling, rng)
+    blocks, count = list(pool.blocks()), len(pool.dataset.ids)
     fits = {model: Forecasts.joined([block[model] for block in blocks]) for model in pool.models}
-    for cut in np.repeat(cuts, SAMPLES_PER_CUT):
-        series = np.sort(rng.choice(len(pool.dataset.ids), SAMPLE, replace=False))
+    for cut in np.repeat(cuts, sampling.samples):
+        series = np.sort(rng.choice(count, sampling.size or count, replace=False))
         whole = pool.dataset.take(series)
         known = until(whole, int(cut))
         past = sampled(pool, fits, series, known, make_folds(known, SplitSpec()))
-        metric = default_ranking(known, past.folds).metric
-        models = [model for model in MODELS if model not in set_aside(past)]
-        baseline = models.index("seasonal_naive") if "seasonal_naive" in models else None
-        judgement = judge(score(past, [metric], models)[metric.name], baseline)
-
-        start, each = whole.offsets[:-1], np.arange(SAMPLE)
+        start, each = whole.offsets[:-1], np.arange(len(series))
         unseen = Folds(each, start, start + cut, past.folds.horizon, origin=0 * each)
-        later = score(sampled(pool, fits, series, whole, unseen), [metric], models)
-        ratio = later[metric.name].overall / later[metric.name].overall[judgement.order[0]]
-        called, worse = ~judgement.tied, ratio > MUCH_WORSE
-        yield {
-            "panel": path.stem,
-            "verdict": "one period"
-            if judgement.tests and judgement.tests.one_period
-            else "lasting",
-            "calls": called.sum(),
-            "held": (called & (ratio > 1)).sum(),
-            "worse": worse.sum(),
-            "found": (called & worse).sum(),
-        }
+        later = sampled(pool, fits, series, whole, unseen)
+        for roster, models in (("default", pool.models), ("classic", CLASSIC_MODELS)):
+            ranked = [name for name in pool.models if name in {*models} - {*set_aside(past)}]
+            yield {"panel": path.stem, "roster": roster, **checked(past, later, ranked)}
 
 
-def report_on(paths: list[Path], folder: Path, seeds: Sequence[int]) -> None:
-    rows = []
+def checked(past: Backtest, later: Backtest, models: list[str]) -> dict[str, Any]:
+    """The verdict's calls, those that hold later, the much worse models, and those called."""
+    metric = default_ranking(past.dataset, past.folds).metric
+    baseline = models.index("seasonal_naive") if "seasonal_naive" in models else None
+    judgement = judge(score(past, [metric], models)[metric.name], baseline)
+    losses = score(later, [metric], models)[metric.name].overall
+    ratio = losses / losses[judgement.order[0]]
+    called, worse = ~judgement.tied, ratio > MUCH_WORSE
+    one_period = judgement.evidence and judgement.evidence.one_period
+    return {
+        "verdict": "one period" if one_period else "lasting",
+        "calls": called.sum(),
+        "held": (called & (ratio > 1)).sum(),
+        "worse": worse.sum(),
+        "found": (called & worse).sum(),
+    }
+
+
+def report_on(paths: list[Path], folder: Path, sampling: Sampling, seeds: Sequence[int]) -> None:
+    rows, what = [], f"samples of {sampling.size}" if sampling.size else "whole panels"
     for seed, (index, path) in product(seeds, enumerate(paths)):
         rng = np.random.default_rng([seed, index])
-        rows += [{"seed": seed, **row} for row in real_trials(path, folder / str(seed), rng)]
-    trials = pd.DataFrame(rows).assign(all="all")
-    print("                 calls that hold   much worse models that are called")
-    for key in ("panel", "verdict", "seed", "all"):
-        counts = trials.groupby(key, sort=False)[["calls", "held", "worse", "found"]].sum()
-        for name, calls, held, worse, found in counts.itertuples():
-            label = f"seed {name}" if key == "seed" else name
-            shares = (
-                f"{held / max(calls, 1):6.1%} of {calls:5,}   {found / worse:6.1%} of {worse:5,}"
-            )
-            print(f"{label:15} {shares}", flush=True)
+        trials = real_trials(path, folder / what / str(seed), sampling, rng)
+        rows += [{"seed": f"seed {seed}", "all": "all", **row} for row in trials]
+    for roster, own in pd.DataFrame(rows).groupby("roster", sort=False):
+        print(f"\nOn {what}, with the {roster} roster")
+        print("                 calls that hold   much worse models that are called")
+        for key in ("panel", "verdict", "seed", "all"):
+            counts = own.groupby(key, sort=False)[["calls", "held", "worse", "found"]].sum()
+            for name, calls, held, worse, found in counts.itertuples():
+                holding = f"{held / max(calls, 1):6.1%} of {calls:5,}"
+                print(f"{name:15} {holding}   {found / worse:6.1%} of {worse:5,}", flush=True)
 
 
 def equal_models(
@@ -250,8 +266,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = options.keep or Path(scratch)
             folder.mkdir(exist_ok=True)
-            report_on([options.suite / f"{name}.parquet" for name in PANELS], folder, options.seeds)
-            report_on([as_panel(name, folder) for name in COMPETITIONS], folder, options.seeds)
+            panels = [options.suite / f"{name}.parquet" for name in PANELS]
+            # Most panels have few dates to cut at, so further seeds would repeat the same verdicts.
+            report_on(panels, folder, WHOLE, options.seeds[:1])
+            report_on(panels, folder, SAMPLES, options.seeds)
+            competitions = [as_panel(name, folder) for name in COMPETITIONS]
+            report_on(competitions, folder, SAMPLES, options.seeds)
     if options.trials:
         simulate(options.trials)
         simulate_with_a_bad_model(options.trials)

@@ -258,7 +258,7 @@ def _side_by_side(old: Scores, new: Scores, series_order: Ints, fold_order: Ints
     measures = Measures(
         series=both(before.series[series_order], after.series),
         folds=both(before.folds[fold_order], after.folds),
-        shares=both(before.shares[fold_order], after.shares),
+        subperiods=both(before.subperiods[series_order], after.subperiods),
         steps=both(before.steps, after.steps),
         left_out=after.left_out,
     )
@@ -327,10 +327,10 @@ def _unproven_changes(pair: _DatasetPair, metric: str, models: list[str]) -> dic
             changed[model] = columns
     results = {}
     for model, columns in changed.items():
-        tests = diebold_mariano(scores.of_models(columns))
-        if tests is None:
+        evidence = diebold_mariano(scores.of_models(columns))
+        if evidence is None:
             results[model] = "too little evidence"
-        elif not tests.p_values[0, 1] < ALPHA / len(changed):
+        elif not evidence.tests.p_values[0, 1] < ALPHA / len(changed):
             results[model] = "not significant"
     return results
 

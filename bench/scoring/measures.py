@@ -40,6 +40,11 @@ class Terms:
         return cls(counted[..., None], defined[..., None].astype(float))
 
     @classmethod
+    def of_changes(cls, changes: Floats) -> "Terms":
+        """The same for changes to the scores, which leave the number of units as it is."""
+        return cls(changes[..., None], np.zeros_like(changes[:, :1, ..., None]))
+
+    @classmethod
     def joined(cls, parts: Sequence["Terms"]) -> "Terms":
         return cls(
             np.concatenate([part.numerator for part in parts]),
@@ -78,8 +83,11 @@ class Measures(NamedTuple):
     series: Terms
     folds: Terms
     """Each fold scored as if it were all of its series."""
-    shares: Terms
-    """Each fold's share of its series' terms, to first order. A series' shares add up to them."""
+    subperiods: Terms
+    """How far each subperiod moves its series' terms from those of an average one, to first order.
+
+    The arrays have a further axis: (series, models, subperiods, ratios).
+    """
     steps: Terms
     """Each step ahead, already summed over the series."""
     left_out: Ints
@@ -94,6 +102,8 @@ class Metric(ABC):
     """The ideal value, where a score can miss it on either side. Otherwise lower is better."""
     probabilities: tuple[float, ...] = ()
     """The quantiles that it scores. Empty for a metric of point forecasts."""
+    is_squared: bool = False
+    """Whether a score is in the square of the errors' unit."""
     weighted: bool = False
     """Whether each point counts by the dataset's `weight`."""
     undefined_at: tuple[str, str] = ("point", "points")
@@ -151,7 +161,9 @@ class PointMetric(Metric):
     def measure(self, points: Points) -> Measures:
         loss, weight = self._losses_and_weights(points)
         fold_loss, fold_weight = np.einsum("fmh->fm", loss), np.einsum("fmh->fm", weight)
-        series = self.terms(points.sum_by_series(fold_loss), points.sum_by_series(fold_weight))
+        totals = points.sum_by_series(fold_loss), points.sum_by_series(fold_weight)
+        series = self.terms(*totals)
+        moves = (points.sum_by_series(each @ points.contrasts) for each in (loss, weight))
         by_step = (points.sum_by_series(each).swapaxes(1, 2) for each in (loss, weight))
         counted = weight > 0
         if self.ratio_of_totals:
@@ -159,7 +171,7 @@ class PointMetric(Metric):
         return Measures(
             series=series,
             folds=self.terms(fold_loss, fold_weight),
-            shares=self._shares(points, series, fold_loss, fold_weight),
+            subperiods=self._influence(*totals, *moves),
             steps=self.terms(*by_step).total(),
             left_out=np.count_nonzero(points.observed & ~counted, axis=(1, 2)),
         )
@@ -193,20 +205,17 @@ class PointMetric(Metric):
             return np.log(clipped), np.where(clipped == ratio, 1 / clipped, 0.0)
         return ratio, 1.0
 
-    def _shares(self, points: Points, series: Terms, loss: Floats, weight: Floats) -> Terms:
-        """Each of n folds gets 1 / n of its series' terms, and its influence on them.
+    def _influence(self, loss: Floats, weight: Floats, d_loss: Floats, d_weight: Floats) -> Terms:
+        """How each subperiod's changes to a series' total loss and weight change its terms.
 
-        A fold's influence on R is (loss - R weight) / sum(weight): the usual linearisation of a
-        ratio estimator. A pooled metric needs none, since its terms are sums already.
+        They change R by (d_loss - R d_weight) / weight: the usual linearisation of a ratio
+        estimator. A pooled metric needs none, since its terms are sums already.
         """
         if self._is_pooled:
-            return self.terms(loss, weight)
-        total_loss, total_weight = (
-            points.repeat_by_fold(points.sum_by_series(each)) for each in (loss, weight)
-        )
-        ratio = total_loss / total_weight
-        influence = self._addend(ratio)[1] * (loss - ratio * weight) / total_weight
-        return shares_of(points, series, np.where(total_weight > 0, influence, 0.0))
+            return self.terms(d_loss, d_weight)
+        ratio, weight = (loss / weight)[..., None], weight[..., None]
+        influence = self._addend(ratio)[1] * (d_loss - ratio * d_weight) / weight
+        return Terms.of_changes(np.where(weight > 0, influence, 0.0))
 
     def running(self, points: Points, usable: Bools) -> Floats:
         folds = points.folds
@@ -252,7 +261,7 @@ class RelativeMetric(Metric):
         return Measures(
             series=relative([each.series for each in measured]),
             folds=relative([each.folds for each in measured]),
-            shares=relative([each.shares for each in measured]),
+            subperiods=relative([each.subperiods for each in measured]),
             steps=relative([each.steps for each in measured]),
             left_out=np.max([each.left_out for each in measured], axis=0),
         )
@@ -262,12 +271,3 @@ class RelativeMetric(Metric):
         both = points.followed_by(self.reference(points))
         scores = np.stack([part.running(both, usable) for part in self.parts], axis=-1)
         return self.value(Terms(scores[:, :-1], scores[:, -1:]))
-
-
-def shares_of(points: Points, series: Terms, influence: Floats) -> Terms:
-    """Each series' terms split evenly among its folds, plus each fold's influence on them."""
-    count = points.fold_counts[:, None, None]
-    return Terms(
-        points.repeat_by_fold(series.numerator / count) + influence[..., None],
-        points.repeat_by_fold(series.denominator / count),
-    )

@@ -15,7 +15,7 @@ from bench.core.dataset import Dataset, Folds
 from bench.core.errors import Location
 from bench.core.specs import MetricSpec
 from bench.core.tracebacks import describe_error, error_frames, trimmed_traceback
-from bench.scoring.measures import Measures, Metric, Terms, shares_of
+from bench.scoring.measures import Measures, Metric, Terms
 from bench.scoring.points import Points
 from bench.scoring.references import fallback, training_values
 
@@ -29,7 +29,7 @@ EXTRAS = ("train", "season", "quantiles")
 
 @dataclass(frozen=True, kw_only=True)
 class PluginMetric(Metric):
-    """The function is called on each series' points, and on each fold's and each step's.
+    """The function is called on each series' points, and on each fold's, step's and subperiod's.
 
     So that no model's score depends on another's, the seasonal naive forecast decides where the
     metric is defined, and its score stands in where the function gives NaN for a model.
@@ -43,27 +43,24 @@ class PluginMetric(Metric):
     def measure(self, points: Points) -> Measures:
         points = points.followed_by(points.seasonal_naive)
         steps = np.eye(points.folds.horizon, dtype=bool)
-        by_series, by_fold, by_step = [], [], []
+        members = points.subperiod_members() * points.observed.swapaxes(1, 2)
+        by_series, by_fold, by_step, by_subperiod = [], [], [], []
         with _quiet():
             for first, count in zip(points.first_folds, points.fold_counts, strict=True):
                 own = slice(first, first + count)
                 by_series.append(self._scores(points, own, strict=True))
                 by_fold += [self._scores(points, slice(i, i + 1)) for i in range(first, own.stop)]
                 by_step.append([self._scores(points, own, step) for step in steps])
-        series, folds = _terms(by_series), _terms(by_fold)
+                parts = np.moveaxis(members[own] > 0, -1, 0)
+                by_subperiod.append([self._scores(points, own, part) for part in parts])
+        series, folds, of_steps = _terms(by_series), _terms(by_fold), _terms(by_step)
         for probability in self.probabilities:
             # Nothing stands in for quantiles that a model does not give.
             absent = np.isnan(points.quantile(probability)[:, :-1]).any(axis=(0, 2))
             series.numerator[:, absent] = folds.numerator[:, absent] = np.nan
-        # The function is opaque, so a fold's influence is taken to be that on the mean of folds.
-        values, defined = folds.numerator[..., 0], folds.denominator[..., 0]
-        counts = points.repeat_by_fold(points.sum_by_series(defined))
-        means = points.repeat_by_fold(points.sum_by_series(values)) / counts
-        counted = points.repeat_by_fold(series.defined)
-        influence = np.where((defined > 0) & counted[:, None], (values - means) / counts, 0.0)
-        shares = shares_of(points, series, influence)
-        left_out = points.observed.sum(axis=(1, 2)) * ~counted
-        return Measures(series, folds, shares, _terms(by_step).total(), left_out)
+        moves = _influence(series, of_steps, _terms(by_subperiod), points.sum_by_series(members))
+        left_out = points.observed.sum(axis=(1, 2)) * ~points.repeat_by_fold(series.defined)
+        return Measures(series, folds, moves, of_steps.total(), left_out)
 
     def running(self, points: Points, usable: Bools) -> Floats:
         rows, scores = points.folds.test_rows, []
@@ -175,6 +172,31 @@ def _terms(scores: list[Any]) -> Terms:
     """From scores whose last axis has each model's and then the seasonal naive's."""
     models, reference = np.split(np.array(scores), [-1], axis=-1)
     return Terms.of_scores(np.where(np.isnan(models), reference, models), np.isfinite(reference))
+
+
+def _influence(series: Terms, steps: Terms, subperiods: Terms, counts: Floats) -> Terms:
+    """How far each subperiod moves its series' score. `counts` is (series, steps, subperiods).
+
+    The function is opaque, so it is taken to act as a mean over points does: a subperiod's score
+    is set against those of its steps, weighted by its points at each.
+    """
+    shares = counts / np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
+    of_steps = _deviations(series, steps, shares.sum(axis=2))
+    of_subperiods = _deviations(series, subperiods, shares.sum(axis=1))
+    influence = shares.sum(axis=1)[..., None] * of_subperiods - shares.swapaxes(1, 2) @ of_steps
+    return Terms.of_changes(influence.swapaxes(1, 2))
+
+
+def _deviations(series: Terms, parts: Terms, shares: Floats) -> Floats:
+    """(series, parts, models): each part's score less their mean, on the scale of the series'.
+
+    The scale differs for a function such as a total cost, which is smaller on part of a series.
+    """
+    scores, weights = parts.numerator[..., 0], shares[..., None] * parts.denominator[..., 0]
+    means = (weights * scores).sum(axis=1) / weights.sum(axis=1)
+    whole, part = (np.nansum(np.abs(each), axis=1) for each in (series.numerator[..., 0], means))
+    scale = np.where(part > 0, whole / part, 1.0) * series.defined
+    return np.where(weights > 0, scale[:, None, None] * (scores - means[:, None]), 0.0)
 
 
 def _number(result: Any) -> float:

@@ -130,7 +130,12 @@ POINT_METRICS = (
         unit="percent",
     ),
     SMAPE,
-    PointMetric(name="mse", description="Mean squared error", loss=lambda points: points.error**2),
+    PointMetric(
+        name="mse",
+        description="Mean squared error",
+        loss=lambda points: points.error**2,
+        is_squared=True,
+    ),
     PointMetric(
         name="me",
         description="Mean error, actual minus forecast; ranks by its size",
@@ -164,6 +169,7 @@ POINT_METRICS = (
         description="Mean squared error over the in-sample seasonal naive's",
         loss=_scaled_squared_error,
         weight=_has_squared_scale,
+        is_squared=True,
         undefined_at=FLAT_HISTORY,
     ),
     PointMetric(
@@ -171,6 +177,7 @@ POINT_METRICS = (
         description="MSSE without the series that leave the scale of their history far behind",
         loss=_scaled_squared_error,
         weight=_keeps_to_its_scale,
+        is_squared=True,
         undefined_at=("point far off its history's scale", "points far off their history's scale"),
     ),
     PointMetric(

@@ -10,6 +10,7 @@ from bench.core.arrays import Bools, Floats, Ints
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Backtest, Forecasts, Status
 from bench.scoring import references
+from bench.scoring.subperiods import Subperiods
 
 ROUNDING = 1e-13
 """Changes this small beside a series' values are floating-point residue, so its history is flat."""
@@ -30,6 +31,8 @@ class Points:
     hindsight: bool = True
     """Whether a series' later values may decide which points count: they can show that its history
     was flat but for rounding, or that it left that history's scale behind."""
+    subperiods: Subperiods | None = None
+    """Those of all the folds that are scored with these. By default, of these alone."""
 
     @classmethod
     def of(cls, dataset: Dataset, folds: Folds, models: Sequence[Forecasts]) -> "Points":
@@ -99,6 +102,23 @@ class Points:
 
     def repeat_by_fold(self, by_series: np.ndarray) -> np.ndarray:
         return np.repeat(by_series, self.fold_counts, axis=0)
+
+    def subperiod_members(self) -> Floats:
+        """(folds, horizon, subperiods): 1 where a point lies in a subperiod, and 0 elsewhere."""
+        return (self.subperiods or Subperiods.of(self.folds, self.steps)).members(self.folds)
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """(folds, horizon, subperiods): the weights that set a subperiod against the average one.
+
+        They sum to zero over a series' folds at each step. Errors grow with the step, and the
+        first and last subperiods hold other steps than the rest, which is no change over time.
+        """
+        members = self.subperiod_members()
+        members -= self.repeat_by_fold(
+            self.sum_by_series(members) / self.fold_counts[:, None, None]
+        )
+        return members
 
     @cached_property
     def actual(self) -> Floats:

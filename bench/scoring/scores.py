@@ -13,6 +13,7 @@ from bench.core.threads import map_in_threads
 from bench.scoring.measures import Measures, Metric, PointMetric, Terms
 from bench.scoring.points import Points, scored_points
 from bench.scoring.references import seasonal_naive
+from bench.scoring.subperiods import Subperiods
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Scores:
     metric: Metric
     folds: Folds
     measures: Measures
+    subperiods: Subperiods
 
     @cached_property
     def series(self) -> Ints:
@@ -69,33 +71,52 @@ class Scores:
         return np.asarray(numerator / numerator.sum(axis=0))
 
     @property
-    @np.errstate(all="ignore")
-    def influence(self) -> Floats:
-        """How far each fold moves each model's overall score, to first order. They sum to zero.
+    def folds_with_a_score(self) -> Folds:
+        """Or all of them, if the metric is defined on no single fold."""
+        defined = np.flatnonzero(self.measures.folds.defined)
+        return self.folds[defined] if len(defined) else self.folds
 
-        For a score R = sum(numerator) / sum(denominator), that is the linearisation of a ratio
+    @property
+    def influence_of_series(self) -> Floats:
+        """How far each series moves each model's overall score, to first order. They sum to 0."""
+        own = self.measures.series
+        return self._influence(own.numerator, own.denominator)
+
+    @property
+    def influence_of_subperiods(self) -> Floats:
+        """The same for each subperiod within each series: (series, subperiods, models)."""
+        own = self.measures.subperiods
+        return self._influence(own.numerator.swapaxes(1, 2), own.denominator.swapaxes(1, 2))
+
+    @np.errstate(all="ignore")
+    def _influence(self, numerator: Floats, denominator: Floats) -> Floats:
+        """For a score R = sum(numerator) / sum(denominator), the linearisation of a ratio
         estimator: (numerator - R denominator) / sum(denominator).
         """
-        shares, total = self.measures.shares, self.measures.series.total()
+        total = self.measures.series.total()
         ratios = total.numerator / total.denominator
-        by_ratio = (shares.numerator - ratios * shares.denominator) / total.denominator
+        by_ratio = (numerator - ratios * denominator) / total.denominator
         return np.asarray(by_ratio.mean(axis=-1) * self.metric.slope(self.overall))
 
     def of_part(self, series: Ints, folds: Ints) -> "Scores":
         """The scores of some whole series, given their places and their folds'. `by_step` stays."""
         own = self.measures
         part = Measures(
-            own.series[series], own.folds[folds], own.shares[folds], own.steps, own.left_out[folds]
+            own.series[series],
+            own.folds[folds],
+            own.subperiods[series],
+            own.steps,
+            own.left_out[folds],
         )
-        return Scores(self.metric, self.folds[folds], part)
+        return replace(self, folds=self.folds[folds], measures=part)
 
     def of_models(self, columns: Ints) -> "Scores":
         """The scores of these models alone, in this order."""
         *terms, left_out = self.measures
-        series, folds, shares, steps = (
+        series, folds, subperiods, steps = (
             replace(each, numerator=each.numerator[:, columns]) for each in terms
         )
-        return replace(self, measures=Measures(series, folds, shares, steps, left_out))
+        return replace(self, measures=Measures(series, folds, subperiods, steps, left_out))
 
 
 def score(
@@ -120,18 +141,22 @@ def score_points(
 
     `steps` is that of the blocks.
     """
+    if steps is not None:
+        # Folds overlap only as far as they are scored.
+        folds = replace(folds, horizon=int(np.flatnonzero(steps)[-1]) + 1)
+    subperiods = Subperiods.of(folds, steps)
 
     def measure(points: Points) -> dict[str, Measures]:
+        points = replace(points, subperiods=subperiods)
         with np.errstate(all="ignore"):
             return {metric.name: metric.measure(points) for metric in metrics}
 
     in_threads = all(metric.thread_safe for metric in metrics)
     parts = list(map_in_threads(measure, blocks) if in_threads else map(measure, blocks))
-    if steps is not None:
-        # Folds overlap only as far as they are scored.
-        folds = replace(folds, horizon=int(np.flatnonzero(steps)[-1]) + 1)
     return {
-        metric.name: Scores(metric, folds, _joined([part.pop(metric.name) for part in parts]))
+        metric.name: Scores(
+            metric, folds, _joined([part.pop(metric.name) for part in parts]), subperiods
+        )
         for metric in metrics
     }
 
@@ -141,7 +166,7 @@ def _joined(parts: list[Measures]) -> Measures:
     return Measures(
         series=Terms.joined([part.series for part in parts]),
         folds=Terms.joined([part.folds for part in parts]),
-        shares=Terms.joined([part.shares for part in parts]),
+        subperiods=Terms.joined([part.subperiods for part in parts]),
         steps=Terms(
             np.sum([part.steps.numerator for part in parts], axis=0),
             np.sum([part.steps.denominator for part in parts], axis=0),

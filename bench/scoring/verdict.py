@@ -6,15 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.core.arrays import Bools, Floats, Ints
+from bench.core.arrays import Bools, Ints
 from bench.core.dataset import Dataset
 from bench.core.text import listed, plural
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores
-from bench.scoring.significance import PairTests, diebold_mariano, discoveries, origin_positions
+from bench.scoring.significance import Evidence, TTests, diebold_mariano
+from bench.scoring.subperiods import origin_positions
 
+METHOD = (
+    "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
+    "variance clustered by subperiod and, in a panel, by series too (Cameron, Gelbach and Miller, "
+    "2011). With one origin, that is a paired t-test across series. A model is clearly worse than "
+    "the leader if their test rejects at the 5% level with Bonferroni's correction for all pairs. "
+    "A gap of 10% or more, in the unit of the errors, needs only Simes' test to find some "
+    "difference among the models. Either gap must also be steady, by one-sided paired t-tests "
+    "across the subperiods (5%) and the series (10%). The leader and the baseline were also "
+    "compared on their own, at the 5% level."
+)
+"""The method, as a paper would state it."""
 LARGE_GAP = 0.1
-"""As a share of the leader's loss."""
+"""As a share of the leader's error. On real panels, smaller gaps often reverse a horizon later."""
+SERIES_LEVEL = 0.1
+"""Of the test across series. The same series will be forecast again, so it only has to show that
+the gap is not the doing of one of them, which gives t = 1 and a one-sided p-value of 0.16."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +40,9 @@ class Judgement:
     """The models, best first."""
     tied: Bools
     """The leader, and the models that are not shown to be worse."""
-    tests: PairTests | None
-    """Among the distinct models. None where there is too little evidence."""
-    baseline_test: PairTests | None
+    evidence: Evidence | None
+    """Among the distinct models. None where there is too little."""
+    baseline_test: TTests | None
     """Of the leader and then the baseline, alone. No other model has a part in it."""
 
     @property
@@ -40,33 +55,42 @@ def judge(scores: Scores, baseline: int | None) -> Judgement:
 
     The baseline is clearly worse only if a test of it and the leader alone agrees.
     """
-    losses = scores.metric.as_loss(scores.overall)
-    ranks = rank(losses)
+    ranks = rank(scores.metric.as_loss(scores.overall))
     order = np.argsort(ranks, kind="stable")
     distinct, original = _distinct(scores, order)
-    tied = np.ones(len(distinct), dtype=bool)
-    tests = diebold_mariano(scores.of_models(distinct)) if len(distinct) > 1 else None
-    if tests is None:
+    best_first, tied = scores.of_models(distinct), np.ones(len(distinct), dtype=bool)
+    evidence = diebold_mariano(best_first) if len(distinct) > 1 else None
+    if evidence is None:
         return Judgement(order, tied[original], None, None)
-    tied[1:] = ~_clearly_worse(losses[distinct], tests.p_values)
+    tied[1:] = ~_clearly_worse(best_first, evidence)
     baseline_test = None
     if baseline is not None and ranks[baseline] > 1:
-        baseline_test = diebold_mariano(scores.of_models(np.array([order[0], baseline])))
+        alone = diebold_mariano(scores.of_models(np.array([order[0], baseline])))
+        baseline_test = alone.tests if alone else None
         tied[original[baseline]] |= not (baseline_test and baseline_test.p_values[0, 1] < ALPHA)
-    return Judgement(order, tied[original] | (ranks == 1), tests, baseline_test)
+    return Judgement(order, tied[original] | (ranks == 1), evidence, baseline_test)
 
 
-def _clearly_worse(losses: Floats, p_values: Floats) -> Bools:
+def _clearly_worse(scores: Scores, evidence: Evidence) -> Bools:
     """For each model after the first, which leads, whether it is shown to be worse.
 
     The leader was picked by the same errors, so any pair of models could have been the one under
     test, and a small gap has to pass Bonferroni's correction for them all. A large gap lasts far
-    more often. Once the models are known to differ, it needs only a one-sided test.
+    more often, and needs only Simes' (1986) test that the models differ at all. Either has to be
+    steady: one that comes and goes in the backtest is likely to go again.
     """
-    all_pairs, against_leader = p_values[np.triu_indices(len(losses), 1)], p_values[0, 1:]
-    is_large = losses[1:] >= losses[0] + LARGE_GAP * abs(losses[0])
-    one_sided = discoveries(all_pairs).any() & discoveries(against_leader / 2)
-    return np.asarray((against_leader < ALPHA / len(all_pairs)) | (is_large & one_sided))
+    p_values = evidence.tests.p_values
+    ordered = np.sort(p_values[np.triu_indices(len(p_values), 1)])
+    level = ALPHA / len(ordered)
+    models_differ = (ordered <= level * np.arange(1, len(ordered) + 1)).any()
+    losses = scores.metric.as_loss(scores.overall)
+    share = (1 + LARGE_GAP) ** (2 if scores.metric.is_squared else 1) - 1
+    is_large = losses >= losses[0] + share * abs(losses[0])
+    worse = (p_values[0] < level) | (is_large & models_differ)
+    worse &= (evidence.across_time or evidence.tests).p_values[0] / 2 < ALPHA
+    if evidence.across_series:
+        worse &= evidence.across_series.p_values[0] / 2 < SERIES_LEVEL
+    return np.asarray(worse[1:])
 
 
 def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:
@@ -74,7 +98,7 @@ def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:
     places: dict[bytes, int] = {}
     original = np.empty_like(order)
     for model in order:
-        losses = scores.measures.shares.numerator[:, model].tobytes()
+        losses = scores.measures.folds.numerator[:, model].tobytes()
         original[model] = places.setdefault(losses, len(places))
     return order[np.unique(original[order], return_index=True)[1]], original
 
@@ -95,22 +119,22 @@ def verdict(
     if len(leaders) == len(models):
         return sentences + caveats
     others = judgement.order[len(leaders) :]
-    if judgement.tests is None:
+    if judgement.evidence is None:
         sentences.append(_too_little_evidence(scores))
     else:
-        sentences += _ties(judgement, judgement.tests, others, models, baseline)
+        sentences += _ties(scores, judgement, others, models, baseline)
     if baseline in leaders:
         sentences.append(f"No model beats the baseline, {baseline}.")
     elif baseline in models:
         sentences += _against_baseline(scores, judgement, models, models.index(baseline))
-    if judgement.tests is not None:
+    if judgement.evidence is not None:
         undecided = bool(judgement.tied[others].any())
-        sentences.append(_basis(dataset, scores, judgement.tests, undecided))
+        sentences.append(_basis(dataset, scores, judgement.evidence, undecided))
     return sentences + caveats
 
 
 def _ties(
-    judgement: Judgement, tests: PairTests, others: Ints, models: Sequence[str], baseline: str
+    scores: Scores, judgement: Judgement, others: Ints, models: Sequence[str], baseline: str
 ) -> Iterator[str]:
     """`others` are the models behind the leader, best first."""
     leader, tied = models[judgement.order[0]], judgement.tied[others]
@@ -129,10 +153,11 @@ def _ties(
             below &= names != baseline
         if erratic := list(names[below]):
             verb, gap = ("ranks", "its gap") if len(erratic) == 1 else ("rank", "their gap")
-            unit = "origin" if tests.across == "origins" or tests.shared_shocks else "series"
+            series, origins = _extent(scores)
+            ways = {"from series to series": series > 1, "over time": len(origins) > 1}
             yield (
                 f"{listed(erratic)} {verb} below {worse[0]}, but {gap} to {leader} varies too "
-                f"much from {unit} to {unit} to be clear."
+                f"much {' or '.join(way for way, applies in ways.items() if applies)} to be clear."
             )
 
 
@@ -165,43 +190,44 @@ def _against_baseline(
         else:
             yield f"{leader} has {gain} less error than {baseline}{doubt}{interval}."
     if clear and judgement.tied[base]:
-        yield (
-            f"That is a test of those two alone; among {len(models)} models, such a lead could "
-            "also be the luck of the best."
-        )
+        yield "That is a test of those two alone, which asks less than a call of clearly worse."
 
 
-def _extent(scores: Scores) -> tuple[int, str]:
-    """The number of series with a score, and that of the origins in words."""
-    folds = scores.folds[np.flatnonzero(scores.measures.folds.defined)]
-    if not len(folds):
-        folds = scores.folds
-    _, positions = origin_positions(folds)
-    kind = "overlapping origin" if (np.diff(positions) < folds.steps).any() else "origin"
-    return int(scores.measures.series.defined.sum()), plural(len(positions), kind)
+def _extent(scores: Scores) -> tuple[int, Ints]:
+    """The number of series with a score, and the positions of their origins."""
+    return int(scores.measures.series.defined.sum()), origin_positions(scores.folds_with_a_score)
+
+
+def _in_words(origins: Ints, steps: int) -> str:
+    return plural(
+        len(origins), "overlapping origin" if (np.diff(origins) < steps).any() else "origin"
+    )
 
 
 def _too_little_evidence(scores: Scores) -> str:
     series, origins = _extent(scores)
     return (
         "There is too little evidence to tell the models apart: "
-        f"{'one' if series == 1 else series} series at {origins}. "
+        f"{'one' if series == 1 else series} series at {_in_words(origins, scores.folds.steps)}. "
         "For more, raise `origins` to 8 or so; a shorter `horizon` makes room for them."
     )
 
 
-def _basis(dataset: Dataset, scores: Scores, tests: PairTests, undecided: bool) -> str:
+def _basis(dataset: Dataset, scores: Scores, evidence: Evidence, undecided: bool) -> str:
     series, origins = _extent(scores)
-    basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
-    if tests.one_period:
+    basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}"
+    basis += _in_words(origins, scores.folds.steps)
+    if evidence.one_period:
         period = "that one period"
         if scores.folds.cutoffs is not None:
             (cutoff,) = dataset.calendar.labels(scores.folds.cutoffs[[scores.folds.origin.min()]])
             period = f"the period after {cutoff}"
         return f"{basis}, so it is about {period} alone. Earlier origins would show if it lasts."
-    if tests.shared_shocks:
+    if evidence.shared_shocks:
         basis += "; the series share shocks, so they count for less"
-    more = "origins" if tests.across == "origins" or tests.shared_shocks else "series or origins"
+    more = (
+        "origins" if not evidence.across_series or evidence.shared_shocks else "series or origins"
+    )
     return f"{basis}. More {more} would sharpen it." if undecided else f"{basis}."
 
 

@@ -1,8 +1,10 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
 from bench.scoring.scores import score
-from bench.scoring.significance import diebold_mariano, discoveries
+from bench.scoring.significance import TTests, diebold_mariano
 from bench.scoring.verdict import judge
 
 HORIZON = 4
@@ -28,7 +30,13 @@ def scores_of(make, misses, step=HORIZON, metric="mae"):
 
 @pytest.mark.parametrize(
     ("series", "origins", "step", "shock", "metric", "most"),
-    [(1, 5, 4, 0, "rmse", 0.065), (50, 3, 4, 0, "mae", 0.065), (50, 6, 4, 1.5, "mae", 0.1)],
+    [
+        (1, 5, 4, 0, "rmse", 0.065),
+        (50, 3, 4, 0, "mae", 0.065),
+        (50, 6, 4, 1.5, "mae", 0.1),
+        (1, 18, 1, 0, "mae", 0.065),
+        (50, 9, 1, 1.5, "mae", 0.1),
+    ],
 )
 def test_equal_models_are_seldom_separated(make, series, origins, step, shock, metric, most):
     """The bound allows two standard errors. perf/verdict.py has more designs, and every metric."""
@@ -59,24 +67,34 @@ def test_across_origins_it_is_statsmodels_diebold_mariano_test(make):
     misses = 1 + np.random.default_rng(1).random((2, 1, 15, 1))
     misses[1] += 0.2
     # The mean error is tested by its plain differences, which here are those of absolute errors.
-    ours = diebold_mariano(scores_of(make, misses, step=1, metric="me"))
+    ours = diebold_mariano(scores_of(make, misses, step=1, metric="me")).tests
     theirs = stattools.diebold_mariano_test(
         np.zeros(15), *misses[:, 0, :, 0], lags=0, criterion="mad", harvey_adj=True
     )
     assert ours.p_values[0, 1] == pytest.approx(theirs.pvalue)
 
 
-def test_overlapping_origins_have_the_newey_west_variance_but_for_its_bias(make):
-    from statsmodels.api import OLS
+@pytest.mark.parametrize(("origins", "gap"), [(20, 0), (60, 0), (60, 4)])
+def test_standard_error_allows_for_origins_that_overlap(make, origins, gap):
+    """It is set against the spread of the gap over many trials."""
+    rng, gaps, variances = np.random.default_rng(1), [], []
+    for _ in range(300):
+        innovations = rng.normal(size=(2, origins + gap + HORIZON))
+        misses = innovations[:, np.arange(origins)[:, None] + np.arange(gap + HORIZON)].cumsum(-1)
+        forecasts = dict(zip("ab", 100 + misses[..., gap:], strict=True))
+        run = make.backtest([np.zeros(origins + 20)], forecasts, step=1, gap=gap)
+        tests = diebold_mariano(score(run, make.metrics("me"), run.models)["me"]).tests
+        gaps.append(tests.levels[1] - tests.levels[0])
+        variances.append(tests.variance[0, 1])
+    assert np.sqrt(np.mean(variances)) == pytest.approx(np.std(gaps), rel=0.2)
 
-    misses = 50 + errors(np.random.default_rng(1), 1, 100, 1, models=2)
-    ours = diebold_mariano(scores_of(make, misses, step=1, metric="me"))
-    differences = (misses[1] - misses[0])[0].mean(axis=1)
-    fit = OLS(differences, np.ones(100)).fit(cov_type="HAC", cov_kwds={"maxlags": HORIZON - 1})
-    # Bartlett's weights keep this share of a variance whose correlations fall as they do.
-    weights = 1 - np.abs(np.arange(1 - HORIZON, HORIZON)) / HORIZON
-    kept = (weights**2).sum() / weights.sum()
-    assert ours.standard_error[0, 1] == pytest.approx(fit.bse[0] / np.sqrt(kept), rel=0.04)
+
+def test_p_values_are_students_for_any_degrees_of_freedom():
+    from scipy.stats import t
+
+    for df, gap in product((1, 2.5, 30, 1e5), (1.2, 2, 6)):
+        tests = TTests(np.array([0.0, gap]), 1.0, np.ones((2, 2)), df)
+        assert tests.p_values[0, 1] == pytest.approx(2 * t.sf(gap, df), rel=1e-5)
 
 
 def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period(make):
@@ -84,7 +102,7 @@ def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period
 
     misses = errors(np.random.default_rng(2), 200, 1, models=2)
     biased = misses + np.reshape([50, 50.3], (2, 1, 1, 1))
-    ours = diebold_mariano(scores_of(make, biased, metric="me"))
+    ours = diebold_mariano(scores_of(make, biased, metric="me")).tests
     assert ours.p_values[0, 1] == pytest.approx(ttest_rel(*biased.mean(axis=(2, 3))).pvalue)
     misses[1] *= 0.5
     scored = make.score(run_of(make, misses))
@@ -93,11 +111,46 @@ def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period
     assert "about that one period alone" in scored.verdict
 
 
-def test_false_discovery_rule_is_scipys():
-    from scipy.stats import false_discovery_control
+@pytest.mark.parametrize(("times", "tied"), [(slice(None), False), (slice(5, 8), True)])
+def test_a_gap_that_one_holiday_makes_is_not_called_however_many_origins_forecast_it(
+    make, times, tied
+):
+    """Every series and most origins see the holiday, so a test across either would call it."""
+    rng, origins, horizon = np.random.default_rng(3), 8, 8
+    by_time = 1 + 0.1 * rng.random((3, 40, origins + horizon - 1))
+    by_time[1, :, times] += 1
+    by_time[2] *= 4
+    misses = by_time[..., np.arange(origins)[:, None] + np.arange(horizon)]
+    assert list(judge(scores_of(make, misses, step=1), None).tied) == [True, tied, False]
 
-    for p_values in np.random.default_rng(3).random((50, 12)) ** 4:
-        assert list(discoveries(p_values)) == list(false_discovery_control(p_values) <= 0.05)
+
+def test_a_gap_that_grows_with_the_step_is_no_change_over_time(make):
+    misses = 1 + 0.1 * np.random.default_rng(3).random((2, 40, 5, 12))
+    misses[1] += (np.arange(12) / 6) ** 4
+    scored = make.score(run_of(make, misses, step=1))
+    assert list(scored.board["tied_with_best"]) == [True, False]
+    assert "share shocks" not in scored.verdict
+
+
+@pytest.mark.parametrize(("factor", "tied"), [(1.07, True), (1.13, False)])
+def test_the_gap_in_a_squared_metric_is_large_if_that_in_its_root_is(make, factor, tied):
+    misses = np.ones((3, 40, 1, HORIZON)) + np.random.default_rng(0).normal(0, 1e-3, (3, 40, 1, 1))
+    misses[1] *= factor + (factor - 1) * np.resize([2.7, -2.7], (40, 1, 1))
+    misses[1] *= factor / np.sqrt(np.mean(misses[1] ** 2))
+    misses[2] *= 3
+    assert list(judge(scores_of(make, misses, metric="mse"), None).tied) == [True, tied, False]
+
+
+@pytest.mark.parametrize(("origins", "step"), [(12, 4), (18, 1)])
+def test_a_plugins_total_gets_the_test_of_the_mean(make, origins, step):
+    def total_miss(actual, forecast):
+        return np.abs(actual - forecast).sum()
+
+    run = run_of(make, errors(np.random.default_rng(3), 1, origins, step, models=3), step)
+    total, mean = map(
+        diebold_mariano, score(run, make.metrics(total_miss, "mae"), run.models).values()
+    )
+    np.testing.assert_allclose(total.tests.p_values, mean.tests.p_values, rtol=0.1)
 
 
 @pytest.mark.parametrize(("origins", "step"), [(1, 4), (2, 4), (5, 1)])
@@ -116,8 +169,8 @@ def test_strong_shared_shocks_are_seen_and_named(make):
 
 def test_copies_of_one_series_are_no_more_evidence_than_their_origins(make):
     misses = errors(np.random.default_rng(5), 1, 6, models=2)
-    alone = diebold_mariano(scores_of(make, misses))
-    copied = diebold_mariano(scores_of(make, misses.repeat(30, axis=1)))
+    alone = diebold_mariano(scores_of(make, misses)).tests
+    copied = diebold_mariano(scores_of(make, misses.repeat(30, axis=1))).tests
     assert copied.p_values[0, 1] == pytest.approx(alone.p_values[0, 1], rel=0.01)
 
 
@@ -130,7 +183,7 @@ def test_shared_shocks_add_the_variance_of_a_two_way_analysis_of_variance(make):
     residual = ((gaps - of_series[:, None] - of_origins + gaps.mean()) ** 2).sum()
     residual /= (series - 1) * (origins - 1)
     mean_squares = origins * of_series.var(ddof=1) + series * of_origins.var(ddof=1) - residual
-    ours = diebold_mariano(scores_of(make, misses, metric="me"))
+    ours = diebold_mariano(scores_of(make, misses, metric="me")).tests
     assert ours.variance[0, 1] == pytest.approx(mean_squares / gaps.size)
 
 
@@ -142,7 +195,7 @@ def test_only_a_large_gap_is_called_on_a_one_sided_test(make, gap, tied):
     misses[1] += gap * (1 + swings * np.sqrt(39) / 1.9)
     misses[2] *= 3
     scores = scores_of(make, misses, metric="me")
-    assert 0.05 < diebold_mariano(scores).p_values[0, 1] < 0.1
+    assert 0.05 < diebold_mariano(scores).tests.p_values[0, 1] < 0.1
     assert list(judge(scores, None).tied) == [True, tied, False]
     assert judge(scores.of_models(np.arange(2)), None).tied.all()
 

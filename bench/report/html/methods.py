@@ -11,7 +11,7 @@ from bench.report.formats import levels_text
 from bench.runs.manifest import OVERALL, Manifest, imported_models
 from bench.scoring.measures import LARGEST_RATIO
 from bench.scoring.metrics import builtin_named
-from bench.scoring.significance import METHOD
+from bench.scoring.verdict import METHOD
 
 MAX_NAMED = 12
 """With more models or datasets than this, the paragraph does not name them all."""
