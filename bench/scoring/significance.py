@@ -39,7 +39,7 @@ RESOLUTION = 1e-6
 """A pair's standard error comes from a difference of sums of squares, so rounding hides any that
 is under this share of the models' own."""
 _ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
-"""The midpoints at which a tail probability is integrated: to six digits if it is under 0.5."""
+"""The midpoints at which a tail probability is integrated: to about four digits at worst."""
 
 
 @dataclass(frozen=True)

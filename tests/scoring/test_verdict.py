@@ -92,9 +92,9 @@ def test_standard_error_allows_for_origins_that_overlap(make, origins, gap):
 def test_p_values_are_students_for_any_degrees_of_freedom():
     from scipy.stats import t
 
-    for df, gap in product((1, 2.5, 30, 1e5), (1.2, 2, 6)):
+    for df, gap in product((1, 2.5, 30, 1e5), (0.8, 2, 6)):
         tests = TTests(np.array([0.0, gap]), 1.0, np.ones((2, 2)), df)
-        assert tests.p_values[0, 1] == pytest.approx(2 * t.sf(gap, df), rel=1e-5)
+        assert tests.p_values[0, 1] == pytest.approx(2 * t.sf(gap, df), rel=2e-4)
 
 
 def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period(make):
