@@ -28,3 +28,12 @@ def remainder_counts(first: Ints, stop: Ints, cycle: int) -> Ints:
     """For each range(first, stop), a row that counts its numbers by their remainder mod `cycle`."""
     shift = cycle - 1 - np.arange(cycle)
     return np.asarray((stop[..., None] + shift) // cycle - (first[..., None] + shift) // cycle)
+
+
+def cell_totals(
+    shape: tuple[int, int], cells: tuple[Ints, Ints], weights: Floats | Bools | float = 1.0
+) -> Floats:
+    """A table of the total weight in each cell. The rows, columns and weights broadcast."""
+    flat, each = np.broadcast_arrays(cells[0] * shape[1] + cells[1], weights)
+    totals = np.bincount(flat.ravel(), each.ravel(), shape[0] * shape[1])
+    return np.asarray(totals, float).reshape(shape)

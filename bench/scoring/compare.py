@@ -22,6 +22,7 @@ from bench.scoring.points import failed_fits
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores, score
 from bench.scoring.significance import diebold_mariano
+from bench.scoring.subperiods import Subperiods
 
 LIKE_FOR_LIKE = "like for like"
 SHARED_FOLDS = "shared folds"
@@ -232,7 +233,11 @@ def _rescore(old_side: _Side, new_side: _Side, names: Sequence[str]) -> _Rescore
     scaled_alike = replace(
         older.dataset, seasons=newer.dataset.seasons, calendar=newer.dataset.calendar
     )
-    older = replace(older, dataset=scaled_alike)
+    # And a fold must have one origin, so that it lies in the same subperiods.
+    origin = np.zeros_like(older.folds.origin)
+    origin[before] = newer.folds.origin[after]
+    older = replace(older, dataset=scaled_alike, folds=replace(older.folds, origin=origin))
+    subperiods = Subperiods.of(newer.folds[after])
     old_metrics, known = (builtin_metrics(run.levels, run.quantiles) for run in (older, newer))
     metrics = [
         known[name]
@@ -241,8 +246,10 @@ def _rescore(old_side: _Side, new_side: _Side, names: Sequence[str]) -> _Rescore
         and known[name].probabilities == old_metrics[name].probabilities
         and (same_weights or not known[name].weighted)
     ]
-    old = score(older, metrics, old_models, np.isin(np.arange(len(older.folds)), before))
-    new = score(newer, metrics, new_models, np.isin(np.arange(len(newer.folds)), after))
+    old, new = (
+        score(run, metrics, models, np.isin(np.arange(len(run.folds)), shared), None, subperiods)
+        for run, models, shared in ((older, old_models, before), (newer, new_models, after))
+    )
     # The older run may hold its series in another order.
     fold_order = np.argsort(np.argsort(before))
     series_order = np.argsort(np.argsort(pd.unique(older.folds.series[before])))

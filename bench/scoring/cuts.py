@@ -24,6 +24,7 @@ from bench.scoring.leaderboard import (
 from bench.scoring.measures import Metric
 from bench.scoring.points import failed_fits
 from bench.scoring.scores import Scores, score, score_points
+from bench.scoring.subperiods import Subperiods
 
 
 @dataclass(frozen=True)
@@ -122,24 +123,27 @@ def _leaderboards(
     if not models:
         yield ("",) * len(cut.by), Leaderboard.of_none(backtest.models, unranked)
         return
+    sums = None
     if cut.sum_to:
-        group, combinations = numbered(columns)
-        sums = Sums.of(backtest, models, group)
-        scores, failed = _score_sums(sums, metrics, steps), sums.failed()
+        summed, combinations = numbered(columns)
+        sums = Sums.of(backtest, models, summed)
         columns = list(combinations.to_numpy(object)[np.unique(sums.group)].T)
+    group, combinations = numbered(columns[: len(cut.by)]) if cut.by else (None, pd.DataFrame())
+    if sums:
+        scores, failed = _score_sums(sums, metrics, steps, group), sums.failed()
     else:
-        scores, failed = (
-            score(backtest, metrics, models, steps=steps),
-            failed_fits(backtest, models),
-        )
-    if not cut.by:
+        subperiods = Subperiods.of(backtest.folds, steps, group)
+        scores = score(backtest, metrics, models, steps=steps, subperiods=subperiods)
+        failed = failed_fits(backtest, models)
+    if group is None:
         yield (), rank_models(dataset, scores, models, failed, unranked, baseline)
         return
 
     first = scores[metrics[0].name]
-    group, combinations = numbered([each[first.series] for each in columns[: len(cut.by)]])
-    members = zip(_members(group), _members(group[first.folds.series_number]), strict=True)
-    for key, (series, folds) in zip(combinations.to_numpy(object), members, strict=True):
+    # A group has no leaderboard if none of its series has a fold.
+    present, place = np.unique(group[first.series], return_inverse=True)
+    members = zip(_members(place), _members(place[first.folds.series_number]), strict=True)
+    for key, (series, folds) in zip(combinations.to_numpy(object)[present], members, strict=True):
         own = {name: each.of_part(series, folds) for name, each in scores.items()}
         yield tuple(key), rank_models(dataset, own, models, failed[folds], unranked, baseline)
 
@@ -160,12 +164,15 @@ def _chosen_steps(backtest: Backtest, steps: Sequence[int]) -> Bools | None:
     return np.isin(scored, steps) if steps else None
 
 
-def _score_sums(sums: Sums, metrics: Sequence[Metric], steps: Bools | None) -> dict[str, Scores]:
+def _score_sums(
+    sums: Sums, metrics: Sequence[Metric], steps: Bools | None, group: Ints | None
+) -> dict[str, Scores]:
     """The metrics that follow `weight` are scored on sums of value, and the others on units."""
     has_weight = sums.backtest.dataset.weights is not None
     scores: dict[str, Scores] = {}
     for in_value in (False, True):
         if own := [metric for metric in metrics if (metric.weighted and has_weight) == in_value]:
             points = replace(sums.points(in_value), steps=steps)
-            scores |= score_points([points], own, points.folds, steps)
+            subperiods = Subperiods.of(points.folds, steps, group, spaced_as=sums.backtest.folds)
+            scores |= score_points([points], own, points.folds, subperiods)
     return {metric.name: scores[metric.name] for metric in metrics}

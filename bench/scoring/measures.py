@@ -86,7 +86,7 @@ class Measures(NamedTuple):
     subperiods: Terms
     """How far each subperiod moves its series' terms from those of an average one, to first order.
 
-    The arrays have a further axis: (series, models, subperiods, ratios).
+    The arrays have a further axis: (series, models, subperiods, ratios). NaN if it is unknown.
     """
     steps: Terms
     """Each step ahead, already summed over the series."""
@@ -163,16 +163,16 @@ class PointMetric(Metric):
         fold_loss, fold_weight = np.einsum("fmh->fm", loss), np.einsum("fmh->fm", weight)
         totals = points.sum_by_series(fold_loss), points.sum_by_series(fold_weight)
         series = self.terms(*totals)
-        moves = (points.sum_by_series(each @ points.contrasts) for each in (loss, weight))
-        by_step = (points.sum_by_series(each).swapaxes(1, 2) for each in (loss, weight))
+        by_step = points.sum_by_series(loss), points.sum_by_series(weight)
+        excess = map(points.excess_by_subperiod, (loss, weight), by_step)
         counted = weight > 0
         if self.ratio_of_totals:
             counted = points.repeat_by_fold(series.defined)[:, None, None] | self._is_pooled
         return Measures(
             series=series,
             folds=self.terms(fold_loss, fold_weight),
-            subperiods=self._influence(*totals, *moves),
-            steps=self.terms(*by_step).total(),
+            subperiods=self._influence(*totals, *excess),
+            steps=self.terms(*(each.swapaxes(1, 2) for each in by_step)).total(),
             left_out=np.count_nonzero(points.observed & ~counted, axis=(1, 2)),
         )
 

@@ -43,7 +43,7 @@ class PluginMetric(Metric):
     def measure(self, points: Points) -> Measures:
         points = points.followed_by(points.seasonal_naive)
         steps = np.eye(points.folds.horizon, dtype=bool)
-        members = points.subperiod_members() * points.observed.swapaxes(1, 2)
+        counts = points.count_by_subperiod(points.observed[:, 0])
         by_series, by_fold, by_step, by_subperiod = [], [], [], []
         with _quiet():
             for first, count in zip(points.first_folds, points.fold_counts, strict=True):
@@ -51,14 +51,14 @@ class PluginMetric(Metric):
                 by_series.append(self._scores(points, own, strict=True))
                 by_fold += [self._scores(points, slice(i, i + 1)) for i in range(first, own.stop)]
                 by_step.append([self._scores(points, own, step) for step in steps])
-                parts = np.moveaxis(members[own] > 0, -1, 0)
+                parts = points.subperiod[own] == np.arange(counts.shape[-1])[:, None, None]
                 by_subperiod.append([self._scores(points, own, part) for part in parts])
         series, folds, of_steps = _terms(by_series), _terms(by_fold), _terms(by_step)
         for probability in self.probabilities:
             # Nothing stands in for quantiles that a model does not give.
             absent = np.isnan(points.quantile(probability)[:, :-1]).any(axis=(0, 2))
             series.numerator[:, absent] = folds.numerator[:, absent] = np.nan
-        moves = _influence(series, of_steps, _terms(by_subperiod), points.sum_by_series(members))
+        moves = _influence(np.array(by_series), np.array(by_step), np.array(by_subperiod), counts)
         left_out = points.observed.sum(axis=(1, 2)) * ~points.repeat_by_fold(series.defined)
         return Measures(series, folds, moves, of_steps.total(), left_out)
 
@@ -169,34 +169,38 @@ def _extras_asked_for(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _terms(scores: list[Any]) -> Terms:
-    """From scores whose last axis has each model's and then the seasonal naive's."""
+    """The terms of scores whose last axis has each model's and then the seasonal naive's."""
     models, reference = np.split(np.array(scores), [-1], axis=-1)
     return Terms.of_scores(np.where(np.isnan(models), reference, models), np.isfinite(reference))
 
 
-def _influence(series: Terms, steps: Terms, subperiods: Terms, counts: Floats) -> Terms:
+def _influence(series: Floats, steps: Floats, subperiods: Floats, counts: Floats) -> Terms:
     """How far each subperiod moves its series' score. `counts` is (series, steps, subperiods).
 
     The function is opaque, so it is taken to act as a mean over points does: a subperiod's score
-    is set against those of its steps, weighted by its points at each.
+    is set against those of its steps, weighted by its points at each. The influence is NaN on a
+    series that has a score, but under two subperiods with one.
     """
     shares = counts / np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
     of_steps = _deviations(series, steps, shares.sum(axis=2))
     of_subperiods = _deviations(series, subperiods, shares.sum(axis=1))
     influence = shares.sum(axis=1)[..., None] * of_subperiods - shares.swapaxes(1, 2) @ of_steps
+    influence[np.isfinite(subperiods[..., -1]).sum(axis=1) < 2] = np.nan
+    influence[~np.isfinite(series[:, -1])] = 0.0
     return Terms.of_changes(influence.swapaxes(1, 2))
 
 
-def _deviations(series: Terms, parts: Terms, shares: Floats) -> Floats:
+def _deviations(series: Floats, parts: Floats, shares: Floats) -> Floats:
     """(series, parts, models): each part's score less their mean, on the scale of the series'.
 
     The scale differs for a function such as a total cost, which is smaller on part of a series.
     """
-    scores, weights = parts.numerator[..., 0], shares[..., None] * parts.denominator[..., 0]
+    reference = parts[..., -1:]
+    weights = np.where(np.isfinite(reference), shares[..., None], 0.0)
+    scores = np.where(weights > 0, np.where(np.isnan(parts), reference, parts), 0.0)
     means = (weights * scores).sum(axis=1) / weights.sum(axis=1)
-    whole, part = (np.nansum(np.abs(each), axis=1) for each in (series.numerator[..., 0], means))
-    scale = np.where(part > 0, whole / part, 1.0) * series.defined
-    return np.where(weights > 0, scale[:, None, None] * (scores - means[:, None]), 0.0)
+    scale = np.nan_to_num(series / means, nan=1.0).clip(1, parts.shape[1])
+    return np.where(weights > 0, scale[:, None] * (scores - means[:, None]), 0.0)[..., :-1]
 
 
 def _number(result: Any) -> float:

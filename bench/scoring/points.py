@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.core.arrays import Bools, Floats, Ints
+from bench.core.arrays import Bools, Floats, Ints, cell_totals
 from bench.core.dataset import Dataset, Folds
 from bench.core.forecasts import Backtest, Forecasts, Status
 from bench.scoring import references
@@ -32,7 +32,7 @@ class Points:
     """Whether a series' later values may decide which points count: they can show that its history
     was flat but for rounding, or that it left that history's scale behind."""
     subperiods: Subperiods | None = None
-    """Those of all the folds that are scored with these. By default, of these alone."""
+    """The subperiods that all blocks of a backtest share. By default, these folds get their own."""
 
     @classmethod
     def of(cls, dataset: Dataset, folds: Folds, models: Sequence[Forecasts]) -> "Points":
@@ -103,22 +103,44 @@ class Points:
     def repeat_by_fold(self, by_series: np.ndarray) -> np.ndarray:
         return np.repeat(by_series, self.fold_counts, axis=0)
 
-    def subperiod_members(self) -> Floats:
-        """(folds, horizon, subperiods): 1 where a point lies in a subperiod, and 0 elsewhere."""
-        return (self.subperiods or Subperiods.of(self.folds, self.steps)).members(self.folds)
+    @cached_property
+    def subperiod(self) -> Ints:
+        """Each point's subperiod: (folds, horizon)."""
+        return self._subperiods.of_points(self.folds)
+
+    def count_by_subperiod(self, counted: Bools | bool = True) -> Floats:
+        """(series, horizon, subperiods): how many of the `counted` points (folds, horizon)."""
+        shape = (len(self.first_folds), self.folds.horizon, self._subperiods.count)
+        rows = self.folds.series_number[:, None] * shape[1] + np.arange(shape[1])
+        return cell_totals(
+            (shape[0] * shape[1], shape[2]), (rows, self.subperiod), counted
+        ).reshape(shape)
+
+    def excess_by_subperiod(self, values: Floats, by_step: Floats) -> Floats:
+        """(series, models, subperiods): the sums of `values`, less what is usual at their steps.
+
+        `by_step` is `sum_by_series(values)`. Errors grow with the step, and the first and last
+        subperiods hold other steps than the rest, which is no change over time.
+        """
+        usual = by_step @ self._subperiod_shares
+        if usual.shape[-1] == 1:
+            return np.zeros_like(usual)
+        size = len(usual) * usual.shape[-1]
+        sums = [np.bincount(self._cells, each.ravel(), size) for each in values.swapaxes(0, 1)]
+        return np.asarray(np.reshape(sums, (len(sums), len(usual), -1)).swapaxes(0, 1) - usual)
 
     @cached_property
-    def contrasts(self) -> Floats:
-        """(folds, horizon, subperiods): the weights that set a subperiod against the average one.
+    def _subperiods(self) -> Subperiods:
+        return self.subperiods or Subperiods.of(self.folds, self.steps)
 
-        They sum to zero over a series' folds at each step. Errors grow with the step, and the
-        first and last subperiods hold other steps than the rest, which is no change over time.
-        """
-        members = self.subperiod_members()
-        members -= self.repeat_by_fold(
-            self.sum_by_series(members) / self.fold_counts[:, None, None]
-        )
-        return members
+    @cached_property
+    def _subperiod_shares(self) -> Floats:
+        return self.count_by_subperiod() / self.fold_counts[:, None, None]
+
+    @cached_property
+    def _cells(self) -> Ints:
+        """Each point's place in a flat table of series by subperiods."""
+        return (self.folds.series_number[:, None] * self._subperiods.count + self.subperiod).ravel()
 
     @cached_property
     def actual(self) -> Floats:

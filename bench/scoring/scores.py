@@ -13,7 +13,7 @@ from bench.core.threads import map_in_threads
 from bench.scoring.measures import Measures, Metric, PointMetric, Terms
 from bench.scoring.points import Points, scored_points
 from bench.scoring.references import seasonal_naive
-from bench.scoring.subperiods import Subperiods
+from bench.scoring.subperiods import Layout, Subperiods
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,14 @@ class Scores:
         return np.asarray(numerator / numerator.sum(axis=0))
 
     @property
-    def folds_with_a_score(self) -> Folds:
-        """Or all of them, if the metric is defined on no single fold."""
-        defined = np.flatnonzero(self.measures.folds.defined)
-        return self.folds[defined] if len(defined) else self.folds
+    def counted_folds(self) -> Ints:
+        """The folds that add to the score, as those with no sales do to WAPE. If none does, all."""
+        counted = self.measures.folds.defined | (self.measures.left_out == 0)
+        return np.flatnonzero(counted | ~counted.any())
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.subperiods.layout(self.folds[self.counted_folds])
 
     @property
     def influence_of_series(self) -> Floats:
@@ -125,26 +129,25 @@ def score(
     models: Sequence[str],
     folds: Bools | None = None,
     steps: Bools | None = None,
+    subperiods: Subperiods | None = None,
 ) -> dict[str, Scores]:
     """Each metric's scores, by its name. A failed fit is scored with the fallback forecast.
 
     `folds` and `steps` mark the folds and the steps of the horizon to score; by default, all.
     """
     chosen = backtest.folds if folds is None else backtest.folds[np.flatnonzero(folds)]
-    return score_points(scored_points(backtest, models, folds, steps), metrics, chosen, steps)
+    subperiods = subperiods or Subperiods.of(chosen, steps)
+    return score_points(scored_points(backtest, models, folds, steps), metrics, chosen, subperiods)
 
 
 def score_points(
-    blocks: Iterable[Points], metrics: Sequence[Metric], folds: Folds, steps: Bools | None = None
+    blocks: Iterable[Points],
+    metrics: Sequence[Metric],
+    folds: Folds,
+    subperiods: Subperiods | None = None,
 ) -> dict[str, Scores]:
-    """The scores of blocks that together cover `folds`. Only a few numbers are kept for a fold.
-
-    `steps` is that of the blocks.
-    """
-    if steps is not None:
-        # Folds overlap only as far as they are scored.
-        folds = replace(folds, horizon=int(np.flatnonzero(steps)[-1]) + 1)
-    subperiods = Subperiods.of(folds, steps)
+    """The scores of blocks that together cover `folds`. Only a few numbers are kept for a fold."""
+    subperiods = subperiods or Subperiods.of(folds)
 
     def measure(points: Points) -> dict[str, Measures]:
         points = replace(points, subperiods=subperiods)

@@ -9,18 +9,18 @@ they are. The standard error comes from a table of the losses by series and by s
 
 V_series and V_time are the variances between the table's rows and between its columns. V_shocks is
 the part of V_time that shocks shared by the series add, so a panel's variance is the two-way
-clustered one of Cameron, Gelbach and Miller (2011). Its degrees of freedom are Satterthwaite's.
+clustered one of Cameron, Gelbach and Miller (2011).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Floats
 from bench.scoring.ranks import ALPHA, TIE
 from bench.scoring.scores import Scores
-from bench.scoring.subperiods import horizons_scored
 
 POWER = 2 / 3
 PANEL = 10
@@ -46,21 +46,21 @@ _ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
 class TTests:
     """Every model against every other. The matrices have an entry for each pair."""
 
-    levels: Floats
-    """Each model's score to the `power`, such that lower is better."""
+    means: Floats
+    """Each model's mean loss to the `power`, such that lower is better."""
     power: float
     variance: Floats
     df: Floats | float
 
     @property
     def standard_error(self) -> Floats:
-        sizes = np.abs(self.levels)
+        sizes = np.abs(self.means)
         return np.fmax(np.sqrt(self.variance), RESOLUTION * np.minimum.outer(sizes, sizes))
 
     @cached_property
     def p_values(self) -> Floats:
         """Two-sided."""
-        ours, theirs = self.levels[:, None], self.levels
+        ours, theirs = self.means[:, None], self.means
         with np.errstate(all="ignore"):
             gap = np.abs(theirs - ours)
             tails = _student_tail(gap / self.standard_error, self.df)
@@ -74,8 +74,8 @@ class TTests:
         df = np.broadcast_to(self.df, self.variance.shape)[better, worse]
         t = np.geomspace(13, 1.9, 200)  # beyond the critical values for 1 and for infinite df
         margin = np.interp(ALPHA, _student_tail(t, df), t) * self.standard_error[better, worse]
-        bounds = np.maximum(self.levels[better] + np.array([margin, -margin]), 0)
-        low, high = 1 - (bounds / self.levels[worse]) ** (1 / self.power)
+        bounds = np.maximum(self.means[better] + np.array([margin, -margin]), 0)
+        low, high = 1 - (bounds / self.means[worse]) ** (1 / self.power)
         return float(low), float(high)
 
 
@@ -97,39 +97,50 @@ class Evidence:
 @np.errstate(all="ignore")
 def diebold_mariano(scores: Scores) -> Evidence | None:
     """The tests of all pairs of models, or None if there are too few series and origins."""
-    levels, power, by_series, table = _linearised(scores)
-    if not (series := len(by_series)):
-        return None
-    folds = scores.folds_with_a_score
-    one_period = horizons_scored(folds) < FEWEST_HORIZONS
+    means, power, by_series, table = _linearised(scores)
+    layout, tests = scores.layout, partial(TTests, means, power)
+    series, subperiods = layout.series, layout.subperiod_count
+    is_unknown = np.asarray(np.isnan(table).any(axis=(1, 2)))
+    has_time = subperiods > 1 and layout.centred_share > 0 and not is_unknown.all()
+    one_period = layout.horizons < FEWEST_HORIZONS or not has_time
     if one_period and series < FEWEST_SERIES:
         return None
-    v_series = _of_pairs(by_series) * series / (series - 1 or 1)
-    across_series = TTests(levels, power, v_series, series - 1)
-    subperiods, design_effect, kept = scores.subperiods.layout(folds)
-    if subperiods == 1 or not kept:
-        if series < FEWEST_SERIES:
-            return None
-        return Evidence(across_series, None, across_series, one_period=True)
+    series_df = max(series - 1, 1)
+    v_series = _Variance(_of_pairs(by_series) * series / series_df, series_df)
+    if not has_time:
+        return Evidence(tests(*v_series), None, tests(*v_series), one_period=True)
 
+    table[is_unknown] = 0.0
     between = _of_pairs(table.sum(axis=0))
-    across_time = TTests(levels, power, between / kept, subperiods - 1)
-    factor = design_effect * subperiods / (subperiods - 1)
+    v_time = _Variance(between / layout.centred_share, subperiods - 1)
+    factor = layout.design_effect * subperiods / (subperiods - 1)
     if series < PANEL and not one_period:
-        tests = TTests(levels, power, factor * between, subperiods - 1)
-        return Evidence(tests, across_time, None)
+        shares = np.where(is_unknown, 1.0, _unseen_shares(scores)) * series / series_df
+        unseen = _Variance(_of_pairs(by_series * np.sqrt(shares)[:, None]), series_df)
+        overlapping = _Variance(factor * between, subperiods - 1)
+        return Evidence(tests(*overlapping.plus(unseen)), tests(*v_time.plus(unseen)), None)
 
     residual, ratio = _residual(table, between)
-    v_shocks = factor * max(ratio - 1, 0) * residual
-    of_shocks = np.nan_to_num(v_shocks / (v_series + v_shocks))
-    shocks_df = (len(levels) - 1) * (subperiods - 1)
-    df = 1 / ((1 - of_shocks) ** 2 / (series - 1) + of_shocks**2 / shocks_df)
-    tests = TTests(levels, power, v_series + v_shocks, df)
-    return Evidence(tests, across_time, across_series, ratio > SHOCKS_EVIDENT, one_period)
+    v_shocks = _Variance(factor * max(ratio - 1, 0) * residual, (len(means) - 1) * (subperiods - 1))
+    two_way = tests(*v_series.plus(v_shocks))
+    return Evidence(two_way, tests(*v_time), tests(*v_series), ratio > SHOCKS_EVIDENT, one_period)
+
+
+class _Variance(NamedTuple):
+    """An estimate for each pair of models, and its degrees of freedom."""
+
+    value: Floats
+    df: Floats | float
+
+    def plus(self, other: "_Variance") -> "_Variance":
+        """The sum, with Satterthwaite's degrees of freedom."""
+        share = np.nan_to_num(other.value / (self.value + other.value))
+        df = 1 / ((1 - share) ** 2 / self.df + share**2 / other.df)
+        return _Variance(self.value + other.value, df)
 
 
 def _linearised(scores: Scores) -> tuple[Floats, float, Floats, Floats]:
-    """The levels and their power, and the influence on them of each series and of its subperiods.
+    """The means to test, their power, and the influence on them of each series and subperiod.
 
     A series on which the metric is undefined is no evidence, and has no row.
     """
@@ -140,13 +151,24 @@ def _linearised(scores: Scores) -> tuple[Floats, float, Floats, Floats]:
     else:
         ideal = -np.inf if metric.target is None else metric.target
         power, slope = 1.0, np.where(scores.overall < ideal, -1.0, 1.0)
-    levels = losses**power
+    means = losses**power
     by_series, table = (
-        np.where(np.isfinite(levels), each * slope, 0.0)
+        np.where(np.isfinite(means), each * slope, 0.0)
         for each in (scores.influence_of_series, scores.influence_of_subperiods)
     )
-    counted = by_series.any(axis=1) | scores.measures.series.defined
-    return levels, power, by_series[counted], table[counted]
+    counted = np.unique(scores.folds.series_number[scores.counted_folds])
+    return means, power, by_series[counted], table[counted]
+
+
+def _unseen_shares(scores: Scores) -> Floats:
+    """For each series, the share of the further horizons that it lacks: 1 if it has a single fold.
+
+    The subperiods cannot show how the score of a new product varies, so that share of its own
+    squared influence is added to the variance.
+    """
+    folds = scores.folds[scores.counted_folds]
+    own = np.array([scores.subperiods.layout(folds[span]).horizons for span in folds.spans(1)])
+    return 1 - (own - 1) / (scores.layout.horizons - 1)
 
 
 def _residual(table: Floats, between: Floats) -> tuple[Floats, float]:

@@ -11,18 +11,18 @@ from bench.core.dataset import Dataset
 from bench.core.text import listed, plural
 from bench.scoring.ranks import ALPHA, rank
 from bench.scoring.scores import Scores
-from bench.scoring.significance import Evidence, TTests, diebold_mariano
-from bench.scoring.subperiods import origin_positions
+from bench.scoring.significance import FEWEST_HORIZONS, Evidence, TTests, diebold_mariano
 
 METHOD = (
     "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by subperiod and, in a panel, by series too (Cameron, Gelbach and Miller, "
-    "2011). With one origin, that is a paired t-test across series. A model is clearly worse than "
+    "2011). A panel has 10 series or more, or 3 if under 2.5 horizons are scored. With one origin, "
+    "the test is a paired t-test across series. A model is clearly worse than "
     "the leader if their test rejects at the 5% level with Bonferroni's correction for all pairs. "
     "A gap of 10% or more, in the unit of the errors, needs only Simes' test to find some "
     "difference among the models. Either gap must also be steady, by one-sided paired t-tests "
-    "across the subperiods (5%) and the series (10%). The leader and the baseline were also "
-    "compared on their own, at the 5% level."
+    "across the subperiods (5%) and a panel's series (10%). The leader and the baseline were "
+    "also compared on their own, at the 5% level."
 )
 """The method, as a paper would state it."""
 LARGE_GAP = 0.1
@@ -96,9 +96,9 @@ def _clearly_worse(scores: Scores, evidence: Evidence) -> Bools:
 def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:
     """One of each set of models with the same losses, best first, and each model's place there."""
     places: dict[bytes, int] = {}
-    original = np.empty_like(order)
+    own, original = scores.measures, np.empty_like(order)
     for model in order:
-        losses = scores.measures.folds.numerator[:, model].tobytes()
+        losses = b"".join(each.numerator[:, model].tobytes() for each in (own.series, own.folds))
         original[model] = places.setdefault(losses, len(places))
     return order[np.unique(original[order], return_index=True)[1]], original
 
@@ -153,8 +153,8 @@ def _ties(
             below &= names != baseline
         if erratic := list(names[below]):
             verb, gap = ("ranks", "its gap") if len(erratic) == 1 else ("rank", "their gap")
-            series, origins = _extent(scores)
-            ways = {"from series to series": series > 1, "over time": len(origins) > 1}
+            series, origins = scores.layout.series, scores.layout.origins
+            ways = {"from series to series": series > 1, "over time": origins > 1}
             yield (
                 f"{listed(erratic)} {verb} below {worse[0]}, but {gap} to {leader} varies too "
                 f"much {' or '.join(way for way, applies in ways.items() if applies)} to be clear."
@@ -190,38 +190,39 @@ def _against_baseline(
         else:
             yield f"{leader} has {gain} less error than {baseline}{doubt}{interval}."
     if clear and judgement.tied[base]:
-        yield "That is a test of those two alone, which asks less than a call of clearly worse."
+        yield (
+            "That is a test of those two alone. To be clearly worse, a model must also trail "
+            f"steadily, and by more than the luck of the best of {len(models)} would explain."
+        )
 
 
-def _extent(scores: Scores) -> tuple[int, Ints]:
-    """The number of series with a score, and the positions of their origins."""
-    return int(scores.measures.series.defined.sum()), origin_positions(scores.folds_with_a_score)
-
-
-def _in_words(origins: Ints, steps: int) -> str:
-    return plural(
-        len(origins), "overlapping origin" if (np.diff(origins) < steps).any() else "origin"
-    )
+def _extent(scores: Scores) -> tuple[int, str]:
+    """The number of series that count, and that of the origins in words."""
+    layout = scores.layout
+    kind = "overlapping origin" if layout.overlaps else "origin"
+    return layout.series, plural(layout.origins, kind)
 
 
 def _too_little_evidence(scores: Scores) -> str:
     series, origins = _extent(scores)
+    said = "There is too little evidence to tell the models apart"
+    if scores.layout.horizons >= FEWEST_HORIZONS:
+        return f"{said}, since {scores.metric.name} has no value on parts of a series."
+    remedy = "set `step` to the horizon and" if scores.layout.overlaps else "raise"
     return (
-        "There is too little evidence to tell the models apart: "
-        f"{'one' if series == 1 else series} series at {_in_words(origins, scores.folds.steps)}. "
-        "For more, raise `origins` to 8 or so; a shorter `horizon` makes room for them."
+        f"{said}: {'one' if series == 1 else series} series at {origins}. "
+        f"For more, {remedy} `origins` to 8 or so; a shorter `horizon` makes room for them."
     )
 
 
 def _basis(dataset: Dataset, scores: Scores, evidence: Evidence, undecided: bool) -> str:
     series, origins = _extent(scores)
-    basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}"
-    basis += _in_words(origins, scores.folds.steps)
+    basis = f"This rests on {f'{series:,} series at ' if series > 1 else ''}{origins}"
     if evidence.one_period:
         period = "that one period"
         if scores.folds.cutoffs is not None:
             (cutoff,) = dataset.calendar.labels(scores.folds.cutoffs[[scores.folds.origin.min()]])
-            period = f"the period after {cutoff}"
+            period = f"the period scored after {cutoff}"
         return f"{basis}, so it is about {period} alone. Earlier origins would show if it lasts."
     if evidence.shared_shocks:
         basis += "; the series share shocks, so they count for less"

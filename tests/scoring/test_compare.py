@@ -173,3 +173,25 @@ def test_a_leader_that_changed_with_a_new_month_is_named(forebench):
         forebench("run", "sales.csv", *flags.split())
     said = " ".join(forebench("compare", "results/sales").stdout.split())
     assert "the leader changed from naive (mae 1) to mean (mae 14.25)" in said
+
+
+def test_series_that_grew_unevenly_are_tested_on_the_same_stretches_of_time(make_panel, tmp_path):
+    """Counted back from each series' end, a shared fold has another origin in each run."""
+    frame = make_panel(["a", "b", "c"])
+
+    def run_on(rows, model, out):
+        config = {
+            "datasets": [{"name": "d", "frame": rows}],
+            "models": [{"name": "m", "model": model}],
+            "split": {"horizon": 3, "origins": 10, "align": "end"},
+            "metrics": ["mae"],
+        }
+        return bench.run(config, out=tmp_path / out, cache=False, report=False, jobs=1, quiet=True)
+
+    def far_too_high(task):
+        return np.full(task.horizon, task.y[-1] + 1000)
+
+    older = run_on(frame.drop(range(45, 60)), "naive", "older")
+    table = bench.compare(older, run_on(frame, far_too_high, "newer")).table
+    (row,) = table.query("metric == 'mae'").itertuples()
+    assert (row.result, row.basis) == ("worse", "shared folds")

@@ -199,3 +199,31 @@ def test_each_group_counts_only_the_points_that_it_left_out(forebench, make_pane
     assert "3 zero actuals" in forebench("run", "zeros.csv", "--no-report", *flags).stdout
     shown = forebench("show", "results/zeros", "--by", "unique_id").stdout
     assert re.findall(r"(\d+) zero actual", shown) == ["2", "1"]
+
+
+def small_run(frame, out, **split):
+    dataset = {"name": "d", "frame": frame, "value": "y", "id": "unique_id"}
+    dataset |= {"attributes": ["kind"]} if "kind" in frame else {}
+    models = ["naive", "seasonal_naive", "drift", "mean"]
+    config = {"datasets": [dataset], "models": models, "split": split, "metrics": ["mae"]}
+    return bench.run(config, out=out, **OPTIONS)
+
+
+def test_sum_of_one_series_has_its_verdict_though_the_origins_overlap(
+    make_panel, tmp_path, forebench
+):
+    run = small_run(make_panel(["a"]), tmp_path, horizon=6, origins=20, step=1)
+    assert "20 overlapping origins" in run.verdict["d"]
+    shown = forebench("show", tmp_path, "--sum-to", "total").stdout
+    assert run.verdict["d"] in " ".join(shown.split())
+
+
+def test_group_has_the_verdict_of_its_series_run_alone(make_panel, tmp_path, forebench):
+    frame = make_panel(["old", *(f"new{i}" for i in range(20))])
+    frame["kind"] = frame["unique_id"].str[:3]
+    frame = frame[(frame["kind"] == "old") | (frame.index % 60 >= 30)]
+    split = {"horizon": 3, "origins": 12}
+    small_run(frame, tmp_path / "all", **split)
+    shown = " ".join(forebench("show", tmp_path / "all", "--by", "kind").stdout.split())
+    for kind, own in frame.groupby("kind"):
+        assert small_run(own, tmp_path / kind, **split).verdict["d"] in shown

@@ -48,6 +48,58 @@ def test_equal_models_are_seldom_separated(make, series, origins, step, shock, m
     assert (separated / trials <= most + 2 * np.sqrt(most * (1 - most) / trials)).all()
 
 
+@pytest.mark.parametrize(
+    "origins",
+    [
+        [range(1), range(1, 2), range(2, 3)],
+        [range(24), *[range(22, 24)] * 8],
+        [range(4), *[range(3, 4)] * 8],
+    ],
+    ids=["one each", "new products", "newest products"],
+)
+def test_equal_models_are_seldom_separated_where_few_series_have_different_origins(make, origins):
+    rng, count = np.random.default_rng(0), max(own.stop for own in origins)
+    kept = np.array([origin in own for own in origins for origin in range(count)])
+    separated = 0
+    for _ in range(200):
+        run = run_of(make, errors(rng, len(origins), count, models=2))
+        scores = score(run, make.metrics("mae"), run.models, kept)["mae"]
+        separated += not judge(scores, None).tied.all()
+    assert separated / 200 <= 0.065 + 2 * np.sqrt(0.065 * 0.935 / 200)
+
+
+def test_folds_with_no_sales_are_evidence_under_wape(make):
+    sales = np.resize([0, 0, 5.0], 40)
+    forecasts = dict(zip("ab", np.random.default_rng(0).random((2, 30, 1)), strict=True))
+    assert "rests on 30 origins" in make.score(make.backtest([sales], forecasts), "wape").verdict
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_plugins_overflow_on_one_model_leaves_the_tests_of_the_others(make):
+    def squared(actual, forecast):
+        return np.mean((actual - forecast) ** 2)
+
+    misses = errors(np.random.default_rng(1), 1, 8, models=3)
+    misses[2, 0, 0, 0] = 1e200
+    run = run_of(make, misses)
+    ours, theirs = map(
+        diebold_mariano, score(run, make.metrics(squared, "mse"), run.models).values()
+    )
+    assert ours.tests.p_values[0, 1] == pytest.approx(theirs.tests.p_values[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("series", "said"), [(1, "no value on parts of a series"), (30, "m1 is clearly better")]
+)
+def test_a_plugin_that_needs_many_points_has_no_evidence_from_time(make, series, said):
+    def long_miss(actual, forecast):
+        return np.abs(actual - forecast).mean() if len(actual) > 10 else np.nan
+
+    misses = errors(np.random.default_rng(1), series, 6, models=2)
+    misses[1] *= 0.5
+    assert said in make.score(run_of(make, misses), long_miss).verdict
+
+
 def test_model_30_percent_better_on_50_series_is_found_with_a_true_interval(make):
     rng, found, covered = np.random.default_rng(0), 0, 0
     for _ in range(100):
@@ -84,7 +136,7 @@ def test_standard_error_allows_for_origins_that_overlap(make, origins, gap):
         forecasts = dict(zip("ab", 100 + misses[..., gap:], strict=True))
         run = make.backtest([np.zeros(origins + 20)], forecasts, step=1, gap=gap)
         tests = diebold_mariano(score(run, make.metrics("me"), run.models)["me"]).tests
-        gaps.append(tests.levels[1] - tests.levels[0])
+        gaps.append(tests.means[1] - tests.means[0])
         variances.append(tests.variance[0, 1])
     assert np.sqrt(np.mean(variances)) == pytest.approx(np.std(gaps), rel=0.2)
 
