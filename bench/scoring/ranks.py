@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from math import erfc, exp, lgamma, log, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -55,6 +56,14 @@ def summarise_ranks(losses: Floats) -> RankSummary:
     return RankSummary(ranks.T, wins, float(distance))
 
 
+def chi_squared_tail(statistic: float, df: int) -> float:
+    """P(X > statistic), by its finite series. Importing scipy would slow every small run."""
+    if (x := statistic / 2) <= 0:
+        return 1.0
+    terms = (exp(k * log(x) - x - lgamma(k + 1)) for k in np.arange(df % 2 / 2, df / 2))
+    return min(df % 2 * erfc(sqrt(x)) + sum(terms), 1.0)
+
+
 @np.errstate(invalid="ignore")
 def _beats(ours: Floats, theirs: Floats) -> Bools:
     return ours + TIE * np.abs(ours) < theirs
@@ -65,7 +74,7 @@ def friedman_p(losses: Floats) -> float | None:
 
     None with too few of those cases, or under three models. With k models whose ranks have the
     sums R and the variance V within a case, sum((R - mean R)^2) / (n V) over n cases is chi-squared
-    with k - 1 degrees of freedom, ties or not. scipy.stats takes a second to import.
+    with k - 1 degrees of freedom, ties or not.
     """
     complete = losses[~np.isnan(losses).any(axis=1)]
     cases, models = complete.shape
@@ -74,10 +83,8 @@ def friedman_p(losses: Floats) -> float | None:
     centred = summarise_ranks(complete).ranks - (models + 1) / 2
     if not centred.any():
         return 1.0
-    from scipy.special import chdtrc
-
     statistic = (models - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
-    return float(chdtrc(models - 1, statistic))
+    return chi_squared_tail(float(statistic), models - 1)
 
 
 @cache

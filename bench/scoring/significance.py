@@ -14,12 +14,13 @@ clustered one of Cameron, Gelbach and Miller (2011).
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from bench.core.arrays import Floats
-from bench.scoring.ranks import ALPHA, TIE
+from bench.scoring.ranks import ALPHA, TIE, chi_squared_tail
 from bench.scoring.scores import Scores
 
 POWER = 2 / 3
@@ -38,6 +39,7 @@ LEAST_RESIDUAL = 0.01
 RESOLUTION = 1e-6
 """A pair's standard error comes from a difference of sums of squares, so rounding hides any that
 is under this share of the models' own."""
+LEAST_P = 1e-300  # so that every normal score is finite
 _ANGLES = (np.arange(32) + 0.5) / 32 * np.pi / 2
 """The midpoints at which a tail probability is integrated: to about four digits at worst."""
 
@@ -65,6 +67,19 @@ class TTests:
             gap = np.abs(theirs - ours)
             tails = _student_tail(gap / self.standard_error, self.df)
             return np.select([np.isclose(ours, theirs, TIE, 0), np.isinf(gap)], [1.0, 0.0], tails)
+
+    @property
+    def joint_p_value(self) -> float:
+        """Of the hypothesis that all m models are equally good.
+
+        With z the normal score of a pair's p-value, (m - 1) mean(z^2) is then chi-squared with
+        m - 1 degrees of freedom, if the models' errors vary alike. Each pair has its own variance,
+        so one erratic model cannot hide the differences among the others, as it would in an F-test.
+        """
+        pairs = self.p_values[np.triu_indices(len(self.means), 1)]
+        scores = [NormalDist().inv_cdf(p / 2) for p in np.fmax(np.fmin(pairs, 1), LEAST_P)]
+        df = len(self.means) - 1
+        return chi_squared_tail(df * float(np.mean(np.square(scores))), df)
 
     def gain_interval(self, better: int, worse: int) -> tuple[float, float]:
         """The confidence interval for the share of one model's score that a better one saves.

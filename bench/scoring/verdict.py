@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -17,19 +18,15 @@ METHOD = (
     "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by subperiod and, in a panel, by series too (Cameron, Gelbach and Miller, "
     "2011). A panel has 10 series or more, or 3 if under 2.5 horizons are scored. With one origin, "
-    "the test is a paired t-test across series. A model is clearly worse than "
-    "the leader if their test rejects at the 5% level with Bonferroni's correction for all pairs. "
-    "A gap of 10% or more, in the unit of the errors, needs only Simes' test to find some "
-    "difference among the models. Either gap must also be steady, by one-sided paired t-tests "
-    "across the subperiods (5%) and a panel's series (10%). The leader and the baseline were "
-    "also compared on their own, at the 5% level."
+    "the test is a paired t-test across series. If a joint chi-squared test of all pairs rejects, "
+    "a model is clearly worse than the leader where one-sided paired t-tests across the subperiods "
+    "and across a panel's series both reject. A gap under 10%, in the unit of the errors, must "
+    "also pass its own test with Bonferroni's correction for all pairs. The leader and the "
+    "baseline were also compared on their own. Every test is at the 5% level."
 )
 """The method, as a paper would state it."""
 LARGE_GAP = 0.1
 """As a share of the leader's error. On real panels, smaller gaps often reverse a horizon later."""
-SERIES_LEVEL = 0.1
-"""Of the test across series. The same series will be forecast again, so it only has to show that
-the gap is not the doing of one of them, which gives t = 1 and a one-sided p-value of 0.16."""
 
 
 @dataclass(frozen=True)
@@ -74,23 +71,17 @@ def judge(scores: Scores, baseline: int | None) -> Judgement:
 def _clearly_worse(scores: Scores, evidence: Evidence) -> Bools:
     """For each model after the first, which leads, whether it is shown to be worse.
 
-    The leader was picked by the same errors, so any pair of models could have been the one under
-    test, and a small gap has to pass Bonferroni's correction for them all. A large gap lasts far
-    more often, and needs only Simes' (1986) test that the models differ at all. Either has to be
-    steady: one that comes and goes in the backtest is likely to go again.
+    Nothing is, unless the models differ at all. The gap must then be steady, over time and across
+    the series, since one that comes and goes is likely to go again. And the leader was picked by
+    the same errors, so a small gap must also pass Bonferroni's correction for all pairs of models.
     """
-    p_values = evidence.tests.p_values
-    ordered = np.sort(p_values[np.triu_indices(len(p_values), 1)])
-    level = ALPHA / len(ordered)
-    models_differ = (ordered <= level * np.arange(1, len(ordered) + 1)).any()
-    losses = scores.metric.as_loss(scores.overall)
+    losses, p_values = scores.metric.as_loss(scores.overall), evidence.tests.p_values
     share = (1 + LARGE_GAP) ** (2 if scores.metric.is_squared else 1) - 1
     is_large = losses >= losses[0] + share * abs(losses[0])
-    worse = (p_values[0] < level) | (is_large & models_differ)
-    worse &= (evidence.across_time or evidence.tests).p_values[0] / 2 < ALPHA
-    if evidence.across_series:
-        worse &= evidence.across_series.p_values[0] / 2 < SERIES_LEVEL
-    return np.asarray(worse[1:])
+    worse = is_large | (p_values[0] < ALPHA / comb(len(losses), 2))
+    for tests in filter(None, (evidence.across_time, evidence.across_series)):
+        worse &= tests.p_values[0] / 2 < ALPHA
+    return np.asarray(worse[1:] & (evidence.tests.joint_p_value < ALPHA))
 
 
 def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:

@@ -1,8 +1,10 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import bench
 from bench.scoring.scores import score
 from bench.scoring.significance import TTests, diebold_mariano
 from bench.scoring.verdict import judge
@@ -147,6 +149,36 @@ def test_p_values_are_students_for_any_degrees_of_freedom():
     for df, gap in product((1, 2.5, 30, 1e5), (0.8, 2, 6)):
         tests = TTests(np.array([0.0, gap]), 1.0, np.ones((2, 2)), df)
         assert tests.p_values[0, 1] == pytest.approx(2 * t.sf(gap, df), rel=2e-4)
+
+
+def test_joint_test_is_chi_squared_on_the_spread_of_means_with_one_known_variance():
+    from scipy.stats import chi2
+
+    rng = np.random.default_rng(0)
+    for models in (2, 3, 8, 15):
+        means = 1.5 * rng.normal(size=models)
+        tests = TTests(means, 1.0, np.full((models, models), 2.0), 1e9)
+        spread = ((means - means.mean()) ** 2).sum()
+        assert tests.joint_p_value == pytest.approx(chi2.sf(spread, models - 1), rel=1e-2)
+
+
+@pytest.mark.parametrize("series", [1, 12])
+def test_models_that_miss_a_yearly_peak_are_called_on_four_years_of_months(series, tmp_path):
+    months = pd.date_range("2020", periods=47, freq="MS")
+    noise = np.random.default_rng(0).normal(1, 0.1, (series, 47))
+    frame = pd.DataFrame({"unique_id": np.arange(series).repeat(47), "ds": np.tile(months, series)})
+    frame["y"] = (np.where(months.month == 1, 450, 100) * noise).ravel()
+    models = ["naive", "seasonal_naive", "ses", "holt_winters", "ets", "arima", "airline"]
+    config = {"datasets": [{"name": "d", "frame": frame}], "models": models}
+    run = bench.run(config, out=tmp_path, cache=False, report=False, jobs=1, quiet=True)
+    assert not run.leaderboard.set_index("model").loc["naive", "tied_with_best"]
+
+
+def test_one_erratic_model_hides_no_difference_among_the_others(make):
+    misses = errors(np.random.default_rng(0), 1, 12, models=4)
+    misses[0] *= 0.3
+    misses[3, 0, 5] *= 1e4
+    assert list(judge(scores_of(make, misses), None).tied) == [True, False, False, True]
 
 
 def test_one_origin_of_a_panel_is_scipys_paired_t_test_and_speaks_of_that_period(make):
