@@ -18,15 +18,21 @@ METHOD = (
     "Models were compared by Diebold-Mariano tests on their mean losses to the power 2/3, with the "
     "variance clustered by subperiod and, in a panel, by series too (Cameron, Gelbach and Miller, "
     "2011). A panel has 10 series or more, or 3 if under 2.5 horizons are scored. With one origin, "
-    "the test is a paired t-test across series. If a joint chi-squared test of all pairs rejects, "
-    "a model is clearly worse than the leader where one-sided paired t-tests across the subperiods "
-    "and across a panel's series both reject. A gap under 10%, in the unit of the errors, must "
-    "also pass its own test with Bonferroni's correction for all pairs. The leader and the "
-    "baseline were also compared on their own. Every test is at the 5% level."
+    "the test is a paired t-test across series. If a joint chi-squared test of all pairs rejects "
+    "(at 2.5%, or 5% for one pair), a model is clearly worse than the leader where one-sided "
+    "paired t-tests across the subperiods (5%) and a panel's series (10%) both reject. A gap under "
+    "10%, in the unit of the errors, must also pass its own test at 5% with Bonferroni's "
+    "correction for all pairs. The leader and the baseline were also compared on their own, at 5%."
 )
 """The method, as a paper would state it."""
 LARGE_GAP = 0.1
 """As a share of the leader's error. On real panels, smaller gaps often reverse a horizon later."""
+JOINT_LEVEL = ALPHA / 2
+"""Of the test that three or more models differ. It is approximate, and under strong shared shocks
+it rejects two or three times as often as its level."""
+SERIES_LEVEL = 0.1
+"""Of the test across series. The same series will be forecast again, so it only has to show that
+the gap is not the doing of one of them, which gives t = 1 and a one-sided p-value of 0.16."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,11 @@ def _clearly_worse(scores: Scores, evidence: Evidence) -> Bools:
     share = (1 + LARGE_GAP) ** (2 if scores.metric.is_squared else 1) - 1
     is_large = losses >= losses[0] + share * abs(losses[0])
     worse = is_large | (p_values[0] < ALPHA / comb(len(losses), 2))
-    for tests in filter(None, (evidence.across_time, evidence.across_series)):
-        worse &= tests.p_values[0] / 2 < ALPHA
-    return np.asarray(worse[1:] & (evidence.tests.joint_p_value < ALPHA))
+    worse &= (evidence.across_time or evidence.tests).p_values[0] / 2 < ALPHA
+    if evidence.across_series:
+        worse &= evidence.across_series.p_values[0] / 2 < SERIES_LEVEL
+    models_differ = evidence.tests.joint_p_value < (JOINT_LEVEL if len(losses) > 2 else ALPHA)
+    return np.asarray(worse[1:] & models_differ)
 
 
 def _distinct(scores: Scores, order: Ints) -> tuple[Ints, Ints]:
