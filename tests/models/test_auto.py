@@ -172,6 +172,19 @@ def test_boosted_does_not_repeat_the_leap_of_a_launch(here):
     assert finished.forecasts["forecast"].max() < 2 * y.max()
 
 
+@pytest.mark.parametrize("weeks", [60, 64, 68])
+def test_boosted_does_not_repeat_a_peak_that_all_stores_saw_once(here, weeks):
+    rng, shape = np.random.default_rng(0), np.ones(weeks + 13)
+    shape[42:48] = 1.4, 1.05, 1.2, 1.3, 1.8, 0.85  # from Thanksgiving to the New Year
+    shape *= rng.lognormal(0, 0.03, len(shape))
+    y = shape * rng.lognormal(5, 1, (40, 1)) * rng.lognormal(0, 0.03, (40, len(shape)))
+    ds = np.tile(pd.date_range("2010-02-05", periods=len(shape), freq="7D"), 40)
+    frame = pd.DataFrame({"unique_id": np.arange(40).repeat(len(shape)), "ds": ds, "y": y.ravel()})
+    finished = run(frame, ["seasonal_naive", "boosted"], "stores", 13)
+    errors = finished.leaderboard.set_index("model")["mae"]
+    assert errors["boosted"] < 1.25 * errors["seasonal_naive"]
+
+
 def test_zeros_that_follow_the_season_are_not_intermittent(here):
     sun = np.maximum(np.sin(np.arange(24 * 12) * np.pi / 12), 0) * 100
     frame = pd.DataFrame({"unique_id": "pv", "ds": np.arange(len(sun)), "y": sun.round()})

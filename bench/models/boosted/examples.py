@@ -126,6 +126,11 @@ class Origins:
         return self.end - self.start
 
     @cached_property
+    def age(self) -> Ints:
+        """The steps from here to the series' cutoff. In a panel, one age is one date."""
+        return self.stack.offsets[self.series + 1] - self.end
+
+    @cached_property
     def centre(self) -> Floats:
         """The mean of the last season, or of a longer span where one season has few demands."""
         return self.mean(-(self._scale_window if self.stack.intermittent else self.stack.season))

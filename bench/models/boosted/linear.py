@@ -18,7 +18,7 @@ from bench.models.boosted.examples import Origins
 
 MOST_LAGS = 340  # two weeks of hours
 LAGS_OF_LENGTH = 0.6  # at most this share of a typical series, or most examples would lack them
-PENALTY = 10.0  # for each coefficient, as a count of examples
+PENALTY = 10.0  # for each coefficient, as a count of independent examples
 STEP_BLOCKS = 16
 """Steps are solved in this many blocks at most, each on the examples that reach its last step."""
 LARGE_CHANGE = 10.0  # times the scale: an example with a larger one in its past counts for less
@@ -65,9 +65,9 @@ def fit_autoregression(
     prior = terms @ shares
     y = targets - prior
     if not stack.intermittent:
-        errors = _rms(y - x @ _ridge(x, y, weights / np.maximum(_rms(y), 1)))
+        errors = _rms(y - x @ _ridge(x, y, weights / np.maximum(_rms(y), 1), origins.age))
         weights /= np.maximum(errors, max(float(np.median(errors)) / 2, 1e-6))
-    coefficients = _ridge(x, y, weights)
+    coefficients = _ridge(x, y, weights, origins.age)
     return Autoregression(cycles, shares, coefficients), prior + x @ coefficients
 
 
@@ -112,7 +112,7 @@ def _fit_shares(terms: Floats, targets: Floats) -> Floats:
     return np.linalg.solve(gram, products).clip(0, 1)
 
 
-def _ridge(x: Floats, y: Floats, weights: Floats) -> Floats:
+def _ridge(x: Floats, y: Floats, weights: Floats, age: Ints) -> Floats:
     """The coefficients for each column of `y`, whose rows end in NaN where their series has ended.
 
     Later steps have fewer examples, so the Gram matrix is built up from the last block backwards.
@@ -122,7 +122,8 @@ def _ridge(x: Floats, y: Floats, weights: Floats) -> Floats:
     blocks = np.array_split(np.arange(horizon), min(horizon, STEP_BLOCKS))
     needed = np.concatenate([np.full(len(block), block[-1] + 1) for block in blocks])
     products = x.T @ np.where(steps_known[:, None] >= needed, y * weights[:, None], 0.0)
-    gram, last = np.eye(size) * PENALTY * (size - 2) * weights.mean(), horizon + 1
+    penalty = PENALTY * (size - 2) * weights.mean() * _design_effect(y, weights, age)
+    gram, last = np.eye(size) * penalty, horizon + 1
     coefficients = np.empty((size, horizon))
     for block in reversed(blocks):
         new = (steps_known > block[-1]) & (steps_known < last)
@@ -131,6 +132,20 @@ def _ridge(x: Floats, y: Floats, weights: Floats) -> Floats:
         gram, last = gram + rows.T @ rows, block[-1] + 1
         coefficients[:, block] = np.linalg.solve(gram, products[:, block])
     return coefficients
+
+
+def _design_effect(y: Floats, weights: Floats, age: Ints) -> float:
+    """How many examples are worth one independent one, since series move together (Kish).
+
+    It is the variance of the mean of `y` when clustered by the origin's date, over that when not.
+    A hundred stores that saw one Christmas saw it once, and a fit that took it for a hundred would
+    learn to forecast it from any lags that happened to come before.
+    """
+    weighted = weights[:, None] * ~np.isnan(y)
+    terms = weighted * np.nan_to_num(y)
+    terms -= weighted * terms.sum(axis=0) / np.maximum(weighted.sum(axis=0), 1e-300)
+    clustered = sum(np.square(np.bincount(age[:, 0], step)).sum() for step in terms.T)
+    return max(float(clustered / max(np.square(terms).sum(), 1e-300)), 1.0)
 
 
 def _rms(errors: Floats) -> Floats:
