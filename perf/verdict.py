@@ -258,8 +258,8 @@ def main() -> None:
         "--seeds",
         type=int,
         nargs="+",
-        default=range(1, 6),
-        help="each draws its own series and cuts",
+        default=range(11, 16),
+        help="each draws its own series and cuts; the rule was tuned on those up to 10",
     )
     options = parser.parse_args()
     if options.suite:
