@@ -258,8 +258,8 @@ def main() -> None:
         "--seeds",
         type=int,
         nargs="+",
-        default=range(11, 16),
-        help="each draws its own series and cuts; the rule was tuned on those up to 10",
+        default=range(16, 21),
+        help="each draws its own series and cuts; the rule was tuned on those up to 15",
     )
     options = parser.parse_args()
     if options.suite:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.core.arrays import Floats
+from bench.core.arrays import Bools, Floats
 from bench.scoring.ranks import ALPHA, TIE, chi_squared_tail
 from bench.scoring.scores import Scores
 
@@ -68,18 +68,17 @@ class TTests:
             tails = _student_tail(gap / self.standard_error, self.df)
             return np.select([np.isclose(ours, theirs, TIE, 0), np.isinf(gap)], [1.0, 0.0], tails)
 
-    @property
-    def joint_p_value(self) -> float:
-        """Of the hypothesis that all m models are equally good.
+    def joint_p_value(self, among: Bools | slice = slice(None)) -> float:
+        """Of the hypothesis that these m models, by default all, are equally good.
 
         With z the normal score of a pair's p-value, (m - 1) mean(z^2) is then chi-squared with
         m - 1 degrees of freedom, if the models' errors vary alike. Each pair has its own variance,
         so one erratic model cannot hide the differences among the others, as it would in an F-test.
         """
-        pairs = self.p_values[np.triu_indices(len(self.means), 1)]
+        p_values = self.p_values[among][:, among]
+        pairs, df = p_values[np.triu_indices(len(p_values), 1)], len(p_values) - 1
         scores = [NormalDist().inv_cdf(p / 2) for p in np.fmax(np.fmin(pairs, 1), LEAST_P)]
-        df = len(self.means) - 1
-        return chi_squared_tail(df * float(np.mean(np.square(scores))), df)
+        return chi_squared_tail(df * float(np.mean(np.square(scores))), df) if df else 1.0
 
     def gain_interval(self, better: int, worse: int) -> tuple[float, float]:
         """The confidence interval for the share of one model's score that a better one saves.

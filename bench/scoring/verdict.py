@@ -19,17 +19,22 @@ METHOD = (
     "variance clustered by subperiod and, in a panel, by series too (Cameron, Gelbach and Miller, "
     "2011). A panel has 10 series or more, or 3 if under 2.5 horizons are scored. With one origin, "
     "the test is a paired t-test across series. If a joint chi-squared test of all pairs rejects "
-    "(at 2.5%, or 5% for one pair), a model is clearly worse than the leader where one-sided "
-    "paired t-tests across the subperiods (5%) and a panel's series (10%) both reject. A gap under "
-    "10%, in the unit of the errors, must also pass its own test at 5% with Bonferroni's "
-    "correction for all pairs. The leader and the baseline were also compared on their own, at 5%."
+    "(at 5%, or 2.5% for three or more models on a panel), a model is clearly worse than the "
+    "leader where one-sided paired t-tests across the subperiods (5%) and a panel's series (10%) "
+    "both reject, and so does its own test at 5% with Bonferroni's correction for all pairs. A gap "
+    "of 10% or more, in the unit of the errors, is spared that last test if the joint test still "
+    "rejects, at 20%, among the models that remain. The leader and the baseline were also "
+    "compared on their own, at 5%."
 )
 """The method, as a paper would state it."""
 LARGE_GAP = 0.1
 """As a share of the leader's error. On real panels, smaller gaps often reverse a horizon later."""
-JOINT_LEVEL = ALPHA / 2
-"""Of the test that three or more models differ. It is approximate, and under strong shared shocks
-it rejects two or three times as often as its level."""
+PANEL_LEVEL = ALPHA / 2
+"""Of the test that three or more models differ on a panel. It is approximate, and under strong
+shared shocks it rejects two or three times as often as its level."""
+REST_LEVEL = 0.2
+"""Of the joint test again, without the models that are far behind. One poor model would otherwise
+vouch for every chance gap among the good ones."""
 SERIES_LEVEL = 0.1
 """Of the test across series. The same series will be forecast again, so it only has to show that
 the gap is not the doing of one of them, which gives t = 1 and a one-sided p-value of 0.16."""
@@ -77,18 +82,21 @@ def judge(scores: Scores, baseline: int | None) -> Judgement:
 def _clearly_worse(scores: Scores, evidence: Evidence) -> Bools:
     """For each model after the first, which leads, whether it is shown to be worse.
 
-    Nothing is, unless the models differ at all. The gap must then be steady, over time and across
-    the series, since one that comes and goes is likely to go again. And the leader was picked by
-    the same errors, so a small gap must also pass Bonferroni's correction for all pairs of models.
+    Nothing is, unless the models differ at all. The leader was picked by the same errors, so a gap
+    must then pass Bonferroni's correction for all pairs of models, or be a large one among models
+    that still differ. It must also be steady, over time and across the series, since a gap that
+    comes and goes is likely to go again.
     """
-    losses, p_values = scores.metric.as_loss(scores.overall), evidence.tests.p_values
+    losses, tests = scores.metric.as_loss(scores.overall), evidence.tests
+    level = PANEL_LEVEL if evidence.across_series and len(losses) > 2 else ALPHA
+    models_differ = tests.joint_p_value() < level
+    far_behind = tests.p_values[0] < ALPHA / comb(len(losses), 2)
     share = (1 + LARGE_GAP) ** (2 if scores.metric.is_squared else 1) - 1
     is_large = losses >= losses[0] + share * abs(losses[0])
-    worse = is_large | (p_values[0] < ALPHA / comb(len(losses), 2))
-    worse &= (evidence.across_time or evidence.tests).p_values[0] / 2 < ALPHA
+    worse = far_behind | (is_large & (tests.joint_p_value(~far_behind) < REST_LEVEL))
+    worse &= (evidence.across_time or tests).p_values[0] / 2 < ALPHA
     if evidence.across_series:
         worse &= evidence.across_series.p_values[0] / 2 < SERIES_LEVEL
-    models_differ = evidence.tests.joint_p_value < (JOINT_LEVEL if len(losses) > 2 else ALPHA)
     return np.asarray(worse[1:] & models_differ)
 
 

@@ -70,6 +70,17 @@ def test_equal_models_are_seldom_separated_where_few_series_have_different_origi
     assert separated / 200 <= 0.065 + 2 * np.sqrt(0.065 * 0.935 / 200)
 
 
+@pytest.mark.parametrize(("series", "origins"), [(1, 12), (50, 1)])
+def test_a_bad_model_does_not_make_chance_gaps_among_the_others_clear(make, series, origins):
+    rng, tied = np.random.default_rng(0), []
+    for _ in range(150):
+        misses = errors(rng, series, origins)
+        misses[-1] *= 5
+        tied.append(judge(scores_of(make, misses), None).tied)
+    called = 1 - np.mean(tied, axis=0)
+    assert called[-1] > 0.95 and called[:-1].mean() < 0.1
+
+
 def test_folds_with_no_sales_are_evidence_under_wape(make):
     sales = np.resize([0, 0, 5.0], 40)
     forecasts = dict(zip("ab", np.random.default_rng(0).random((2, 30, 1)), strict=True))
@@ -159,7 +170,7 @@ def test_joint_test_is_chi_squared_on_the_spread_of_means_with_one_known_varianc
         means = 1.5 * rng.normal(size=models)
         tests = TTests(means, 1.0, np.full((models, models), 2.0), 1e9)
         spread = ((means - means.mean()) ** 2).sum()
-        assert tests.joint_p_value == pytest.approx(chi2.sf(spread, models - 1), rel=1e-2)
+        assert tests.joint_p_value() == pytest.approx(chi2.sf(spread, models - 1), rel=1e-2)
 
 
 @pytest.mark.parametrize("series", [1, 12])
