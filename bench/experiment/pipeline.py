@@ -32,7 +32,7 @@ from bench.runs.store import ParquetSource, StoredRun, read_back
 from bench.runs.writer import RunWriter
 from bench.scoring.leaderboard import score_run
 
-SLOW_SECONDS = 2.0
+WORTH_CACHING_SECONDS = 2.0
 """A plugin whose fits take this long in all would gain from the cache."""
 
 
@@ -51,7 +51,7 @@ def run_config(
     with run_folder(folder).staged(force) as stage:
         manifest, backtests = _fit_and_score(plan, settings, redaction, stage, folder)
         manifest["timings"] = {"reading": round(reading, 3), **manifest["timings"]}
-        write_manifest(stage, manifest)
+        write_manifest(stage, manifest)  # The report is made from the staged run.
         if report:
             from bench.report.html.page import render_report
 
@@ -59,7 +59,7 @@ def run_config(
             (stage / REPORT).write_text(page, encoding="utf-8", errors="replace")
         else:
             keep_report(folder, stage)
-        write_manifest(stage, manifest)
+        write_manifest(stage, manifest)  # Now it lists the report too.
         remember_folders(manifest, config, redaction)
     if had_report and not (folder / REPORT).exists():
         say(f"The earlier {REPORT} has moved to {folder / HISTORY} with the results that it shows.")
@@ -146,7 +146,9 @@ def _redacted(forecasts: Forecasts, clean: Callable[[str], str]) -> Forecasts:
 
 def _suggest_caching(plan: Plan, logs: Sequence[FitLog], settings: Settings) -> None:
     uncached = [model.name for model in plan.models if model.suggest_cache]
-    slow = [name for name in uncached if sum(log.seconds[name] for log in logs) >= SLOW_SECONDS]
+    slow = [
+        name for name in uncached if sum(log.seconds[name] for log in logs) >= WORTH_CACHING_SECONDS
+    ]
     if slow and settings.cache_dir:
         settings.say(
             f"Your own code is fitted anew in every run, which is slow for {listed(slow)}. If a "

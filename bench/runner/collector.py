@@ -17,7 +17,7 @@ VALUES_AT_ONCE = 30_000
 
 
 class Collector:
-    """Takes forecasts of the right shapes: a plugin's answer has been coerced by then."""
+    """The forecasts of one batch. It checks no shapes, since a plugin's answer is coerced first."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch, self._forecasts = batch, batch.pending()

@@ -41,7 +41,7 @@ class Terms:
 
     @classmethod
     def of_changes(cls, changes: Floats) -> "Terms":
-        """The same for changes to the scores, which leave the number of units as it is."""
+        """The terms of changes to the scores in a plain mean, which leave its denominator alone."""
         return cls(changes[..., None], np.zeros_like(changes[:, :1, ..., None]))
 
     @classmethod
@@ -84,7 +84,7 @@ class Measures(NamedTuple):
     folds: Terms
     """Each fold scored as if it were all of its series."""
     subperiods: Terms
-    """How far each subperiod moves its series' terms from those of an average one, to first order.
+    """What each subperiod adds to its series' terms beyond an average subperiod, to first order.
 
     The arrays have a further axis: (series, models, subperiods, ratios). NaN if it is unknown.
     """

@@ -58,9 +58,11 @@ class PluginMetric(Metric):
             # Nothing stands in for quantiles that a model does not give.
             absent = np.isnan(points.quantile(probability)[:, :-1]).any(axis=(0, 2))
             series.numerator[:, absent] = folds.numerator[:, absent] = np.nan
-        moves = _influence(np.array(by_series), np.array(by_step), np.array(by_subperiod), counts)
+        subperiods = _influence(
+            np.array(by_series), np.array(by_step), np.array(by_subperiod), counts
+        )
         left_out = points.observed.sum(axis=(1, 2)) * ~points.repeat_by_fold(series.defined)
-        return Measures(series, folds, moves, of_steps.total(), left_out)
+        return Measures(series, folds, subperiods, of_steps.total(), left_out)
 
     def running(self, points: Points, usable: Bools) -> Floats:
         rows, scores = points.folds.test_rows, []
@@ -93,15 +95,17 @@ class PluginMetric(Metric):
         scores = np.full(points.forecast.shape[1], np.nan)
         for model in range(len(scores) if kept.any() else 0):
             try:
-                scores[model] = self._score(points, folds, model, kept)
+                scores[model] = self._score_of_model(points, folds, model, kept)
             except (Exception, SystemExit) as error:
                 if strict:
                     name = points.dataset.ids[points.folds.series[folds.start]]
                     raise self._failure(name, error) from error
         return scores
 
-    def _score(self, points: Points, folds: slice, model: int, kept: Bools) -> float:
-        """Each fold has training values of its own, so a function that asks for them is called on
+    def _score_of_model(self, points: Points, folds: slice, model: int, kept: Bools) -> float:
+        """One model's score on the `kept` points.
+
+        Each fold has training values of its own, so a function that asks for them is called on
         each, and its scores are averaged by the folds' numbers of points, as MASE's are.
         """
         if "train" not in self.extras:

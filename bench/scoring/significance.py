@@ -24,9 +24,10 @@ from bench.scoring.ranks import ALPHA, TIE, chi_squared_tail
 from bench.scoring.scores import Scores
 
 POWER = 2 / 3
-PANEL = 10
-"""From this many series on, the series are a sample of their own."""
+PANEL_SERIES = 10
+"""From this many series on, the spread between them counts as evidence."""
 FEWEST_SERIES = 3
+"""One period gets no test on fewer series than this."""
 FEWEST_HORIZONS = 2.5
 """Origins that score fewer horizons than this count as one period.
 
@@ -120,21 +121,21 @@ def diebold_mariano(scores: Scores) -> Evidence | None:
     if one_period and series < FEWEST_SERIES:
         return None
     series_df = max(series - 1, 1)
-    v_series = _Variance(_of_pairs(by_series) * series / series_df, series_df)
+    v_series = _Variance(_pair_squares(by_series) * series / series_df, series_df)
     if not has_time:
         return Evidence(tests(*v_series), None, tests(*v_series), one_period=True)
 
     table[is_unknown] = 0.0
-    between = _of_pairs(table.sum(axis=0))
+    between = _pair_squares(table.sum(axis=0))
     v_time = _Variance(between / layout.centred_share, subperiods - 1)
     factor = layout.design_effect * subperiods / (subperiods - 1)
-    if series < PANEL and not one_period:
+    if series < PANEL_SERIES and not one_period:
         shares = np.where(is_unknown, 1.0, _unseen_shares(scores)) * series / series_df
-        unseen = _Variance(_of_pairs(by_series * np.sqrt(shares)[:, None]), series_df)
+        unseen = _Variance(_pair_squares(by_series * np.sqrt(shares)[:, None]), series_df)
         overlapping = _Variance(factor * between, subperiods - 1)
         return Evidence(tests(*overlapping.plus(unseen)), tests(*v_time.plus(unseen)), None)
 
-    residual, ratio = _residual(table, between)
+    residual, ratio = _two_way_anova(table, between)
     v_shocks = _Variance(factor * max(ratio - 1, 0) * residual, (len(means) - 1) * (subperiods - 1))
     two_way = tests(*v_series.plus(v_shocks))
     return Evidence(two_way, tests(*v_time), tests(*v_series), ratio > SHOCKS_EVIDENT, one_period)
@@ -185,19 +186,20 @@ def _unseen_shares(scores: Scores) -> Floats:
     return 1 - (own - 1) / (scores.layout.horizons - 1)
 
 
-def _residual(table: Floats, between: Floats) -> tuple[Floats, float]:
-    """For each pair, what `between` would be with no shared shocks; and how many times that it is.
+def _two_way_anova(table: Floats, between: Floats) -> tuple[Floats, float]:
+    """Each pair's residual in a two-way analysis of variance, and the F ratio for the subperiods.
 
-    This is the residual of a two-way analysis of variance, and its F ratio for the subperiods. A
-    few subperiods say little of one pair of models, so the ratio is averaged over all pairs.
+    `between` is the sum of squares between the subperiods, and the residual is what it would be
+    with no shared shocks. A few subperiods say little of one pair of models, so the ratio of the
+    two is averaged over all pairs.
     """
-    series, cells = len(table), _of_pairs(table.reshape(-1, table.shape[-1]))
+    series, cells = len(table), _pair_squares(table.reshape(-1, table.shape[-1]))
     residual = np.maximum((series * cells - between) / (series - 1), LEAST_RESIDUAL * cells)
     ratios = (between / residual)[cells > 0]
     return residual, float(ratios.mean()) if len(ratios) else 1.0
 
 
-def _of_pairs(influence: Floats) -> Floats:
+def _pair_squares(influence: Floats) -> Floats:
     """For each pair of columns, the sum of their squared differences."""
     products = influence.T @ influence
     both = np.diag(products)[:, None] + np.diag(products)

@@ -32,6 +32,7 @@ def test_ids_stay_text(read):
         (long("sku,month,units", "10-200", "10-300"), ["10-200", "10-300"]),
         ("OrderID,date,y\n901,2020-01,1\n907,2020-02,1\n950,2020-03,1\n", ["y"]),
         (long("sku,month,units", "only"), ["only"]),
+        ("month,column height\n2020-01,1\n2020-02,2\n2020-03,3\n", ["column height"]),
         (long("code,name,month,units", "a,Ann", "b,Bob"), ["a", "b"]),
         (long("id,month,units", "b", "é") + "e\u0301,2020-04,1", ["b", "é"]),
         (long("id,month,units", "a", "A"), ["a", "A"]),

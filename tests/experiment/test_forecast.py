@@ -154,7 +154,7 @@ def test_only_the_series_without_intervals_is_said_to_have_none(forebench, make_
 
 
 def test_an_edited_plugin_is_noticed_and_a_slow_one_is_told_of_the_cache(forebench, monkeypatch):
-    monkeypatch.setattr("bench.experiment.pipeline.SLOW_SECONDS", 0)
+    monkeypatch.setattr("bench.experiment.pipeline.WORTH_CACHING_SECONDS", 0)
     Path("mine.py").write_text("def flat(task):\n    return [7.0] * task.horizon\n")
     Path("a.yaml").write_text("datasets: [ny_births]\nmodels: [naive, 'mine.py:flat']")
     assert forebench("run", "a.yaml", "--no-report").stderr.count("`cache: true`") == 1

@@ -26,6 +26,7 @@ from bench.data.reading.held_out import append_later, later_length
 from bench.data.reading.layouts import to_observations
 from bench.data.reading.regressors import set_apart
 from bench.data.reading.sources import opening, read_table
+from bench.data.reading.table import is_default_name
 from bench.data.reading.tsf import read_tsf
 from bench.data.wording import quoted
 
@@ -76,7 +77,7 @@ def _read(spec: DatasetSpec) -> Dataset:
         note = "There are no dates, so no season is assumed. Set `season` if there is one."
         dataset = replace(dataset, notes=(*dataset.notes, note))
     values = source.keys.get("value", ())
-    if len(values) == 1 and not values[0].startswith("column "):
+    if len(values) == 1 and not is_default_name(values[0]):
         dataset = replace(dataset, value_name=values[0])
     return set_apart(dataset, source.categories, spec)
 

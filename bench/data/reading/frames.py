@@ -11,7 +11,14 @@ import pyarrow.dataset as ds
 
 from bench.core.errors import InputError
 from bench.data.reading.cells import JOINER, as_text, period_of
-from bench.data.reading.table import PARQUET_SUFFIXES, Column, Table, as_strings, trimmed
+from bench.data.reading.table import (
+    PARQUET_SUFFIXES,
+    Column,
+    Table,
+    as_strings,
+    default_name,
+    trimmed,
+)
 
 
 def read_parquet(path: Path, label: str, decimal: str | None) -> Table:
@@ -65,7 +72,7 @@ def read_frame(frame: Any, label: str, decimal: str | None) -> Table:
     names = (" ".join(_name(name).split()) for name, _ in named)
     return Table(
         label,
-        tuple(name or f"column {at}" for at, name in enumerate(names, 1)),
+        tuple(name or default_name(at) for at, name in enumerate(names, 1)),
         tuple(_plain(cells) for _, cells in named),
         np.arange(1, len(frame) + 1),
     )

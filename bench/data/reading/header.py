@@ -28,7 +28,7 @@ from bench.data.reading.cells import (
     kind_of,
     period_of,
 )
-from bench.data.reading.table import Column, Table, flags, matches, trimmed
+from bench.data.reading.table import Column, Table, default_name, flags, matches, trimmed
 from bench.data.reading.times import is_time_name
 from bench.data.reading.totals import is_only_total, is_total, is_total_row
 from bench.data.wording import quoted
@@ -201,7 +201,7 @@ def find_table(
     above = [index for index in range(start) if index not in name_rows]
     return Table(
         label,
-        tuple(names[at] or f"column {at + 1}" for at in kept),
+        tuple(names[at] or default_name(at + 1) for at in kept),
         tuple(data[at] for at in kept),
         cells.rows[start:stop] + 1,
         separator,

@@ -30,7 +30,7 @@ from bench.data.reading.ids import (
 from bench.data.reading.numbers import read_numbers
 from bench.data.reading.regressors import with_further_columns
 from bench.data.reading.roles import find_roles, keyed_columns
-from bench.data.reading.table import Table, as_strings
+from bench.data.reading.table import Table, as_strings, is_default_name
 from bench.data.reading.times import (
     NO_TIME,
     RowTimes,
@@ -95,10 +95,10 @@ def _check_blocks(table: Table, found: Observations, is_data: Bools, spec: Datas
     keys = found.series[valued] * (found.times.codes.max() + 1) + found.times.codes[valued]
     _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
     repeats, in_earlier_block = firsts[same] != np.arange(len(keys)), block > block[firsts][same]
-    again = 2 * np.bincount(block, in_earlier_block) > np.bincount(block) + 1
-    if not again.any() or (repeats & ~in_earlier_block).any():
+    mostly_repeats = 2 * np.bincount(block, in_earlier_block) > np.bincount(block) + 1
+    if not mostly_repeats.any() or (repeats & ~in_earlier_block).any():
         return  # With repeats inside a block, this is a log.
-    start = int(starts[again.argmax() - 1])
+    start = int(starts[mostly_repeats.argmax() - 1])
     above, below = is_data & (table.rows < start), is_data & (table.rows == start)
     for column in (at for at, name in enumerate(table.names) if name in found.unused):
         codes = table.codes([column])
@@ -129,7 +129,7 @@ def _down_columns(table: Table, spec: DatasetSpec) -> Observations:
     if roles.id:
         series = read_series(table, roles.id, values)
     else:
-        series = one_series(table, spec.name if names[0].startswith("column ") else names[0])
+        series = one_series(table, spec.name if is_default_name(names[0]) else names[0])
     times = read_times(table, roles.time, spec) if roles.time else _positions(table, series.codes)
     further = (*roles.regressors, *roles.past_regressors)
     used = {column for columns in vars(roles).values() for column in columns}
@@ -219,9 +219,8 @@ def period_columns(table: Table, spec: DatasetSpec) -> dict[int, str]:
         return {}  # Steps that count up through numbers which could be years.
     for at in others:
         name = table.names[at]
-        unnamed = re.fullmatch(r"column \d+", name)
         out_of_place = min(periods) < at < max(periods) or (
-            re.search(r"\d\d", name) and not unnamed
+            re.search(r"\d\d", name) and not is_default_name(name)
         )
         if out_of_place and not _SUMMARY.search(name) and table.kind(at) == "number":
             raise table.error(
@@ -249,7 +248,7 @@ def _along_rows(table: Table, periods: dict[int, str], spec: DatasetSpec) -> Obs
     labels = [
         at
         for at in sorted(set(free).difference(columns))
-        if at < columns[0] or not table.names[at].startswith("column ")
+        if at < columns[0] or not is_default_name(table.names[at])
     ]
     naming = keyed if spec.id else _find_row_id(table, labels[:_MOST_LABELS])
     values, marks = read_numbers(table, columns, spec)

@@ -18,7 +18,7 @@ from bench.data.reading.cells import (
     is_id_name,
     words_of,
 )
-from bench.data.reading.table import Table
+from bench.data.reading.table import Table, default_name
 from bench.data.reading.times import (
     check_undated,
     find_time,
@@ -170,7 +170,8 @@ def _find_value(
 
 def is_index(table: Table, column: int) -> bool:
     """Whether the column numbers the rows, in any order, as pandas leaves them after a sort."""
-    unnamed = table.names[0] in ("column 1", "Unnamed: 0") and table.names[1:2] != ("column 2",)
+    has_header = table.names[1:2] != (default_name(2),)
+    unnamed = has_header and table.names[0] in (default_name(1), "Unnamed: 0")
     whole = column == 0 and all(cell.isdecimal() for cell in table.sample(0))
     return (unnamed and whole) or is_row_numbers(table, column)
 

@@ -1,5 +1,6 @@
 """The table that every format is read into: named Arrow columns, and the rows they came from."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -61,7 +62,7 @@ class Table:
 
         Failing those, '2' finds 'column 2', and 'Price' finds the stacked name 'Real/Price'.
         """
-        alike = self._by_name.get(folded(name)) or self._by_name.get(f"column {name}")
+        alike = self._by_name.get(folded(name)) or self._by_name.get(default_name(name))
         if not alike:
             ending = JOINER + folded(name)
             alike = [at for at, own in enumerate(self.names) if folded(own).endswith(ending)]
@@ -132,6 +133,15 @@ class Table:
             votes = Counter(map(kind_of, self.sample(column)))
             self._kinds[column] = max(votes, key=lambda k: (votes[k], k != "text"), default="empty")
         return self._kinds[column]
+
+
+def default_name(number: int | str) -> str:
+    """What a column with no name is called, by its place from 1."""
+    return f"column {number}"
+
+
+def is_default_name(name: str) -> bool:
+    return bool(re.fullmatch(default_name(r"\d+"), name))
 
 
 def spread(cells: Column, count: int = SAMPLE) -> Column:
