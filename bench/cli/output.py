@@ -10,7 +10,10 @@ from bench.core.text import printable
 
 
 def use_utf8() -> None:
-    """Windows would otherwise write a redirected stream in a code page that lacks most letters."""
+    """Write standard output and standard error as UTF-8.
+
+    Windows would otherwise write a redirected stream in a code page that lacks most letters.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -144,7 +144,10 @@ def _file_or_builtin(source: str | Path) -> dict[str, Any]:
 
 
 def _is_parquet_folder(path: Path) -> bool:
-    """A run folder has Parquet files too, and may be named after a built-in dataset."""
+    """Whether the path is a folder of Parquet data.
+
+    A run folder has Parquet files too, and may be named after a built-in dataset.
+    """
     try:
         return any(path.rglob("*.parquet")) and not any(path.rglob("run.json"))
     except OSError:
@@ -189,7 +192,10 @@ def _dataset_spec(
 
 
 def _at_home(text: str) -> Path:
-    """A `~` that is no user's home, as in Excel's `~$sales.xlsx`, is part of the name."""
+    """The path with a leading `~` expanded.
+
+    A `~` that is no user's home, as in Excel's `~$sales.xlsx`, is part of the name.
+    """
     try:
         return Path(text).expanduser()
     except RuntimeError:

@@ -20,7 +20,7 @@ class InvalidForecast(FitError):
     """A model's answer has the wrong shape or type. The fit's status is `invalid`."""
 
 
-LONGER_FOLDS = "Raise `min_train`, or use fewer origins."
+TOO_SHORT_ADVICE = "Raise `min_train`, or use fewer origins."
 """The advice that ends the message of `too_short`. It helps only in a backtest."""
 
 
@@ -31,7 +31,7 @@ def too_short(what: str, needed: int, have: int, why: str) -> FitError:
     """
     return FitError(
         f"{what} needs at least {needed:,} training points ({why}), and this fold has {have:,}. "
-        + LONGER_FOLDS
+        + TOO_SHORT_ADVICE
     )
 
 

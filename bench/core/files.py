@@ -5,7 +5,6 @@ then renamed. It replaces only Forebench's own earlier output, unless `force` is
 """
 
 import hashlib
-import json
 import os
 import secrets
 import shutil
@@ -14,12 +13,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_state_path
 
 from bench.core.errors import InputError
+from bench.core.state import recall, remember
 
 HISTORY = "history"
 _PARTIAL, _INCOMING, _LOCK, _REMOVE = ".forebench-partial-", ".incoming", ".lock", ".remove"
@@ -28,30 +26,6 @@ _PARTIAL, _INCOMING, _LOCK, _REMOVE = ".forebench-partial-", ".incoming", ".lock
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def remember(topic: str, key: str, value: Any) -> None:
-    """Keep a small fact in the user's state folder, where it is no clutter and is never mailed.
-
-    Nothing depends on it for its safety, so a folder that cannot be written is no error.
-    """
-    with suppress(OSError):
-        path = _memo(topic, key)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(value), encoding="utf-8")
-
-
-def recall(topic: str, key: str) -> Any:
-    """What `remember` kept on this machine, or None."""
-    try:
-        return json.loads(_memo(topic, key).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return None
-
-
-def _memo(topic: str, key: str) -> Path:
-    name = hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
-    return user_state_path("forebench", appauthor=False) / topic / name
 
 
 def check_output(path: Path, force: bool, inputs: Iterable[str] = ()) -> None:
@@ -77,11 +51,11 @@ def check_output(path: Path, force: bool, inputs: Iterable[str] = ()) -> None:
 
 @contextmanager
 def output_file(
-    path: Path, force: bool, inputs: Collection[str] = (), renewable: bool = True
+    path: Path, force: bool, inputs: Collection[str] = (), replaceable: bool = True
 ) -> Iterator[Path]:
     """A temporary path to write to, of the same name. It becomes `path` if the block ends well.
 
-    A file that is not `renewable` counts as the user's from then on.
+    Unless it is `replaceable`, the file counts as the user's, and a later call will not replace it.
     """
     check_output(path, force, inputs)
     with _writing_to(path):
@@ -99,7 +73,7 @@ def output_file(
                 shutil.copymode(target, temporary)
             digest = file_digest(temporary)
             temporary.replace(target)
-            remember("written", str(target), digest if renewable else None)
+            remember("written", str(target), digest if replaceable else None)
 
 
 @dataclass(frozen=True)
@@ -185,7 +159,10 @@ class OutputFolder:
         scratch.rename(self.path / HISTORY / datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S.%fZ"))
 
     def _move_in(self) -> None:
-        """Safe to repeat. The caller holds the lock."""
+        """Put the committed files in their places.
+
+        It is safe to repeat. The caller holds the lock.
+        """
         incoming = self.path / _INCOMING
         if not incoming.is_dir():
             return

@@ -66,7 +66,10 @@ class Redaction:
         return text.encode(errors="replace").decode()
 
     def _dataset(self, entry: dict[str, Any]) -> dict[str, Any]:
-        """Its files are never read again, so their names will do."""
+        """A dataset's entry without absolute paths.
+
+        Its files are never read again, so their names will do.
+        """
         entry, here = dict(entry), Path.cwd()
         for key in entry.keys() & {"path", "test_path"}:
             if (path := Path(entry[key])).anchor:

@@ -9,11 +9,11 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 THREADS = min(os.cpu_count() or 1, 4)
-"""Each holds an item in memory, and more of them would mostly wait for the next."""
+"""Each thread holds an item in memory, and beyond four they would mostly wait for items."""
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map(function, items)`, in order. Unlike an executor's, it takes few items ahead."""
+    """`map(function, items)`, in order. Unlike `Executor.map`, it reads only a few items ahead."""
     with ThreadPoolExecutor(THREADS) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:

@@ -240,7 +240,7 @@ def _end_together(dataset: Dataset, chosen: Bools) -> bool:
 
 
 def _at_cutoffs(dataset: Dataset, split: SplitSpec, usual: Sizes, least: Sizes) -> Placement:
-    """Each cutoff must suit at least one series."""
+    """Place the folds at the stated cutoffs. Each cutoff must suit at least one series."""
     sizes, columns = usual, []
     for index, cutoff in enumerate(split.cutoffs):
         where = split.where.at("cutoffs", index)

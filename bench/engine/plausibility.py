@@ -31,7 +31,10 @@ class Components(NamedTuple):
 
 
 def learnable_components(y: Floats, season: int) -> Components:
-    """Both, unless demand is intermittent. That has no trend, and a season only in many cycles."""
+    """Whether a trend and a season can be learnt from `y`.
+
+    Both can, unless demand is intermittent. That has no trend, and a season only in many cycles.
+    """
     sales = np.count_nonzero(y)
     if sales * INTERMITTENT_INTERVAL >= len(y) or not sales:
         return Components(True, True)

@@ -15,7 +15,7 @@ import pandas as pd
 from bench.config.schema import validate
 from bench.core.arrays import Ints
 from bench.core.dataset import Dataset, Folds
-from bench.core.errors import LONGER_FOLDS, InputError, Location, suggest
+from bench.core.errors import TOO_SHORT_ADVICE, InputError, Location, suggest
 from bench.core.files import check_output, output_file
 from bench.core.forecasts import Block, Forecasts, Status
 from bench.core.specs import Config, DatasetSpec
@@ -66,7 +66,10 @@ class ForecastRequest:
 
 
 def forecast_run(run: StoredRun, config: Config | None, request: ForecastRequest) -> pd.DataFrame:
-    """`config` is the run's own, if it is still in memory."""
+    """Refit on all the data, and return the table of forecasts.
+
+    `config` is the run's own, if it is still in memory.
+    """
     say = narrator(request.quiet)
     roster = StoredRoster(run, config, say)
     settings = _settings(run, roster.config, request)
@@ -101,7 +104,10 @@ def forecast_run(run: StoredRun, config: Config | None, request: ForecastRequest
 
 
 def _settings(run: StoredRun, config: Config, request: ForecastRequest) -> Settings:
-    """Levels and quantiles are checked as a config's are."""
+    """The run's settings, with those of the request in their place.
+
+    Levels and quantiles are checked as a config's are.
+    """
     given = {"levels": request.levels, "quantiles": request.quantiles}
     stated = validate(Config, given, Location(), whole=False)
     return Settings(
@@ -271,7 +277,7 @@ def _workloads(part: DatasetForecast, model: Model) -> list[tuple[Ints, Workload
 
 
 def _padded(forecasts: Forecasts, steps: int) -> Forecasts:
-    """With the last step repeated, so that all series have as many. The padding is never shown."""
+    """The forecasts lengthened to `steps` by repeating the last. The padding is never shown."""
     step = np.minimum(np.arange(steps), forecasts.point.shape[1] - 1)
     return replace(
         forecasts, point=forecasts.point[:, step], quantiles=forecasts.quantiles[..., step]
@@ -293,7 +299,7 @@ def _accept(part: DatasetForecast, name: str, forecasts: Forecasts, say: Say) ->
     """Keep an entry's good forecasts, with quantiles from its past errors where it gave none."""
     dataset = part.backtest.dataset
     if len(failed := forecasts[~forecasts.ok]):
-        why = failed.message[0].partition("\n")[0].removesuffix(f" {LONGER_FOLDS}")
+        why = failed.message[0].partition("\n")[0].removesuffix(f" {TOO_SHORT_ADVICE}")
         say(f"{dataset.name}: {name} failed on {listed(dataset.ids[failed.fold])}: {why}")
     good = forecasts[forecasts.ok]
     if (bare := np.isnan(good.quantiles).any(axis=(1, 2))).any():

@@ -24,6 +24,6 @@ def init(
     if not is_yaml(path):
         raise InputError(f"{path}: a config's name ends in .yaml.")
     text = starter_config(config.datasets[0], path.parent)
-    with output_file(path, force, renewable=False) as temporary:
+    with output_file(path, force, replaceable=False) as temporary:
         temporary.write_text(text, encoding="utf-8")
     return path

@@ -39,7 +39,10 @@ WORTH_CACHING_SECONDS = 2.0
 def run_config(
     config: Config, settings: Settings, folder: Path, report: bool, force: bool, started: float
 ) -> Run:
-    """`started` is the `perf_counter` at which the command began."""
+    """Backtest a config, and write its run folder.
+
+    `started` is the `perf_counter` at which the command began.
+    """
     say = settings.say
     plan = make_plan(config)
     config, settings = plan.config, replace(settings, quantiles=plan.config.quantiles)

@@ -38,7 +38,10 @@ def _far_outside(history: Floats, dataset: Dataset, values: Floats) -> Bools:
 
 
 def _ends_in_an_outlier(dataset: Dataset) -> Bools:
-    """Many models carry the last value forward, be it a one-off order or a part of a period."""
+    """For each series, whether its last value lies far outside the earlier ones.
+
+    Many models carry the last value forward, be it a one-off order or a part of a period.
+    """
     is_last = _steps_to_end(dataset) == 0
     earlier = np.where(is_last, np.nan, dataset.values)
     outside = _far_outside(earlier, dataset, dataset.values[is_last, None])
@@ -46,7 +49,10 @@ def _ends_in_an_outlier(dataset: Dataset) -> Bools:
 
 
 def _written_off(dataset: Dataset, forecast: Floats) -> Bools:
-    """Recent values are those of the last horizon, or the last season if that is longer."""
+    """For each series, whether its forecast is near zero beside its recent values.
+
+    Recent values are those of the last horizon, or the last season if that is longer.
+    """
     recent = np.minimum(max(forecast.shape[1], dataset.season), dataset.lengths)
     is_recent = _steps_to_end(dataset) < np.repeat(recent, dataset.lengths)
     sizes = np.where(is_recent, np.abs(np.nan_to_num(dataset.values)), 0.0)
@@ -55,7 +61,7 @@ def _written_off(dataset: Dataset, forecast: Floats) -> Bools:
 
 
 def _ends_in_unusual_zeros(dataset: Dataset) -> Bools:
-    """In a run of zeros that is longer than any before it, and unlikely for the series.
+    """For each series, whether it ends in an unlikely run of zeros, longer than any before.
 
     Zeros before a series' first other value are no part of its life.
     """

@@ -13,10 +13,10 @@ from typing import Any
 from bench.config.load import load_config
 from bench.config.plain import PYTHON_OBJECT, unpaired
 from bench.core.errors import InputError, Location
-from bench.core.files import recall, remember
 from bench.core.forecasts import Backtest
 from bench.core.redaction import PLACEHOLDER, SECRET, Redaction, with_folders
 from bench.core.specs import Config, MetricSpec, ModelSpec, is_imported
+from bench.core.state import recall, remember
 from bench.experiment.narration import Say
 from bench.models.auto import with_members
 from bench.models.combinations import Combination, resolve_combinations

@@ -1,7 +1,7 @@
 """The built-in models by name. Each module is imported when one of its models is asked for.
 
 A new one is a function of a `task` or of a `panel`, and an entry in BUILTIN_MODULES. A new module
-also needs an entry in FAMILIES.
+also needs an entry in FAMILIES, and a model that never reads the season one in _WITHOUT_SEASON.
 """
 
 from collections.abc import Callable
@@ -40,7 +40,7 @@ BUILTIN_MODULES = {
     **dict.fromkeys(("croston", "tsb", "imapa"), "intermittent"),
     "boosted": "boosted",
 }
-"""For each model, the module of `bench.models` that has a function of its name."""
+"""For each model, the module of `bench.models` that defines it, as a function of the same name."""
 FAMILIES = {
     "baselines": Family(takes_stacks=True),
     "ets": Family(engines=("ets",)),

@@ -83,7 +83,10 @@ def best_so_far(running_loss: Callable[[Bools], Floats], fitted: Bools) -> Ints:
 
 
 def _average(own: Forecasts, members: Block, method: str) -> None:
-    """Quantiles are averaged like the points, so one member without them leaves it with none."""
+    """Fill `own` with the average of the members' forecasts.
+
+    Quantiles are averaged like the points, so one member without them leaves it with none.
+    """
     own.point[:] = AVERAGES[method]([each.point for each in members.values()], axis=0)
     if own.probabilities:
         own.quantiles[:] = AVERAGES[method]([each.quantiles for each in members.values()], axis=0)

@@ -260,7 +260,10 @@ def _sigma_ratio(fit: "EtsFit", other: "EtsFit") -> float:
 
 
 def _estimates(fits: WeightedFits, blend: bool) -> Estimates:
-    """A blend's innovations are on the scale of its leading form, and `coef` has its weights."""
+    """The coefficients and innovations of one form, or of a blend.
+
+    A blend's innovations are on the scale of its leading form, and `coef` has its weights.
+    """
     _, lead = fits[0]
     simulate = partial(_simulate, fits)
     if blend:

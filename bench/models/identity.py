@@ -38,7 +38,9 @@ def builtin_identity(name: str, params: dict[str, Any]) -> str:
 
 
 def external_identity(*parts: Any) -> str:
-    """External code can reach any installed package through another, so all of them count.
+    """A hash of `parts`, Python's version, our own calling code and every installed package.
+
+    External code can reach any installed package through another, so all of them count.
 
     RECORD has the hash of each installed file, so a new build under an old version counts too.
     """

@@ -118,7 +118,10 @@ class Model:
     def _forecast_transformed(
         self, forecaster: PanelForecaster, panel: Panel
     ) -> list[Forecast | FitError]:
-        """Each series is transformed on its own. One that cannot be is left out, and fails."""
+        """Forecast a panel on the transformed scale, and transform the answers back.
+
+        Each series is transformed on its own. One that cannot be is left out, and fails.
+        """
         everyone = dict(zip(panel.ids, panel.tasks, strict=True)) | dict(panel.others)
         answers: dict[str, Forecast | FitError] = {}
         tasks, restore = {}, {}

@@ -39,10 +39,10 @@ def _theta(task: Task) -> Forecast:
     centred = time - (len(time) - 1) / 2
     drift = float(centred @ task.y / (centred @ centred)) / 2 if len(time) > 2 else 0.0
     halved = Transformed(task.y - drift * time, lambda z, at: z + drift * at, "half the trend")
-    return replace(forecast_after(_adaptive_ses, task, halved), spec="Theta")
+    return replace(forecast_after(_ses_with_least_alpha, task, halved), spec="Theta")
 
 
-def _adaptive_ses(task: Task) -> Forecast:
+def _ses_with_least_alpha(task: Task) -> Forecast:
     """SES with an alpha of at least LEAST_ALPHA."""
     forecast = ses(task)
     assert forecast.estimates
@@ -52,7 +52,11 @@ def _adaptive_ses(task: Task) -> Forecast:
 def _seasonally_adjusted(
     model: Callable[[Task], Forecast], task: Task, decomposition: Decomposition, least_seasons: int
 ) -> Forecast:
-    """Ratios need positive values on the data's own scale. Other windows take differences."""
+    """Forecast with the season removed and then put back, if the window has one.
+
+    A multiplicative season needs positive values on the data's own scale. Any other window gets an
+    additive one.
+    """
     if len(task.y) < least_seasons * task.season or not is_seasonal(task.y, task.season):
         return model(task)
     by_ratios = decomposition == "multiplicative" and not task.stabilised and task.y.min() > 0

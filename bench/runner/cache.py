@@ -236,7 +236,10 @@ def _checksum(*blobs: bytes) -> int:
 
 
 def _ignore_in_git(folder: Path) -> None:
-    """Where the folder holds the user's files too, they must stay in git's sight."""
+    """Write a .gitignore that hides the cache.
+
+    Where the folder holds the user's files too, they must stay in git's sight.
+    """
     if not (folder / ".gitignore").exists():
         shared = any(path.name not in (*_OWN_FILES, ".gitignore") for path in folder.iterdir())
         (folder / ".gitignore").write_text(f"/{DATABASE}*\n/.gitignore\n" if shared else "*\n")

@@ -67,7 +67,10 @@ class DaskPool:
             raise
 
     def grow(self, wanted: int) -> int:
-        """A cluster's size is not ours to choose, and may change during the run."""
+        """The cluster's present number of threads, whatever is `wanted`.
+
+        A cluster's size is not ours to choose, and may change during the run.
+        """
         if monotonic() - self._polled > _POLL_SECONDS:
             self._threads, self._polled = self._ask(self._client.nthreads), monotonic()
             self._wait_if_empty()

@@ -41,7 +41,7 @@ class Worker:
         self._closed = False
 
     def run(self, batch: Batch, models: Mapping[int, bytes], notify: Notify) -> Forecasts:
-        """If the process dies, one job has failed, and all the others are still pending."""
+        """The batch's forecasts. If the process dies, one job fails and the others stay pending."""
         for _ in range(MOST_DEATHS_OUTSIDE_JOBS):
             process = self._running()
             if forecasts := process.run(batch, models, notify):

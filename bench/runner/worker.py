@@ -133,7 +133,10 @@ class _BatchRun:
                     self._forecast_stack(model, fits[rows], windows.end[rows], length)
 
     def _forecast_stack(self, model: Model, fits: Ints, ends: Ints, length: int) -> None:
-        """If anything goes wrong the fits stay pending, so that each gets its own message."""
+        """Forecast many windows of one length in one call.
+
+        If anything goes wrong the fits stay pending, so that each gets its own message.
+        """
         self._warned.clear()
         started = perf_counter()
         task = self._history.stack(ends, length, self._batch.folds.steps)
@@ -292,7 +295,10 @@ def _isolated(seed: int) -> Iterator[None]:
 
 
 def _hide_from_forks(pipes: list[int], nowhere: int) -> None:
-    """A model's fork may outlive us, and the driver learns of our death when the pipes close."""
+    """Close these pipes in any process that a model forks.
+
+    A model's fork may outlive us, and the driver learns of our death when the pipes close.
+    """
 
     def hide() -> None:
         while pipes:  # Emptied, since a fork's own forks may have other files under these numbers.

@@ -181,7 +181,10 @@ def _check_keys(value: Any, kind: Any) -> None:
 
 
 def _from_format_1(manifest: dict[str, Any]) -> None:
-    """Format 1 also has no series.parquet, and no origins in folds.parquet: see `store`."""
+    """Migrate a manifest of format 1, in place.
+
+    Format 1 also has no series.parquet, and no origins in folds.parquet: see `store`.
+    """
     files: dict[str, FileRecord] = {name: {} for name in manifest["files"]}
     files["leaderboard.csv"]["rows"] = len(manifest["datasets"]) * len(manifest["models"])
     files["failures.csv"]["rows"] = manifest["counts"]["failed"]

@@ -111,7 +111,10 @@ class RunWriter:
         self._append("data", dataset, series, columns)
 
     def write_block(self, dataset: Dataset, all_folds: Folds, block: Block) -> None:
-        """`block` has every entry of the roster, in the roster's order."""
+        """Append a block's fits and forecasts to the run's files.
+
+        `block` has every entry of the roster, in the roster's order.
+        """
         models, parts = list(block), list(block.values())
         folds = all_folds[parts[0].fold]
 

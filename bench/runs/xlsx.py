@@ -56,7 +56,7 @@ class Sheet:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Without the header."""
+        """The number of rows, without the header, and of columns."""
         return len(self.labels), self.labels.shape[1] + self.numbers.shape[1]
 
 
@@ -69,7 +69,10 @@ def check_sheet_size(rows: int, columns: int) -> None:
 
 
 def save_workbook(sheets: Sequence[Sheet], path: Path) -> None:
-    """The rows are streamed into the file, so memory stays small."""
+    """Write the sheets to an .xlsx file.
+
+    The rows are streamed into the file, so memory stays small.
+    """
     for sheet in sheets:
         check_sheet_size(*sheet.shape)
     empty, styles = _empty_workbook(sheets)
@@ -175,7 +178,10 @@ def _cell(value: object, text_style: int) -> str | None:
 
 
 def _legal_names(sheets: Sequence[Sheet]) -> list[str]:
-    """Excel's names are short, lack some marks, and must differ in more than their case."""
+    """A name for each sheet that Excel accepts.
+
+    Excel's names are short, lack some marks, and must differ in more than their case.
+    """
     names: dict[str, str] = {}
     for number, sheet in enumerate(sheets, start=1):
         name = _NOT_IN_A_NAME.sub("_", sheet.name)[:_LONGEST_NAME]

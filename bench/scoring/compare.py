@@ -124,7 +124,10 @@ class _DatasetPair:
 
 
 def compare_runs(older: Path, newer: Path) -> Comparison:
-    """Each path is a run folder or a leaderboard CSV. No plugin that a run names is loaded."""
+    """How the scores and ranks changed from one run to another.
+
+    Each path is a run folder or a leaderboard CSV. No plugin that a run names is loaded.
+    """
     old, new = _read_leaderboard(older), _read_leaderboard(newer)
     if old.run and new.run:
         notes = what_changed(old.run.manifest, new.run.manifest)
@@ -422,7 +425,10 @@ def _metric_columns(text: pd.DataFrame) -> list[str]:
 
 
 def _numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """All cells are read together, so that a lone '1,234' takes the file's decimal mark."""
+    """A leaderboard's cells as numbers.
+
+    All cells are read together, so that a lone '1,234' takes the file's decimal mark.
+    """
     from bench.data.reading.numbers import parse_numbers
 
     flat = pd.Series(cells.to_numpy().ravel(), name="scores")

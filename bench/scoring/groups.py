@@ -28,7 +28,10 @@ def has_grouping(dataset: Dataset, name: str) -> bool:
 
 
 def _column(dataset: Dataset, name: str) -> NDArray[Any] | None:
-    """In any letter case. Only a column's exact name wins over a class of the same name."""
+    """The id column or attribute of this name in any letter case, or None.
+
+    Only a column's exact name wins over a class of the same name.
+    """
     columns = {**dataset.id_columns, **dataset.attributes}
     if name in columns or name.lower() in (*CLASSES, TOTAL):
         return columns.get(name)

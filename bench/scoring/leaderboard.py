@@ -89,7 +89,10 @@ class Leaderboard:
         cause: str = "",
         notes: Iterable[str] = (),
     ) -> "Leaderboard":
-        """With no model ranked. `cause` is the note of those that have none in `unranked`."""
+        """A leaderboard with no model ranked.
+
+        `cause` is the note of the models that have none in `unranked`.
+        """
         rows = [{"model": m, "note": unranked.get(m, f"not ranked: {cause}")} for m in models]
         cause = cause or "each one's note says why"
         return cls(rows, [f"No model could be ranked: {cause}."], list(notes))

@@ -234,7 +234,7 @@ class PointMetric(Metric):
 
     @np.errstate(all="ignore")
     def _losses_and_weights(self, points: Points) -> tuple[Floats, Floats]:
-        """Both are 0 at a point that does not count."""
+        """Each point's loss and weight. Both are 0 at a point that does not count."""
         weight = np.where(points.observed, self.weight(points), 0.0)
         counted = points.observed if self.ratio_of_totals else weight > 0
         loss = self.loss(points)

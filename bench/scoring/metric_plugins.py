@@ -117,7 +117,10 @@ class PluginMetric(Metric):
         return float(np.average(scores[counts > 0], weights=counts[counts > 0]))
 
     def _call(self, points: Points, folds: slice, model: int, kept: Bools) -> float:
-        """Every array is a copy, so the function cannot change what the next call gets."""
+        """The plugin's score for one model on these folds.
+
+        Every array is a copy, so the function cannot change what the next call gets.
+        """
         quantiles = {p: points.quantile(p)[folds, model][kept] for p in self.probabilities}
         if any(np.isnan(values).any() for values in quantiles.values()):
             return np.nan

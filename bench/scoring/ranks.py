@@ -43,7 +43,10 @@ def rank_present(losses: Floats) -> Floats:
 
 
 def summarise_ranks(losses: Floats) -> RankSummary:
-    """`losses` has a row for each case and a column for each model."""
+    """The models' ranks, their rates of wins over each other, and the critical difference.
+
+    `losses` has a row for each case and a column for each model.
+    """
     cases, models = losses.shape
     columns = np.ascontiguousarray(losses.T)
     ranks, wins = np.empty((models, cases)), np.empty((models, models))

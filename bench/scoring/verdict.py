@@ -143,7 +143,10 @@ def verdict(
 def _ties(
     scores: Scores, judgement: Judgement, others: Ints, models: Sequence[str], baseline: str
 ) -> Iterator[str]:
-    """`others` are the models behind the leader, best first."""
+    """Sentences on which models are tied with the leader, and which are clearly worse.
+
+    `others` are the models behind the leader, best first.
+    """
     leader, tied = models[judgement.order[0]], judgement.tied[others]
     names = np.array(models, object)[others]
     rivals, worse = list(names[tied]), list(names[~tied])
@@ -178,11 +181,11 @@ def _against_baseline(
         judgement.beats_baseline,
     )
     ours, theirs = scores.overall[[best, base]]
-    doubt = "" if clear else ", but that may be chance" if test else ", on these folds"
+    caveat = "" if clear else ", but that may be chance" if test else ", on these folds"
     if metric.target is not None:
         yield (
             f"Its {metric.name} is {'clearly ' if clear else ''}nearer to {metric.target:g} than "
-            f"that of {baseline} ({_number(theirs)}){doubt}."
+            f"that of {baseline} ({_number(theirs)}){caveat}."
         )
     elif ours < 0 or np.isinf(theirs):
         yield f"{leader} {'beats' if clear else 'does not clearly beat'} {baseline}."
@@ -195,7 +198,7 @@ def _against_baseline(
         if clear:
             yield f"{leader} beats {baseline}, by {gain}{interval}."
         else:
-            yield f"{leader} has {gain} less error than {baseline}{doubt}{interval}."
+            yield f"{leader} has {gain} less error than {baseline}{caveat}{interval}."
     if clear and judgement.tied[base]:
         yield (
             "That is a test of those two alone. To be clearly worse, a model must also trail "

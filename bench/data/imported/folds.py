@@ -64,16 +64,17 @@ def _at_own_cutoffs(
         return end[:0], 0, 0
     gap = int(np.bincount((imported.target[firsts] - end)[trainable]).argmax())
     end, series = end[trainable], series[trainable]
-    reach, going = np.zeros(len(end), np.int64), np.arange(len(end))
-    while len(going):
-        rows = end[going] + gap + reach[going]
-        inside = rows < dataset.offsets[series[going] + 1]
-        going, rows = going[inside], rows[inside]
-        going = going[(imported.rows_for(rows, end[going]) >= 0) | np.isnan(dataset.values[rows])]
-        reach[going] += 1
-    reached = np.sort(reach[reach > 0])
-    horizon = int(reached[len(reached) // 2])
-    return end[reach >= horizon], horizon, gap
+    steps_covered, unfinished = np.zeros(len(end), np.int64), np.arange(len(end))
+    while len(unfinished):
+        rows = end[unfinished] + gap + steps_covered[unfinished]
+        inside = rows < dataset.offsets[series[unfinished] + 1]
+        unfinished, rows = unfinished[inside], rows[inside]
+        has_forecast = imported.rows_for(rows, end[unfinished]) >= 0
+        unfinished = unfinished[has_forecast | np.isnan(dataset.values[rows])]
+        steps_covered[unfinished] += 1
+    horizons = np.sort(steps_covered[steps_covered > 0])
+    horizon = int(horizons[len(horizons) // 2])
+    return end[steps_covered >= horizon], horizon, gap
 
 
 def _tiled(

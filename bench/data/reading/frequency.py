@@ -303,7 +303,10 @@ def _infer_frequency(days: Times, used: Ints, neighbours: Neighbours) -> Calenda
 def _grid_of_days(
     local: Times, used: Ints, neighbours: Neighbours, calendar: Calendar, rolls_up: bool
 ) -> TimeGrid:
-    """With `rolls_up`, times that are out of step with the calendar move into its periods."""
+    """The grid of a calendar whose step is a day or longer.
+
+    With `rolls_up`, times that are out of step with the calendar move into its periods.
+    """
     days = local.astype(DATE)
     times_of_day = np.unique((local - days)[used])
     time_of_day = times_of_day[0] if len(times_of_day) == 1 else np.timedelta64(0, "us")

@@ -563,7 +563,7 @@ def _retail_note(calendar: Calendar, last: np.datetime64) -> str:
 
 
 def _unused_rows_notes(outside: _Placed, future: FutureRows | None) -> list[str]:
-    """On the rows with no value that lie before or after their series."""
+    """Notes on the rows with no value that lie before or after their series."""
     if future is not None:
         return [f"{plural(len(future.series), 'row')} with regressors alone: kept for forecasting."]
     count = int(np.isnan(outside.source.values[outside.positions]).sum())

@@ -428,7 +428,10 @@ def _end_of_body(cells: _Cells, body: _Body, start: int) -> int:
 def _is_footer(
     row: Row, body: _Body, total: str, adds_up: Callable[[], bool], alone_undated: bool
 ) -> bool:
-    """`total` is the row's label if that could name a total, such as 'Total sales'."""
+    """Whether the row is a footer, such as a total, and not data.
+
+    `total` is the row's label if that could name a total, such as 'Total sales'.
+    """
     if body.is_dated(row):
         return False
     if total:

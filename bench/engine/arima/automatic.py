@@ -197,5 +197,5 @@ def _designs(
 
 
 def _design(task: Task, differences: Differences, constant: bool) -> Design:
-    room = len(task.y) - differences.lost - SPARE_POINTS - 1  # the last for the constant
-    return make_design(task, differences, constant, most_regressors=room)
+    most = len(task.y) - differences.lost - SPARE_POINTS - 1  # the last for the constant
+    return make_design(task, differences, constant, most_regressors=most)

@@ -84,7 +84,7 @@ def _max_lag(orders: Orders, season: int) -> int:
 
 @inner_kernel
 def new_memory(columns: Floats, orders: Orders, season: int, horizon: int) -> FilterMemory:
-    """Each row has room for its longest use.
+    """The filter's arrays, with each row long enough for its longest use.
 
     That is n + r + 2 lanes for a column or L, `horizon` + r for a forecast, and 2r + 2 for the
     partials or the scratch of `covariance_numerator`.

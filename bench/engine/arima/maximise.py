@@ -61,7 +61,7 @@ class Workspace(NamedTuple):
 
 @inner_kernel
 def new_workspace(series: Quantised, limits: Orders, most_size: int) -> Workspace:
-    """For orders up to `limits`, with a sum of up to `most_size`."""
+    """A workspace for orders up to `limits`, with a sum of up to `most_size`."""
     passes = most_size // WIDTH + 1
     return Workspace(
         new_memory(series.columns, limits, series.season, 0),

@@ -106,9 +106,10 @@ def search(
 def _rules_for(
     space: SearchSpace, fixed: tuple[int, ...], length: int, compared: int, season: int
 ) -> _Rules:
-    """For a window of `length` values, of which the models are `compared` on so many.
+    """The orders that a search may try on a window of `length` values, and their penalties.
 
-    `fixed` has each variant's number of coefficients besides the ARMA ones.
+    The models are compared on `compared` of those values. `fixed` has each variant's number of
+    coefficients besides the ARMA ones.
     """
     limits = [min(most, space.max_order) for most in _feasible_limits(space.limits, length, season)]
     sizes = range(sum(limits) + 1)

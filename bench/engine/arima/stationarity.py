@@ -50,7 +50,10 @@ def _wanders(x: Floats) -> bool:
 
 
 def _is_line(x: Floats) -> bool:
-    """Neither test can be trusted where there is no noise."""
+    """Whether the values lie on a straight line.
+
+    Neither test can be trusted where there is no noise.
+    """
     return _is_flat(x, 1)
 
 

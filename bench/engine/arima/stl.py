@@ -53,7 +53,7 @@ def _stl(
             _loess(rough, count, span, False, smooth, weights)
             for i in range(-1, count + 1):
                 cycles[phase + (i + 1) * season] = (
-                    smooth[i] if 0 <= i < count else _local(rough, count, span, False, i)
+                    smooth[i] if 0 <= i < count else _local_fit(rough, count, span, False, i)
                 )
         _moving_average(cycles, n + season + 1, season, rough)
         _moving_average(rough, n + 2, season, smooth)
@@ -91,13 +91,17 @@ def _moving_average(x: Floats, count: int, span: int, out: Floats) -> None:
 
 @lean_kernel
 def _loess(x: Floats, n: int, span: int, sloped: bool, out: Floats, weights: Floats) -> None:
-    """Away from the ends the window is symmetric, so a line and a level are one weighted mean."""
+    """Smooth the first `n` values of `x` into `out`, by local lines if `sloped`, or local levels.
+
+    Away from the ends the window is symmetric, so both are the same weighted mean. `weights` is
+    scratch space.
+    """
     jump, half, total = -(-span // KNOTS_PER_SPAN), span // 2, 1.0
     for distance in range(1, half if n >= span else 0):
         weights[distance] = _tricube(distance / half)
         total += 2 * weights[distance]
     knot = 0
-    out[0] = _local(x, n, span, sloped, knot)
+    out[0] = _local_fit(x, n, span, sloped, knot)
     while knot < n - 1:
         following = min(knot + jump, n - 1)
         if half <= following < n - half:
@@ -107,7 +111,7 @@ def _loess(x: Floats, n: int, span: int, sloped: bool, out: Floats, weights: Flo
                 value += weights[distance] * pair
             out[following] = value / total
         else:
-            out[following] = _local(x, n, span, sloped, following)
+            out[following] = _local_fit(x, n, span, sloped, following)
         slope = (out[following] - out[knot]) / (following - knot)
         for t in range(knot + 1, following):
             out[t] = out[knot] + slope * (t - knot)
@@ -121,7 +125,7 @@ def _tricube(distance: float) -> float:
 
 
 @lean_kernel
-def _local(x: Floats, n: int, span: int, sloped: bool, at: int) -> float:
+def _local_fit(x: Floats, n: int, span: int, sloped: bool, at: int) -> float:
     """A level or a line through the `span` values nearest to `at`, with tricube weights."""
     first = max(min(at - span // 2, n - span), 0)
     end = min(first + span, n)

@@ -53,14 +53,17 @@ def error_by_step(results: DatasetResults, colours: dict[str, str]) -> Chart | N
         steps = errors.index.to_numpy(float)[kept]
         layers.append(Layer("line", steps, values[kept], colours[model], model, size=width))
     # A model whose error is far above the others' runs off the scale.
-    reach = OFF_SCALE * errors.abs().max().median() or 1.0
-    limits = (max(min(errors.min().min(), 0), -reach), min(max(errors.max().max(), 0), reach))
+    ceiling = OFF_SCALE * errors.abs().max().median() or 1.0
+    limits = (max(min(errors.min().min(), 0), -ceiling), min(max(errors.max().max(), 0), ceiling))
     x, y = ChartAxis("steps ahead", "integer"), ChartAxis(results.metric, limits=limits)
     return Chart(f"{results.name}: {results.metric} by step ahead", layers, x, y, height=300)
 
 
 def rank_by_origin(results: DatasetResults) -> ModelTable | None:
-    """With more origins than columns, each column is the mean over some consecutive ones."""
+    """Each model's rank at each origin.
+
+    With more origins than columns, each column is the mean over some consecutive ones.
+    """
     table = results.tables["by_origin"].dropna(subset="rank")
     if len(results.ranked) < 2 or table["origin"].nunique() < 2:
         return None
@@ -158,9 +161,10 @@ def _forms(specs: NDArray[Any]) -> str:
 def _in_and_out_of_sample(
     results: DatasetResults, fits: dict[str, NDArray[Any]]
 ) -> tuple[list[TableColumn], str]:
-    """Columns of errors on the folds where every model that gives fitted values has them.
+    """Columns of errors in and out of sample, and a note on the folds that they stand on.
 
-    A panel's errors are scaled, or its largest series would decide.
+    Those are the folds where every model that gives fitted values has them. A panel's errors are
+    scaled, or its largest series would decide.
     """
     has_fitted = ~np.isnan(fits["train_mae"]).all(axis=0)
     folds = ~np.isnan(fits["train_mae"][:, has_fitted]).any(axis=1)

@@ -49,14 +49,14 @@ def render_report(run: StoredRun) -> str:
         **_overall_tables(run),
     }
     # The datasets with the fewest values go first, and leave what they do not need to the others.
-    room = MAX_BYTES - len(render("report.html", sections={}, **context).encode())
+    free_bytes = MAX_BYTES - len(render("report.html", sections={}, **context).encode())
     datasets.sort(key=lambda results: len(results.backtest.dataset.values))
     sections: dict[str, Markup] = {}
     for done, results in enumerate(datasets):
-        share = max(room // (len(datasets) - done), min(room, 5 * MIN_SERIES_BYTES))
+        share = max(free_bytes // (len(datasets) - done), min(free_bytes, 5 * MIN_SERIES_BYTES))
         if section := _dataset_section(results, context, share):
             sections[results.name] = section
-            room -= len(section.encode())
+            free_bytes -= len(section.encode())
     return render("report.html", sections=sections, **context)
 
 
@@ -96,16 +96,18 @@ def _overall_tables(run: StoredRun) -> dict[str, Any]:
     }
 
 
-def _dataset_section(results: DatasetResults, context: dict[str, Any], room: int) -> Markup | None:
-    """All that follows a dataset's leaderboard, if it fits in `room` bytes."""
+def _dataset_section(
+    results: DatasetResults, context: dict[str, Any], free_bytes: int
+) -> Markup | None:
+    """All that follows a dataset's leaderboard, if it fits in `free_bytes` bytes."""
     colours, critical = context["colours"], results.findings["critical_difference"]
-    if room < MIN_SERIES_BYTES:
+    if free_bytes < MIN_SERIES_BYTES:
         return None
     losses = as_loss(results.metric, results.by_series)
     context = context | {
         "results": results,
         "value_added": leaderboards.value_added(results),
-        "total": total_data(results, colours, room // 5),
+        "total": total_data(results, colours, free_bytes // 5),
         "by_group": leaderboards.leaderboards_by_group(results),
         "by_step": details.error_by_step(results, colours),
         "by_origin": details.rank_by_origin(results),
@@ -115,8 +117,8 @@ def _dataset_section(results: DatasetResults, context: dict[str, Any], room: int
         "head_to_head": details.head_to_head(results),
         "fits": details.fits_table(results),
     }
-    room -= len(render("dataset.html", series=None, **context).encode())
-    if room < MIN_SERIES_BYTES:
+    free_bytes -= len(render("dataset.html", series=None, **context).encode())
+    if free_bytes < MIN_SERIES_BYTES:
         return None
-    series = series_section(results, colours, room - MIN_SERIES_BYTES // 2)
+    series = series_section(results, colours, free_bytes - MIN_SERIES_BYTES // 2)
     return Markup(render("dataset.html", series=series, **context))

@@ -55,33 +55,36 @@ class SeriesSection:
 
     @property
     def id_width(self) -> int:
-        """In letters, that of the table's first column."""
+        """The width of the table's first column, in letters."""
         heading, ids = self.columns[0]["heading"], self.columns[0]["values"]
         return min(max(len(heading) + 2, max(map(len, ids))), 36)
 
 
 class _ChartLimits(NamedTuple):
     origins: int
-    """The most that one series keeps, as is the next."""
+    """The most origins that one series keeps."""
     values: int
-    room: int
+    """The most values that one series keeps."""
+    free_bytes: int
     """The bytes for all series together."""
 
 
-def series_section(results: DatasetResults, colours: dict[str, str], room: int) -> SeriesSection:
-    """The table and the charts of a dataset's series, in about `room` bytes at most."""
+def series_section(
+    results: DatasetResults, colours: dict[str, str], free_bytes: int
+) -> SeriesSection:
+    """The table and the charts of a dataset's series, in about `free_bytes` bytes at most."""
     backtest, wape = results.backtest, results.scores["wape"]
     if not results.is_panel:
-        charts = _chart_data(results, backtest, wape.series, colours, room)
+        charts = _chart_data(results, backtest, wape.series, colours, free_bytes)
         return SeriesSection(charts | {"title": results.name})
 
     shares = wape.contributions[:, 0]
     rows = _by_priority(shares, as_loss(results.metric, results.by_series[:, 0]))
     columns = _table_columns(results, rows)
-    while (size := _size(columns)) > TABLE_SHARE * room and len(rows) > 1:
-        rows = rows[: max(int(0.95 * len(rows) * TABLE_SHARE * room / size), 1)]
+    while (size := _size(columns)) > TABLE_SHARE * free_bytes and len(rows) > 1:
+        rows = rows[: max(int(0.95 * len(rows) * TABLE_SHARE * free_bytes / size), 1)]
         columns = _table_columns(results, rows)
-    charts = _chart_data(results, backtest, wape.series[rows], colours, room - size)
+    charts = _chart_data(results, backtest, wape.series[rows], colours, free_bytes - size)
 
     leader, count = results.ranked[0], len(wape.series)
     summary = f"Volume is over the scored periods, and share of error and bias are for {leader}."
@@ -92,13 +95,13 @@ def series_section(results: DatasetResults, colours: dict[str, str], room: int) 
     return SeriesSection(charts | {"columns": columns}, summary, omissions)
 
 
-def total_data(results: DatasetResults, colours: dict[str, str], room: int) -> _Json | None:
+def total_data(results: DatasetResults, colours: dict[str, str], free_bytes: int) -> _Json | None:
     """The chart of the sum of all series, if they share their cutoffs."""
     backtest = results.backtest
     if not results.is_panel or backtest.folds.cutoffs is None:
         return None
     total = total_backtest(backtest, results.shown)
-    data = _chart_data(results, total, np.array([0]), colours, room)
+    data = _chart_data(results, total, np.array([0]), colours, free_bytes)
     if not data["series"]:
         return None
     if np.bincount(backtest.folds.origin).min() < len(backtest.dataset.ids):
@@ -198,15 +201,19 @@ def _table_columns(results: DatasetResults, rows: Ints) -> list[_Json]:
 
 
 def _chart_data(
-    results: DatasetResults, backtest: Backtest, wanted: Ints, colours: dict[str, str], room: int
+    results: DatasetResults,
+    backtest: Backtest,
+    wanted: Ints,
+    colours: dict[str, str],
+    free_bytes: int,
 ) -> _Json:
     """All that a viewer needs to draw as many of the wanted series as fit, from the first on."""
     dataset, folds, bands = backtest.dataset, backtest.folds, bands_of(backtest)
-    max_numbers = room // BYTES_PER_NUMBER // min(len(wanted), MIN_CHARTS)
+    max_numbers = free_bytes // BYTES_PER_NUMBER // min(len(wanted), MIN_CHARTS)
     # Half of a series' numbers are for its forecasts. Its history and their times take the rest.
     max_forecasts = max_numbers // 2 // (folds.horizon * (1 + 2 * len(bands)))
     models = leading(results.shown, results.baseline, max(max_forecasts, 2))
-    limits = _ChartLimits(max(max_forecasts // len(models), 1), max_numbers // 6, room)
+    limits = _ChartLimits(max(max_forecasts // len(models), 1), max_numbers // 6, free_bytes)
     charts, clocks = _series_charts(backtest, wanted, models, limits)
 
     styles = model_styles(results.run.manifest["models"])
@@ -239,12 +246,12 @@ def _series_charts(
 
     Series that end together share one list of times, which is that of the longest.
     """
-    dataset, folds, room = backtest.dataset, backtest.folds, limits.room
+    dataset, folds, free_bytes = backtest.dataset, backtest.folds, limits.free_bytes
     first, stop = (np.searchsorted(folds.series, wanted, side) for side in ("left", "right"))
     # No number takes under two bytes, which bounds how many series can fit, and so must be read.
     least_bytes = 2 * np.minimum(stop - first, limits.origins) * len(models) * folds.horizon
     kept_folds = []
-    for index in np.flatnonzero(np.cumsum(least_bytes) <= room):
+    for index in np.flatnonzero(np.cumsum(least_bytes) <= free_bytes):
         own = np.arange(first[index], stop[index])[-limits.origins :]
         kept_folds.append(own[folds.end[own] >= folds.end[own[-1]] - limits.values // 2])
     keys = np.sort(np.concatenate([np.empty(0, int), *kept_folds]))
@@ -269,8 +276,8 @@ def _series_charts(
             ),
         }
         new_times = max(len(times) - len(clocks.get(clock, ())), 0)
-        room -= _size(chart) + (BYTES_PER_NUMBER * (new_times + 5) if new_times else 1)
-        if room < 0:
+        free_bytes -= _size(chart) + (BYTES_PER_NUMBER * (new_times + 5) if new_times else 1)
+        if free_bytes < 0:
             break
         if new_times:
             clocks[clock] = time_coordinates(times, dataset.calendar)

@@ -52,9 +52,11 @@ class SeriesBacktest:
         if not len(self.cutoffs):
             return 0
         span = int(self.rows.max() - self.cutoffs[0])
-        before = max(span // 2, MIN_HISTORY, min(2 * self.season, span)) if wide else span // 8 + 1
-        start = int(self.cutoffs[0]) - before
-        return start if start > before * wide // 2 else 0  # a little more is not worth leaving out
+        if not wide:
+            return max(int(self.cutoffs[0]) - span // 8 - 1, 0)
+        history = max(span // 2, MIN_HISTORY, min(2 * self.season, span))
+        start = int(self.cutoffs[0]) - history
+        return start if start > history // 2 else 0  # a little more is not worth leaving out
 
     @property
     def omissions(self) -> str:
@@ -128,11 +130,11 @@ def draw_forecasts(axes: Axes, backtest: SeriesBacktest, column: int, style: Mod
     low, high = axes.get_ylim()
     # Values far off the scale are clipped, since a renderer cannot take huge coordinates.
     clip_to = low - 10 * (high - low), high + 10 * (high - low)
-    room = max(int(axes.bbox.width) // len(backtest.rows), 8)
+    pixels_per_origin = max(int(axes.bbox.width) // len(backtest.rows), 8)
     lines: list[Floats] = []
     areas: list[Floats] = []
     for origin, rows in enumerate(backtest.rows):
-        steps = downsample(backtest.forecast[origin, column], room)
+        steps = downsample(backtest.forecast[origin, column], pixels_per_origin)
         line = np.column_stack([backtest.x[rows], backtest.forecast[origin, column].clip(*clip_to)])
         lines.append(np.vstack([line[steps], [np.nan, np.nan]]))
         areas += _bands(backtest, origin, column, steps, clip_to)
@@ -140,13 +142,13 @@ def draw_forecasts(axes: Axes, backtest: SeriesBacktest, column: int, style: Mod
     shading = PolyCollection(
         areas, facecolors=style.colour, alpha=0.2 / overlap**0.75, linewidths=0
     )
-    has_room = overlap == 1 and room > 2 * backtest.rows.shape[1]
+    uncrowded = overlap == 1 and pixels_per_origin > 2 * backtest.rows.shape[1]
     axes.plot(
         *np.concatenate(lines).T,
         color=style.colour,
-        linewidth=2 if has_room else 1.3,
+        linewidth=2 if uncrowded else 1.3,
         marker=style.marker,
-        markersize=4 if room > 12 else 2.5,
+        markersize=4 if pixels_per_origin > 12 else 2.5,
         markevery=np.cumsum([0, *map(len, lines[:-1])]).tolist(),
         zorder=3,
     )

@@ -167,8 +167,8 @@ def time_axis(axes: Axes, dated: bool, max_ticks: int = 8, timezone: str | None 
     # Dates are long and unevenly spaced, so drop each that would touch the one before it.
     kept: dict[float, str] = {}
     for tick, label in zip(ticks, labeller.format_ticks(ticks) if ticks else [], strict=True):
-        room = (tick - max(kept, default=-np.inf)) * axes.bbox.width / (high - low)
-        if room > LETTER_WIDTH * (len(label) + 1):
+        pixels_apart = (tick - max(kept, default=-np.inf)) * axes.bbox.width / (high - low)
+        if pixels_apart > LETTER_WIDTH * (len(label) + 1):
             kept[tick] = label
     axes.xaxis.set_ticks(list(kept), list(kept.values()))
 

@@ -29,11 +29,11 @@ def aligned(table: pd.DataFrame, keys: int) -> str:
         _padded([name, *cells(column)], right=name not in _LEFT_ALIGNED)
         for name, column in table.items()
     ]
-    room = shutil.get_terminal_size().columns
+    terminal_width = shutil.get_terminal_size().columns
     parts = [columns[:keys]]
     for column in columns[keys:]:
         needed = sum(cell_len(c[0][0]) + len(_GAP) for c in parts[-1]) + cell_len(column[0][0])
-        if needed > room and len(parts[-1]) > keys:
+        if needed > terminal_width and len(parts[-1]) > keys:
             parts.append(columns[:keys])
         parts[-1].append(column)
     return "\n\n".join("\n".join(_lines(part)) for part in parts)
