@@ -7,6 +7,7 @@ score from Gneiting and Raftery (2007), scaled as in M4.
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 
@@ -79,15 +80,32 @@ def _has_squared_scale(points: Points) -> Bools:
     return points.squared_scale > 0
 
 
-def _keeps_to_its_scale(points: Points) -> Bools:
-    """Whether a fold has a scale, in a series whose seasonal naive RMSSE is not far over it."""
-    counted = points.observed & _has_squared_scale(points)
+def outlying_score(metric: Metric) -> float:
+    """OUTLYING in the unit of a scaled metric."""
+    return OUTLYING**2 if metric.is_squared else OUTLYING
+
+
+def _keeps_to_its_scale(metric: PointMetric, points: Points) -> Bools:
+    """Whether `metric` counts a point, in a series whose seasonal naive score is not outlying."""
+    counted = points.observed & (metric.weight(points) > 0)
     if not points.hindsight:
         return counted
-    squares = np.where(counted, (points.actual - points.seasonal_naive.forecast) ** 2, 0.0)
-    total = points.sum_by_series(np.nansum(squares / points.squared_scale, axis=2))
-    within = total <= OUTLYING**2 * points.sum_by_series(counted.sum(axis=2))
+    losses = np.where(counted, metric.loss(points.seasonal_naive), 0.0)
+    total = points.sum_by_series(losses.sum(axis=2))
+    within = total <= outlying_score(metric) * points.sum_by_series(counted.sum(axis=2))
     return np.asarray(counted & points.repeat_by_fold(within)[..., None])
+
+
+def _trimmed(metric: PointMetric) -> PointMetric:
+    """A scaled metric without the series on which the seasonal naive's score is outlying."""
+    return replace(
+        metric,
+        name=f"trimmed_{metric.name}",
+        description=f"{metric.name.upper()} without the series that leave the scale of their "
+        "history far behind",
+        weight=partial(_keeps_to_its_scale, metric),
+        undefined_at=("point far off its history's scale", "points far off their history's scale"),
+    )
 
 
 def _size_of_actual(points: Points) -> Floats:
@@ -102,6 +120,14 @@ MASE = PointMetric(
     description="Mean absolute error over the in-sample seasonal naive's",
     loss=lambda points: points.absolute_error / points.scale,
     weight=_has_scale,
+    undefined_at=FLAT_HISTORY,
+)
+MSSE = PointMetric(
+    name="msse",
+    description="Mean squared error over the in-sample seasonal naive's",
+    loss=_scaled_squared_error,
+    weight=_has_squared_scale,
+    is_squared=True,
     undefined_at=FLAT_HISTORY,
 )
 SMAPE = PointMetric(
@@ -164,22 +190,9 @@ POINT_METRICS = (
         average="mean of roots",
         undefined_at=FLAT_HISTORY,
     ),
-    PointMetric(
-        name="msse",
-        description="Mean squared error over the in-sample seasonal naive's",
-        loss=_scaled_squared_error,
-        weight=_has_squared_scale,
-        is_squared=True,
-        undefined_at=FLAT_HISTORY,
-    ),
-    PointMetric(
-        name="trimmed_msse",
-        description="MSSE without the series that leave the scale of their history far behind",
-        loss=_scaled_squared_error,
-        weight=_keeps_to_its_scale,
-        is_squared=True,
-        undefined_at=("point far off its history's scale", "points far off their history's scale"),
-    ),
+    MSSE,
+    _trimmed(MASE),
+    _trimmed(MSSE),
     PointMetric(
         name="rel_mae",
         description="Geometric mean of each series' MAE over the seasonal naive's",

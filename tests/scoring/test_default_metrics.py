@@ -62,11 +62,26 @@ def test_launch_decides_mase_when_that_is_asked_for_but_not_the_default(run, sea
     values = [*seasonal, np.r_[np.ones(29), np.linspace(50, 900, 19)]]
     models = ["naive", "seasonal_naive"]
     board, metric, notes = run(values, models)
-    assert (board.index[0], metric) == ("seasonal_naive", "rel_mae")
+    assert (board.index[0], metric) == ("seasonal_naive", "trimmed_mase")
+    without, *_ = run(seasonal, models)
+    assert board[metric].to_dict() == pytest.approx(without["mase"].to_dict())
+    assert board["tied_with_best"].to_dict() == without["tied_with_best"].to_dict()
     assert "'s11' would swamp mase" in notes and "Series 's11' makes up" in notes
     board, _, notes = run(values, models, metrics=["mase"])
     assert board.index[0] == "naive"
     assert "Series 's11' makes up" in notes and "Without it, seasonal_naive leads." in notes
+
+
+@pytest.mark.parametrize(("launches", "slope"), [(4, 0), (1, 30)], ids=["many", "beside a trend"])
+def test_launches_stay_in_the_ranking_where_trimming_would_take_too_much(
+    run, seasonal, launches, slope
+):
+    """With a late trend, every ordinary series has a seasonal naive MASE over 5 as well."""
+    ordinary = seasonal + slope * np.maximum(np.arange(48) - 36, 0)
+    launch = np.r_[np.ones(29), 2, np.linspace(50, 900, 18)]
+    values = [*ordinary, *(launch * n for n in range(1, launches + 1))]
+    _, metric, notes = run(values, ["naive", "seasonal_naive"])
+    assert metric == "rel_mae" and "would swamp mase" in notes
 
 
 def test_rounding_residue_among_zeros_is_a_flat_history(run, seasonal):
